@@ -1,0 +1,34 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "nnrt/core/message.hpp"
+
+namespace nnrt {
+
+/// What kind of thing went wrong.
+enum class ErrorCode {
+  invalid_argument,  ///< the caller passed a wrong name, shape, type or option
+  invalid_model,     ///< a file or graph is damaged or contradicts itself
+  unsupported,       ///< valid, but nnrt or the listed backends cannot do it
+  limit_exceeded,    ///< past one of `Limits`
+  invalid_state,     ///< not now: a tensor is mapped, or the arena is released
+  io,                ///< a file cannot be read or written
+  no_device,         ///< no driver, or no device that matches
+  device,            ///< the driver reported a failure
+};
+
+/// The one exception type of nnrt. Only `std::bad_alloc` passes through as itself.
+class Error : public std::runtime_error {
+ public:
+  template <class... Parts>
+  explicit Error(ErrorCode code, const Parts&... parts) : std::runtime_error(detail::text(parts...)), code_(code) {}
+
+  ErrorCode code() const { return code_; }
+
+ private:
+  ErrorCode code_;
+};
+
+}  // namespace nnrt

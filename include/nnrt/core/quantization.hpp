@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace nnrt {
+
+/// How integers stand for real numbers: real = scale * (integer - zero point).
+struct Quantization {
+  std::vector<float> scales;              ///< none if not quantised, one for the tensor, or one per entry of `axis`
+  std::vector<std::int32_t> zero_points;  ///< as many as `scales`
+  int axis = 0;
+
+  constexpr bool operator==(const Quantization&) const = default;
+};
+
+}  // namespace nnrt

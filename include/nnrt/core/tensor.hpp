@@ -1,0 +1,128 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <functional>
+#include <map>
+#include <memory>
+#include <new>
+#include <ranges>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "nnrt/core/shape.hpp"
+
+namespace nnrt {
+
+namespace detail {
+
+/// Uninitialised memory that starts on a page if it fills one, as drivers ask of memory they share with the host.
+inline std::shared_ptr<std::byte> allocate_aligned(std::int64_t bytes) {
+  const std::align_val_t alignment{bytes >= 4096 ? 4096U : 64U};
+  return {static_cast<std::byte*>(::operator new(static_cast<std::size_t>(bytes), alignment)),
+          [alignment](std::byte* memory) { ::operator delete(memory, alignment); }};
+}
+
+}  // namespace detail
+
+/// A dense, row-major tensor in host memory. Copies share their data.
+class Tensor {
+ public:
+  Tensor() = default;
+
+  /// Zeros.
+  Tensor(DType dtype, const Shape& shape) : Tensor(uninitialized({dtype, shape})) {
+    std::ranges::fill(bytes(), std::byte{});
+  }
+
+  /// A copy of `values`, whose C++ type gives the tensor's.
+  template <std::ranges::sized_range Range>
+    requires Element<std::ranges::range_value_t<Range>>
+  Tensor(const Shape& shape, const Range& values)
+      : Tensor(uninitialized({dtype_of<std::ranges::range_value_t<Range>>, shape})) {
+    if (std::ranges::ssize(values) != shape.elements()) {
+      throw Error(ErrorCode::invalid_argument, std::ranges::size(values), " values cannot fill the shape ", shape);
+    }
+    std::ranges::copy(values, this->values<std::ranges::range_value_t<Range>>().begin());
+  }
+
+  /// Shares `data`, which must be aligned for the element type and hold `type.bytes()`.
+  Tensor(const TensorType& type, std::shared_ptr<std::byte> data) : type_(type), data_(std::move(data)) {}
+
+  static Tensor uninitialized(const TensorType& type) { return {type, detail::allocate_aligned(type.bytes())}; }
+
+  const TensorType& type() const { return type_; }
+  DType dtype() const { return type_.dtype; }
+  const Shape& shape() const { return type_.shape; }
+  std::int64_t elements() const { return type_.shape.elements(); }
+
+  /// The memory, for those who must keep it alive.
+  const std::shared_ptr<std::byte>& data() const { return data_; }
+  std::span<std::byte> bytes() { return {data_.get(), static_cast<std::size_t>(type_.bytes())}; }
+  std::span<const std::byte> bytes() const { return {data_.get(), static_cast<std::size_t>(type_.bytes())}; }
+
+  /// The elements in place. Throws unless `T` is their type.
+  template <Element T>
+  std::span<T> values() {
+    return typed<T>();
+  }
+  template <Element T>
+  std::span<const T> values() const {
+    return typed<T>();
+  }
+
+  /// The elements converted to `T`, whatever their type.
+  template <class T>
+  std::vector<T> to() const {
+    std::vector<T> result(static_cast<std::size_t>(elements()));
+    with_element(dtype(),
+                 [&]<class From>(From) { std::ranges::transform(values<From>(), result.begin(), convert<T, From>); });
+    return result;
+  }
+
+  /// The elements converted to `dtype`; shares the data if they have that type already.
+  Tensor cast(DType dtype) const {
+    if (dtype == type_.dtype) return *this;
+    Tensor result = uninitialized({dtype, shape()});
+    with_element(type_.dtype, [&]<class From>(From) {
+      with_element(dtype, [&]<class To>(To) {
+        To* to = result.values<To>().data();
+        for (const From value : values<From>()) *to++ = convert<To>(value);
+      });
+    });
+    return result;
+  }
+
+  /// The same data under another shape.
+  Tensor reshaped(const Shape& shape) const {
+    if (shape.elements() != elements()) {
+      throw Error(ErrorCode::invalid_argument, "cannot reshape ", type_, " to ", shape);
+    }
+    return {TensorType{dtype(), shape}, data_};
+  }
+
+  /// The same type, shape and bits.
+  bool operator==(const Tensor& other) const {
+    return type_ == other.type_ && std::ranges::equal(bytes(), other.bytes());
+  }
+
+ private:
+  template <class T>
+  std::span<T> typed() const {
+    check_dtype(dtype_of<T>);
+    return {reinterpret_cast<T*>(data_.get()), static_cast<std::size_t>(elements())};
+  }
+  void check_dtype(DType asked) const {
+    if (asked != dtype()) throw Error(ErrorCode::invalid_argument, "the tensor holds ", dtype(), ", not ", asked);
+  }
+
+  TensorType type_{f32, {0}};
+  std::shared_ptr<std::byte> data_;
+};
+
+/// Tensors by name: the weights of a graph. They must not change while anything loaded from them lives.
+using Weights = std::map<std::string, Tensor, std::less<>>;
+
+}  // namespace nnrt

@@ -1,0 +1,11 @@
+#pragma once
+
+// Every layer function.
+
+#include "nnrt/graph/layers/custom.hpp"
+#include "nnrt/graph/layers/elementwise.hpp"
+#include "nnrt/graph/layers/normalization.hpp"
+#include "nnrt/graph/layers/products.hpp"
+#include "nnrt/graph/layers/reductions.hpp"
+#include "nnrt/graph/layers/views.hpp"
+#include "nnrt/graph/layers/windows.hpp"

@@ -1,0 +1,121 @@
+#pragma once
+
+#include "nnrt/ops/window.hpp"
+
+namespace nnrt::op {
+
+/// What convolutions and matrix products share. Floats sum in f32. Integers sum (input - `input_zero`) *
+/// (weight - `weight_zero`) in i32, or in i64 if the input is i16 or i64. Bias and requantisation are the epilogue's.
+struct Product : detail::Primitive {
+  static constexpr bool has_epilogue = true;
+  static constexpr int min_inputs = 2;
+  static constexpr int max_inputs = 2;
+
+  std::int32_t input_zero = 0;
+  std::int32_t weight_zero = 0;
+
+  static constexpr DType result_type(DType input) {
+    return is_float(input) ? input : input == i16 || input == i64 ? i64 : i32;
+  }
+  static constexpr Message check_types(detail::Types in) {
+    if (is_float(in[0].dtype) == is_float(in[1].dtype) && in[0].dtype != boolean && in[1].dtype != boolean) return {};
+    return Message::of("cannot multiply ", in[0].dtype, " by ", in[1].dtype);
+  }
+};
+
+/// Convolution of an image [N, spatial..., C] with filters [O, window..., C / groups]. Padding is real zero.
+struct Conv : Product {
+  static constexpr const char* name = "conv";
+
+  Window window;
+  std::int64_t groups = 1;
+
+  static constexpr Layout layout(int input, detail::Types) { return input == 0 ? Layout::rows : Layout::dense; }
+
+  constexpr Message check(detail::Types in) const {
+    const Shape& image = in[0].shape;
+    const Shape& filter = in[1].shape;
+    if (const Message error = check_types(in)) return error;
+    if (image.rank() < 3 || filter.rank() != image.rank() || extent_of(filter) != window.size) {
+      return Message::of("the filter ", filter, " does not suit the input ", image);
+    }
+    if (groups < 1 || filter[0] % groups != 0 || image[-1] % groups != 0) {
+      return Message::of(groups, " groups do not divide ", image[-1], " channels and ", filter[0], " filters");
+    }
+    if (filter[-1] != image[-1] / groups || filter[-1] == 0) {
+      return Message::of("channels differ: input ", image, ", filter ", filter, ", groups ", groups);
+    }
+    return {};
+  }
+  constexpr detail::Inferred infer(detail::Types in) const {
+    if (const Message error = check(in)) return error;
+    return window.slide(result_type(in[0].dtype), in[0].shape, in[1].shape[0]);
+  }
+};
+
+/// Transposed convolution, with the operands of `Conv`: input pixel i adds tap k to output pixel
+/// i * stride + k * dilation - before. Padding crops the output, and negative padding extends it.
+struct ConvTranspose : Conv {
+  static constexpr const char* name = "conv_transpose";
+
+  constexpr detail::Inferred infer(detail::Types in) const {
+    if (const Message error = check(in)) return error;
+    if (const Message error = window.check(in[0].shape, -(1 << 20))) return error;
+    Shape shape = in[0].shape.with(-1, in[1].shape[0]);
+    for (int axis = 5 - shape.rank(); axis < 3; ++axis) {
+      std::int64_t& length = shape[axis - 4];
+      length = (length - 1) * window.stride[axis] + window.reach(axis) - window.before[axis] - window.after[axis];
+      if (length < 1) return Message::of("the padding crops away the whole output of the input ", in[0].shape);
+    }
+    return {result_type(in[0].dtype), shape};
+  }
+};
+
+/// [..., M, K] times [K, N], or times [..., K, N] of the same rank, where leading sizes of one broadcast.
+struct MatMul : Product {
+  static constexpr const char* name = "matmul";
+
+  static constexpr Layout layout(int input, detail::Types in) {
+    return input == 1 ? Layout::strided : in[1].shape.rank() == 2 ? Layout::rows : Layout::dense_rows;
+  }
+
+  static constexpr detail::Inferred infer(detail::Types in) {
+    const Shape& a = in[0].shape;
+    const Shape& b = in[1].shape;
+    if (const Message error = check_types(in)) return error;
+    if (a.rank() < 2 || (b.rank() != 2 && b.rank() != a.rank())) return Message::of("ranks differ: ", a, " x ", b);
+    if (a[-1] != b[-2]) return Message::of("inner sizes differ: ", a, " x ", b);
+    const auto batch = detail::broadcast_shapes(a.slice(0, a.rank() - 2), b.slice(0, b.rank() - 2));
+    if (!batch) return Message::of("batch sizes differ: ", a, " x ", b);
+    return {result_type(in[0].dtype), *batch + Shape{a[-2], b[-1]}};
+  }
+};
+
+/// softmax(scale * q k^T + mask) v for each head: q [B, Tq, H, D], k [B, Tk, H, D] and v [B, Tk, H, Dv] give
+/// [B, Tq, H, Dv]. The optional mask has rank 4 and broadcasts to [B, H, Tq, Tk]. A row that it hides wholly gives 0.
+struct Attention : detail::Primitive {
+  static constexpr const char* name = "attention";
+  static constexpr int min_inputs = 3;
+  static constexpr int max_inputs = 4;
+
+  float scale = 1;
+
+  static constexpr Layout layout(int input, detail::Types) { return input == 3 ? Layout::strided : Layout::dense_rows; }
+
+  static constexpr detail::Inferred infer(detail::Types in) {
+    for (const TensorType& type : in) {
+      if (type.shape.rank() != 4 || !is_float(type.dtype)) return Message::of(type, " is not a float tensor of rank 4");
+    }
+    const Shape& q = in[0].shape;
+    const Shape& k = in[1].shape;
+    const Shape& v = in[2].shape;
+    if (k != q.with(1, k[1]) || v != k.with(3, v[3])) return Message::of("q ", q, ", k ", k, " and v ", v, " differ");
+    const Shape scores{q[0], q[2], q[1], k[1]};
+    if (in.size() == 4 && detail::broadcast_shapes(in[3].shape, scores) != scores) {
+      return Message::of("the mask ", in[3].shape, " does not broadcast to the scores ", scores);
+    }
+    return {in[0].dtype, q.with(3, v[3])};
+  }
+};
+
+}  // namespace nnrt::op

@@ -1,0 +1,26 @@
+project('nnrt', 'cpp',
+  version: '0.0.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'])
+
+top_level = not meson.is_subproject()
+cpp = meson.get_compiler('cpp')
+
+# Each library is needed only by the headers that use it, so a project that vendors nnrt may lack any of them.
+threads = dependency('threads')
+eigen = dependency('eigen3', required: top_level, include_type: 'system')
+opencl = dependency('OpenCL', required: top_level and not meson.is_cross_build())
+json = dependency('nlohmann_json', required: top_level, include_type: 'system')
+
+native = get_option('native').enabled() or (get_option('native').auto() and top_level and not meson.is_cross_build())
+
+nnrt_dep = declare_dependency(
+  include_directories: 'include',
+  compile_args: native ? ['-march=native'] : [],
+  dependencies: [threads, eigen, opencl, json])
+meson.override_dependency('nnrt', nnrt_dep)
+
+if top_level
+  subdir('tests')
+endif

@@ -1,0 +1,17 @@
+catch2 = dependency('catch2', include_type: 'system')
+
+# Tests only build graphs and compare, so they are not worth optimising: what runs them is in the libraries.
+quick = ['optimization=1']
+
+test_main = static_library('test_main', 'support/main.cpp', dependencies: [nnrt_dep, catch2], override_options: ['optimization=0'])
+test_dep = declare_dependency(include_directories: '.', link_with: test_main, dependencies: [nnrt_dep, catch2])
+
+# One executable for each area, so that a change to one part rebuilds and relinks little.
+suites = {
+  'core': {'sources': ['core/types_test.cpp']},
+}
+
+foreach name, suite : suites
+  test(name, executable(name + '_tests', suite['sources'],
+    dependencies: [test_dep] + suite.get('dependencies', []), override_options: quick), timeout: 1800)
+endforeach
