@@ -2,8 +2,10 @@
 
 // Every layer function.
 
+#include "nnrt/graph/layers/blocks.hpp"
 #include "nnrt/graph/layers/custom.hpp"
 #include "nnrt/graph/layers/elementwise.hpp"
+#include "nnrt/graph/layers/indexing.hpp"
 #include "nnrt/graph/layers/normalization.hpp"
 #include "nnrt/graph/layers/products.hpp"
 #include "nnrt/graph/layers/reductions.hpp"

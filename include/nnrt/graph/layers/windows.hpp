@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "nnrt/graph/layers/blocks.hpp"
 #include "nnrt/graph/layers/elementwise.hpp"
-#include "nnrt/graph/layers/views.hpp"
 
 // Convolution and pooling. Images are [N, spatial..., C] and filters [O, window..., C / groups], with one to three
 // spatial axes. Put `to_channels_last` and `to_channels_first` round them for NCHW: the passes cancel those.
@@ -97,10 +97,6 @@ constexpr Conv make_conv(Value x, Value filter, const ConvOptions& options) {
 }
 
 constexpr Value add_bias(Value x, Value bias) { return bias ? x + bias : x; }
-
-constexpr Value require_rank(Value x, int rank) {
-  return x.rank() == rank ? x : x.graph->fail("the input ", x.shape(), " does not have rank ", rank);
-}
 
 constexpr Value pool(Value x, op::Pool::Kind kind, const PoolOptions& options) {
   const op::Window window = make_window(x, options.size, options.stride, options.dilation, options.padding);

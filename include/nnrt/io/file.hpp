@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <fstream>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "nnrt/core/limits.hpp"
+#include "nnrt/core/tensor.hpp"
+
+namespace nnrt::detail {
+
+/// The contents of a file, in aligned memory that tensors can share.
+class FileBytes {
+ public:
+  FileBytes() = default;
+
+  FileBytes(const std::filesystem::path& path, const Limits& limits) {
+    std::error_code failure;
+    const std::uintmax_t size = std::filesystem::file_size(path, failure);
+    if (failure) throw Error(ErrorCode::io, "cannot read '", path.string(), "': ", failure.message());
+    allocate(size, limits);
+    std::ifstream file(path, std::ios::binary);
+    if (!file.read(reinterpret_cast<char*>(data_.get()), static_cast<std::streamsize>(size))) {
+      throw Error(ErrorCode::io, "cannot read '", path.string(), "'");
+    }
+  }
+
+  /// A copy of `contents`.
+  FileBytes(std::span<const std::byte> contents, const Limits& limits) {
+    allocate(contents.size(), limits);
+    std::ranges::copy(contents, data_.get());
+  }
+
+  std::span<std::byte> bytes() const { return {data_.get(), size_}; }
+  std::string_view text() const { return {reinterpret_cast<const char*>(data_.get()), size_}; }
+
+  /// The tensor that starts at `offset`. It shares this memory if it is aligned there, and is a copy if not.
+  Tensor tensor(const TensorType& type, std::uint64_t offset) const {
+    const auto length = static_cast<std::uint64_t>(type.bytes());
+    if (offset > size_ || length > size_ - offset) {
+      throw Error(ErrorCode::invalid_model, "the file ends before the data of a tensor ", type, " does");
+    }
+    std::byte* first = data_.get() + offset;
+    if (type.dtype != boolean && offset % size_of(type.dtype) == 0) return {type, {data_, first}};
+    Tensor copy = Tensor::uninitialized({type.dtype == boolean ? u8 : type.dtype, type.shape});
+    std::copy_n(first, length, copy.data().get());
+    return copy.cast(type.dtype);  // a file's bool may be any byte
+  }
+
+ private:
+  void allocate(std::uintmax_t size, const Limits& limits) {
+    if (size > static_cast<std::uintmax_t>(limits.file_bytes)) {
+      throw Error(ErrorCode::limit_exceeded, "a file of ", size, " bytes is past the limit of ", limits.file_bytes);
+    }
+    size_ = size;
+    data_ = allocate_aligned(static_cast<std::int64_t>(size));
+  }
+
+  std::shared_ptr<std::byte> data_;
+  std::size_t size_ = 0;
+};
+
+/// Refuses a tensor that a file declares, before anything is allocated for it.
+inline void check_size(std::string_view name, const TensorType& type, const Limits& limits) {
+  if (type.bytes() > limits.tensor_bytes) {
+    throw Error(ErrorCode::limit_exceeded, "the tensor '", name, "' ", type, " is past the limit of ",
+                limits.tensor_bytes, " bytes");
+  }
+}
+
+}  // namespace nnrt::detail

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "nnrt/io/onnx/proto.hpp"
+
+namespace nnrt::detail::onnx {
+
+/// Puts each node after those that it reads, and finds the graph's captures. The standard asks for that order, but
+/// converters that append casts do not keep it.
+inline void sort_nodes(GraphProto& graph) {
+  const std::size_t count = graph.nodes.size();
+  const std::size_t given = count;  // stands for the producer of what no node makes
+  std::unordered_map<std::string_view, std::size_t> producers{{"", given}};
+  for (const ValueInfo& input : graph.inputs) producers.emplace(input.name, given);
+  for (const auto& entry : graph.initializers) producers.emplace(entry.first, given);
+  for (std::size_t i = 0; i < count; ++i) {
+    for (const std::string_view name : graph.nodes[i].outputs) {
+      if (!producers.emplace(name, i).second && !name.empty()) {
+        throw Error(ErrorCode::invalid_model, "the value '", name, "' is defined twice");
+      }
+    }
+  }
+  const auto producer = [&](std::string_view name) {
+    const auto [entry, unknown] = producers.emplace(name, given);
+    if (unknown) graph.captures.push_back(name);
+    return entry->second;
+  };
+
+  std::vector<NodeProto> sorted;
+  std::vector<std::size_t> missing(count);
+  std::vector<std::vector<std::size_t>> waiting(count);
+  std::vector<bool> placed(count + 1);
+  placed[given] = true;
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto wait_for = [&](const std::vector<std::string_view>& names) {
+      for (const std::string_view name : names) {
+        if (const std::size_t source = producer(name); !placed[source]) {
+          waiting[source].push_back(i);
+          ++missing[i];
+        }
+      }
+    };
+    wait_for(graph.nodes[i].inputs);
+    for (const Attribute& attribute : graph.nodes[i].attributes) {
+      if (attribute.graph) wait_for(attribute.graph->captures);
+    }
+    for (std::vector<std::size_t> ready(missing[i] == 0 ? 1 : 0, i); !ready.empty();) {
+      const std::size_t next = ready.back();
+      ready.pop_back();
+      placed[next] = true;
+      sorted.push_back(std::move(graph.nodes[next]));
+      for (const std::size_t user : waiting[next]) {
+        if (--missing[user] == 0) ready.push_back(user);
+      }
+    }
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!placed[i]) throw Error(ErrorCode::invalid_model, "the graph has a cycle (at ", graph.nodes[i].label(), ")");
+  }
+  for (const ValueInfo& output : graph.outputs) producer(output.name);
+  graph.nodes = std::move(sorted);
+}
+
+}  // namespace nnrt::detail::onnx

@@ -1,0 +1,193 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <utility>
+
+#include "nnrt/io/onnx/order.hpp"
+#include "nnrt/io/onnx/tensors.hpp"
+
+namespace nnrt::detail::onnx {
+
+/// Decodes a ModelProto. The numbers are the field numbers of onnx.proto.
+class Parser {
+ public:
+  static ModelProto parse(const FileBytes& file, const std::filesystem::path& folder, const Limits& limits) {
+    try {
+      return Parser(file, folder, limits).model(file);
+    } catch (const protozero::exception& cause) {
+      throw Error(ErrorCode::invalid_model, "the file is truncated, damaged or not ONNX: ", cause.what());
+    }
+  }
+
+ private:
+  Parser(const FileBytes& file, const std::filesystem::path& folder, const Limits& limits)
+      : tensors_(file, folder, limits), limits_(limits) {}
+
+  ModelProto model(const FileBytes& file) {
+    ModelProto model{file, {}, {}, {}};
+    for (Fields fields(file.text()); const auto field = fields.next();) {
+      switch (field) {
+        case 7: model.graph = graph(fields.bytes(), 0); break;
+        case 8: add_opset(fields.bytes(), model.opsets); break;
+        case 25: model.functions.insert(function(fields.bytes())); break;
+        default: fields.skip();
+      }
+    }
+    if (model.graph.outputs.empty()) throw Error(ErrorCode::invalid_model, "the file has no ONNX graph with outputs");
+    return model;
+  }
+
+  static std::string_view domain(std::string_view name) { return name == "ai.onnx" ? "" : name; }
+
+  static void add_opset(std::string_view message, Opsets& opsets) {
+    std::string_view name;
+    std::int64_t version = 0;
+    for (Fields fields(message); const auto field = fields.next();) {
+      switch (field) {
+        case 1: name = domain(fields.bytes()); break;
+        case 2: version = fields.integer(); break;
+        default: fields.skip();
+      }
+    }
+    opsets[name] = std::max(opsets[name], version);
+  }
+
+  std::pair<std::string, FunctionProto> function(std::string_view message) {
+    FunctionProto function;
+    NodeProto key;
+    for (Fields fields(message); const auto field = fields.next();) {
+      switch (field) {
+        case 1: key.type = fields.bytes(); break;
+        case 4: add(function.body.inputs, {fields.bytes()}); break;
+        case 5: add(function.body.outputs, {fields.bytes()}); break;
+        case 7: add(function.body.nodes, node(fields.bytes(), 0)); break;
+        case 9: add_opset(fields.bytes(), function.opsets); break;
+        case 10: key.domain = domain(fields.bytes()); break;
+        case 11: add(function.defaults, attribute(fields.bytes(), 0)); break;
+        case 13: key.overload = fields.bytes(); break;
+        default: fields.skip();
+      }
+    }
+    sort_nodes(function.body);
+    return {operator_key(key.domain, key.type, key.overload), std::move(function)};
+  }
+
+  GraphProto graph(std::string_view message, int depth) {
+    if (depth > limits_.nesting) {
+      throw Error(ErrorCode::limit_exceeded, "subgraphs nest past the limit of ", limits_.nesting);
+    }
+    GraphProto graph;
+    for (Fields fields(message); const auto field = fields.next();) {
+      switch (field) {
+        case 1: add(graph.nodes, node(fields.bytes(), depth)); break;
+        case 5: graph.initializers.insert(tensors_.read(fields.bytes())); break;
+        case 11: add(graph.inputs, value_info(fields.bytes())); break;
+        case 12: add(graph.outputs, value_info(fields.bytes())); break;
+        case 15: throw Error(ErrorCode::unsupported, "sparse initialisers are not supported");
+        default: fields.skip();
+      }
+    }
+    // Old exporters list the weights as inputs too.
+    std::erase_if(graph.inputs, [&](const ValueInfo& input) { return graph.initializers.contains(input.name); });
+    sort_nodes(graph);
+    return graph;
+  }
+
+  NodeProto node(std::string_view message, int depth) {
+    NodeProto node;
+    for (Fields fields(message); const auto field = fields.next();) {
+      switch (field) {
+        case 1: add(node.inputs, fields.bytes()); break;
+        case 2: add(node.outputs, fields.bytes()); break;
+        case 3: node.name = fields.bytes(); break;
+        case 4: node.type = fields.bytes(); break;
+        case 5: add(node.attributes, attribute(fields.bytes(), depth)); break;
+        case 7: node.domain = domain(fields.bytes()); break;
+        case 8: node.overload = fields.bytes(); break;
+        default: fields.skip();
+      }
+    }
+    return node;
+  }
+
+  Attribute attribute(std::string_view message, int depth) {
+    Attribute attribute;
+    for (Fields fields(message); const auto field = fields.next();) {
+      switch (field) {
+        case 1: attribute.name = fields.bytes(); break;
+        case 2:
+        case 7: fields.append(attribute.reals); break;
+        case 3:
+        case 8: fields.append(attribute.integers); break;
+        case 4:
+        case 9: add(attribute.texts, fields.bytes()); break;
+        case 5: attribute.tensor = tensors_.read(fields.bytes()).second; break;
+        case 6: attribute.graph = std::make_shared<GraphProto>(graph(fields.bytes(), depth + 1)); break;
+        case 21: attribute.reference = fields.bytes(); break;
+        default: fields.skip();
+      }
+    }
+    return attribute;
+  }
+
+  static ValueInfo value_info(std::string_view message) {
+    ValueInfo info;
+    for (Fields fields(message); const auto field = fields.next();) {
+      switch (field) {
+        case 1: info.name = fields.bytes(); break;
+        case 2: read_type(fields.bytes(), info); break;
+        default: fields.skip();
+      }
+    }
+    return info;
+  }
+
+  static void read_type(std::string_view message, ValueInfo& info) {
+    constexpr std::uint32_t tensor_type = 1;
+    constexpr std::uint32_t denotation = 6;
+    for (Fields kinds(message); const auto kind = kinds.next();) {
+      const std::string_view description = kinds.bytes();
+      if (kind != denotation) info.is_tensor = kind == tensor_type;
+      for (Fields fields(kind == tensor_type ? description : ""); const auto field = fields.next();) {
+        switch (field) {
+          case 1: info.element_type = fields.integer(); break;
+          case 2: info.shape = shape(fields.bytes()); break;
+          default: fields.skip();
+        }
+      }
+    }
+  }
+
+  static Shape shape(std::string_view message) {
+    Shape shape;
+    for (Fields axes(message); axes.next() != 0;) {
+      shape.push_back(-1);
+      for (Fields fields(axes.bytes()); const auto field = fields.next();) {
+        if (field == 1) {
+          shape[-1] = std::max<std::int64_t>(fields.integer(), -1);
+        } else {
+          fields.skip();
+        }
+      }
+    }
+    return shape;
+  }
+
+  /// Two bytes of a file can stand for a record a hundred times their size, so records are counted.
+  template <class T>
+  void add(std::vector<T>& list, T record) {
+    constexpr std::int64_t records_per_node = 8;
+    if (++records_ / records_per_node > limits_.nodes) {
+      throw Error(ErrorCode::limit_exceeded, "the file is past the limit of ", limits_.nodes, " nodes");
+    }
+    list.push_back(std::move(record));
+  }
+
+  TensorReader tensors_;
+  Limits limits_;
+  std::int64_t records_ = 0;
+};
+
+}  // namespace nnrt::detail::onnx

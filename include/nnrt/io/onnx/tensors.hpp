@@ -1,0 +1,130 @@
+#pragma once
+
+#include <charconv>
+#include <cstring>
+#include <filesystem>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "nnrt/io/onnx/proto.hpp"
+#include "nnrt/io/onnx/wire.hpp"
+
+namespace nnrt::detail::onnx {
+
+/// Turns the TensorProto messages of one file into tensors, with as few copies as alignment allows.
+class TensorReader {
+ public:
+  /// `folder` holds the external data; it is empty if there may be none.
+  TensorReader(FileBytes file, std::filesystem::path folder, const Limits& limits)
+      : file_(std::move(file)), folder_(std::move(folder)), limits_(limits) {}
+
+  /// A tensor and its name. `message` lies in the file, and cannot be read twice.
+  std::pair<std::string_view, Tensor> read(std::string_view message) {
+    const Stored stored = parse(message);
+    const TensorType type{element_type(stored.code, stored.name), Shape(stored.dims)};
+    check_size(stored.name, type, limits_);
+    if (!stored.external && stored.raw.empty()) return {stored.name, from_numbers(stored, type)};
+    if (stored.code != double_type) return {stored.name, from_bytes(stored, type)};
+    const Tensor bits = from_bytes(stored, {i64, type.shape});
+    Tensor narrow = Tensor::uninitialized(type);
+    std::ranges::transform(bits.values<std::int64_t>(), narrow.values<float>().begin(),
+                           [](std::int64_t value) { return static_cast<float>(std::bit_cast<double>(value)); });
+    return {stored.name, narrow};
+  }
+
+ private:
+  struct Stored {
+    std::string_view name;
+    std::int64_t code = 0;
+    std::vector<std::int64_t> dims;
+    std::vector<std::int64_t> integers;
+    std::vector<float> reals;
+    std::string_view raw;
+    bool external = false;
+    std::map<std::string_view, std::string_view> place;
+  };
+
+  static Stored parse(std::string_view message) {
+    Stored stored;
+    for (Fields fields(message); const auto field = fields.next();) {
+      switch (field) {
+        case 1: fields.append(stored.dims); break;
+        case 2: stored.code = fields.integer(); break;
+        case 4: fields.append(stored.reals); break;
+        case 5:
+        case 7: fields.append(stored.integers); break;
+        case 8: stored.name = fields.bytes(); break;
+        case 9: stored.raw = fields.bytes(); break;
+        case 10: fields.append_doubles(stored.reals); break;
+        case 13: stored.place.insert(parse_entry(fields.bytes())); break;
+        case 14: stored.external = fields.integer() == 1; break;
+        default: fields.skip();
+      }
+    }
+    return stored;
+  }
+
+  static std::pair<std::string_view, std::string_view> parse_entry(std::string_view message) {
+    std::pair<std::string_view, std::string_view> entry;
+    for (Fields fields(message); const auto field = fields.next();) {
+      (field == 1 ? entry.first : entry.second) = fields.bytes();
+    }
+    return entry;
+  }
+
+  static void check_length(const Stored& stored, std::uint64_t given, std::int64_t wanted, const char* unit) {
+    if (given == static_cast<std::uint64_t>(wanted)) return;
+    throw Error(ErrorCode::invalid_model, "the tensor '", stored.name, "' has ", given, unit, ", but its shape ",
+                Shape(stored.dims), " needs ", wanted);
+  }
+
+  static Tensor from_numbers(const Stored& stored, const TensorType& type) {
+    const std::size_t count = type.dtype == f32 ? stored.reals.size() : stored.integers.size();
+    check_length(stored, count, type.shape.elements(), " values");
+    if (type.dtype == f32) return {type.shape, stored.reals};
+    const Tensor wide(type.shape, stored.integers);
+    return type.dtype == f16 ? Tensor(type, wide.cast(i16).data()) : wide.cast(type.dtype);  // halves come as bits
+  }
+
+  Tensor from_bytes(const Stored& stored, const TensorType& type) {
+    if (stored.external) return from_external_file(stored, type);
+    check_length(stored, stored.raw.size(), type.bytes(), " bytes");
+    // A large tensor slides back over its own field's header, which has been read, and so is aligned without a second
+    // copy in memory. From this length on, the header has four bytes.
+    constexpr std::size_t long_field = 1 << 14;
+    const auto offset = static_cast<std::size_t>(stored.raw.data() - file_.text().data());
+    const std::size_t excess = offset % static_cast<std::size_t>(size_of(type.dtype));
+    if (excess == 0 || excess > 4 || stored.raw.size() < long_field) return file_.tensor(type, offset);
+    std::memmove(file_.bytes().data() + offset - excess, stored.raw.data(), stored.raw.size());
+    return file_.tensor(type, offset - excess);
+  }
+
+  Tensor from_external_file(const Stored& stored, const TensorType& type) {
+    const auto entry = [&](std::string_view key) { return stored.place.contains(key) ? stored.place.at(key) : ""; };
+    const auto number = [&](std::string_view key, std::uint64_t value) {
+      const std::string_view digits = entry(key);
+      const auto [end, failure] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+      if (digits.empty() || (failure == std::errc{} && end == digits.data() + digits.size())) return value;
+      throw Error(ErrorCode::invalid_model, "the ", key, " of the tensor '", stored.name, "' is not a number");
+    };
+    // Only the name is checked, and links are followed: a Hugging Face cache links each file to a blob elsewhere.
+    const std::string_view location = entry("location");
+    const auto name = std::filesystem::path(std::u8string(location.begin(), location.end())).lexically_normal();
+    if (name.empty() || name.has_root_path() || *name.begin() == ".." || location.find('\0') != location.npos) {
+      throw Error(ErrorCode::invalid_model, "the external data '", location, "' is named outside the model's folder");
+    }
+    if (folder_.empty()) {
+      throw Error(ErrorCode::invalid_argument, "the model has external data '", location, "': give its folder");
+    }
+    check_length(stored, number("length", type.bytes()), type.bytes(), " bytes");
+    return external_.try_emplace(name, folder_ / name, limits_).first->second.tensor(type, number("offset", 0));
+  }
+
+  FileBytes file_;
+  std::filesystem::path folder_;
+  Limits limits_;
+  std::map<std::filesystem::path, FileBytes> external_;
+};
+
+}  // namespace nnrt::detail::onnx
