@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+// All of the backend lies in an inline namespace named for the instruction set. Files built with different `-march`
+// would otherwise share inline functions that disagree on the vector width and on how weights are packed.
+#if defined(__AVX512BW__) && defined(__AVX512VL__) && defined(__AVX512VNNI__)
+#define NNRT_CPU_ISA avx512_vnni
+#elif defined(__AVX512BW__) && defined(__AVX512VL__)
+#define NNRT_CPU_ISA avx512
+#elif defined(__AVX512F__)
+#define NNRT_CPU_ISA avx512f
+#elif defined(__AVXVNNI__)
+#define NNRT_CPU_ISA avx2_vnni
+#elif defined(__AVX2__)
+#define NNRT_CPU_ISA avx2
+#elif defined(__AVX__)
+#define NNRT_CPU_ISA avx
+#elif defined(__SSE4_1__)
+#define NNRT_CPU_ISA sse4
+#elif defined(__SSE2__)
+#define NNRT_CPU_ISA sse2
+#elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
+#define NNRT_CPU_ISA neon_dot
+#elif defined(__ARM_NEON)
+#define NNRT_CPU_ISA neon
+#else
+#define NNRT_CPU_ISA generic
+#endif
+
+#define NNRT_CPU_QUOTE(name) #name
+#define NNRT_CPU_NAME(name) NNRT_CPU_QUOTE(name)
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+using Index = std::int64_t;
+
+inline constexpr const char* isa_name = NNRT_CPU_NAME(NNRT_CPU_ISA);
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA
+
+#undef NNRT_CPU_NAME
+#undef NNRT_CPU_QUOTE
