@@ -95,6 +95,13 @@ class Tensor {
     return result;
   }
 
+  /// A tensor with data of its own.
+  Tensor copy() const {
+    Tensor result = uninitialized(type_);
+    std::ranges::copy(bytes(), result.bytes().begin());
+    return result;
+  }
+
   /// The same data under another shape.
   Tensor reshaped(const Shape& shape) const {
     if (shape.elements() != elements()) {

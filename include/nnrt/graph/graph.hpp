@@ -39,6 +39,7 @@ struct Node {
   Range label = {};          ///< the layer that it came from
   std::uint32_t uses = 0;    ///< as an operand or an output
   bool constant = false;     ///< depends on no input
+  std::uint8_t backend = 0;  ///< where it runs, by the runtime's list
 };
 
 struct Port {
@@ -84,9 +85,24 @@ struct Value {
 /// A network as primitives in the order of their dependencies. The layer functions add to it. It works alike at run
 /// time, where a mistake throws, and in a constant expression, where the first mistake is kept in `error()`.
 class Graph {
+  // Member templates stand before their uses, or clang takes them for undefined in a constant expression.
+  static constexpr std::uint32_t count(const auto& pool) { return static_cast<std::uint32_t>(pool.size()); }
+  template <class T>
+  static constexpr std::span<const T> entries(const std::vector<T>& pool, detail::Range range) {
+    return {pool.data() + range.first, range.count};
+  }
+
  public:
   constexpr Graph() = default;
   constexpr explicit Graph(const Limits& limits) : limits_(limits) {}
+
+  /// Reports a mistake in the current layer. In a constant expression it returns, with a value to carry on with.
+  template <class... Parts>
+  constexpr Value fail(const Parts&... cause) {
+    if (!std::is_constant_evaluated()) throw Error(ErrorCode::invalid_model, cause..., place());
+    if (!error_) error_ = Message::of(cause..., place());
+    return poison();
+  }
 
   /// A tensor that is given for each run.
   constexpr Value input(std::string_view name, DType dtype, const Shape& shape) {
@@ -182,13 +198,6 @@ class Graph {
     return append(node, operands);
   }
 
-  /// Reports a mistake in the current layer. In a constant expression it returns, with a value to carry on with.
-  template <class... Parts>
-  constexpr Value fail(const Parts&... cause) {
-    if (!std::is_constant_evaluated()) throw Error(ErrorCode::invalid_model, cause..., place());
-    if (!error_) error_ = Message::of(cause..., place());
-    return poison();
-  }
   constexpr const Message& error() const { return error_; }
   constexpr const Limits& limits() const { return limits_; }
 
@@ -208,12 +217,6 @@ class Graph {
 
  private:
   friend class detail::GraphEditor;
-
-  static constexpr std::uint32_t count(const auto& pool) { return static_cast<std::uint32_t>(pool.size()); }
-  template <class T>
-  static constexpr std::span<const T> entries(const std::vector<T>& pool, detail::Range range) {
-    return {pool.data() + range.first, range.count};
-  }
 
   constexpr detail::Range intern(std::string_view text) {
     const detail::Range range{count(text_), count(text)};

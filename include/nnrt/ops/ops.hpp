@@ -62,8 +62,8 @@ template <class Variant>
 struct OpTable;
 template <class... Ops>
 struct OpTable<std::variant<Ops...>> {
-  static constexpr const char* names[] = {Ops::name...};
-  static constexpr bool has_epilogue[] = {Ops::has_epilogue...};
+  static constexpr const char* names[sizeof...(Ops)] = {Ops::name...};
+  static constexpr bool has_epilogue[sizeof...(Ops)] = {Ops::has_epilogue...};
   template <class T>
   static constexpr std::size_t index = [] {
     std::size_t i = 0;

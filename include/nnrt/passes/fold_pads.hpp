@@ -1,0 +1,28 @@
+#pragma once
+
+#include "nnrt/passes/match.hpp"
+
+// pad(x, 0) -> conv     becomes     conv with more padding
+//
+// Pooling keeps its pad: a zero can win a maximum, and counts in an average.
+
+namespace nnrt::detail {
+
+constexpr Value fold_pad(Value value) {
+  auto conv = value.made_by<op::Conv>();
+  if (!conv) return {};
+  const auto pad = value.operand(0).made_by<op::Pad>();
+  if (!pad || pad->mode != op::Pad::constant || pad->value.real != conv->input_zero) return {};
+  if (pad->before[0] + pad->after[0] + pad->before[-1] + pad->after[-1] != 0) return {};
+  for (int axis = 5 - value.rank(); axis < 3; ++axis) {
+    conv->window.before[axis] += pad->before[axis - 4];
+    conv->window.after[axis] += pad->after[axis - 4];
+  }
+  const Value image = value.operand(0).operand(0);
+  if (image.shape().elements() == 0 || conv->window.check(image.shape())) return {};
+  return value.graph->add(*conv, {image, value.operand(1)});
+}
+
+constexpr void fold_pads(Graph& graph) { GraphEditor(graph).rewrite(fold_pad); }
+
+}  // namespace nnrt::detail

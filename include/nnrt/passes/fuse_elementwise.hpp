@@ -1,0 +1,133 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "nnrt/graph/layers/views.hpp"
+#include "nnrt/passes/match.hpp"
+
+// Merges each elementwise node with the nodes that feed only it: first other elementwise ones, then one primitive.
+//
+//   conv -> add(bias) -> add(skip) -> max(0)     becomes     conv with the epilogue max(result + bias + skip, 0)
+
+namespace nnrt::detail {
+
+/// An expression being put together from others. Each side operand is read once.
+class Splice {
+ public:
+  constexpr explicit Splice(std::vector<Value> inputs) : operands_(std::move(inputs)), inputs_(operands_.size()) {}
+
+  /// Appends `terms` on `sides`, among which `inner` stands for all that was appended before.
+  constexpr void append(std::span<const Term> terms, std::span<const Value> sides, Value inner = {}) {
+    const std::size_t inner_term = terms_.size() - 1;
+    std::uint8_t renamed[max_terms] = {};
+    for (std::size_t i = 0; i < terms.size(); ++i) {
+      Term term = terms[i];
+      for (int arg = 0; arg < function_of(term.fn).arity; ++arg) term.args[arg] = renamed[term.args[arg]];
+      const Value side = term.fn == Fn::operand ? sides[term.args[0]] : Value{};
+      renamed[i] = static_cast<std::uint8_t>(!side ? push(term) : side == inner ? inner_term : read(side));
+    }
+  }
+
+  /// The node, with the primitive of `like`; empty if the expression is too large.
+  constexpr Value finish(Value like, const TensorType& type) const {
+    if (terms_.size() > max_terms || operands_.size() - inputs_ > max_side_operands) return {};
+    Node node = node_of(like);
+    node.type = type;
+    const Value fused = like.graph->add_like(node, operands_, terms_);
+    GraphEditor(*like.graph).set_label(fused.id, node.label);
+    return fused;
+  }
+
+ private:
+  constexpr std::size_t push(const Term& term) {
+    terms_.push_back(term);
+    return terms_.size() - 1;
+  }
+
+  constexpr std::size_t read(Value side) {
+    if (const auto number = side.scalar()) return push({Fn::constant, side.dtype(), {}, *number});
+    for (std::size_t i = 0; i < terms_.size(); ++i) {
+      if (terms_[i].fn == Fn::operand && operands_[inputs_ + terms_[i].args[0]] == side) return i;
+    }
+    operands_.push_back(side);
+    return push({Fn::operand, side.dtype(), {static_cast<std::uint8_t>(operands_.size() - inputs_ - 1)}});
+  }
+
+  std::vector<Value> operands_;
+  std::size_t inputs_;
+  std::vector<Term> terms_;
+};
+
+/// What `value` is a mere reshape of, if nothing else uses that; or else `value`.
+constexpr Value before_reshapes(Value value) {
+  while ((is<op::Reshape>(value) || is<op::Copy>(value)) && has_one_use(value.operand(0))) {
+    const TensorType source = value.operand(0).type();
+    const auto copy = value.made_by<op::Copy>();
+    if (copy &&
+        (copy->of(View::dense(source)).layout() != Layout::dense || copy->shape.elements() != source.shape.elements()))
+      break;
+    value = value.operand(0);
+  }
+  return value;
+}
+
+/// A side operand of an expression over `from`, for the same expression over `to`; empty if it would not broadcast.
+constexpr Value regrid(Value side, const Shape& from, Shape to) {
+  if (from == to) return side;
+  const auto view = View::dense(side.type()).broadcast_to(from).reshaped(to);
+  if (!view) return {};
+  for (int axis = 0; axis < to.rank(); ++axis) {
+    if (view->strides[axis] == 0) to[axis] = 1;
+  }
+  return reshape(side, to);
+}
+
+/// `consumer` as the epilogue of `producer`, which it reads as `operand`.
+constexpr Value absorb(Value consumer, Value operand, Value producer) {
+  Graph& graph = *consumer.graph;
+  const Shape shape = producer.shape();
+  std::vector<Value> sides = operands_of(consumer);
+  for (Value& side : sides) {
+    side = side == operand ? producer : regrid(side, consumer.shape(), shape);
+    if (!side) return {};
+  }
+  const std::vector<Value> operands = operands_of(producer);
+  const auto first_side = operands.begin() + node_of(producer).inputs;
+  const Term result{Fn::result, producer.dtype()};
+  const std::span<const Term> inner = graph.terms(producer.id);
+  Splice splice({operands.begin(), first_side});
+  splice.append(inner.empty() ? std::span(&result, 1) : inner, {first_side, operands.end()});
+  splice.append(graph.terms(consumer.id), sides, producer);
+  return splice.finish(producer, {consumer.dtype(), shape});
+}
+
+/// `takes(value)` says whether the backend of a fused node can run it.
+template <class Takes>
+constexpr Value fuse_once(Value value, Takes& takes) {
+  if (!is<op::Elementwise>(value) || value.shape().elements() == 0) return {};
+  std::vector<Value> operands = operands_of(value);
+  // The latest first: its other operands are ready by then, so the order of the graph is kept.
+  std::ranges::sort(operands, std::ranges::greater{}, &Value::id);
+  for (const bool elementwise : {true, false}) {
+    for (const Value operand : operands) {
+      const Node& node = node_of(operand);
+      if (node.constant || node.uses != std::ranges::count(operands, operand)) continue;
+      const Value producer = before_reshapes(operand);
+      if (is<op::Elementwise>(producer) != elementwise || !has_epilogue(node_of(producer).op)) continue;
+      if (node_of(producer).backend != node_of(value).backend) continue;
+      if (producer.shape().elements() != value.shape().elements()) continue;
+      const Value fused = absorb(value, operand, producer);
+      if (fused && takes(fused)) return reshape(fused, value.shape());
+    }
+  }
+  return {};
+}
+
+template <class Takes>
+constexpr void fuse_elementwise(Graph& graph, Takes takes) {
+  GraphEditor(graph).rewrite([&](Value value) { return fuse_once(value, takes); }, true);
+}
+
+}  // namespace nnrt::detail

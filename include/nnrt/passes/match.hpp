@@ -1,0 +1,98 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "nnrt/graph/editor.hpp"
+#include "nnrt/graph/layers/elementwise.hpp"
+
+// What passes ask of a graph that is not fused yet. Each question may be put to an empty value, and then fails.
+
+namespace nnrt::detail {
+
+constexpr const Node& node_of(Value value) { return (*value.graph)[value.id]; }
+constexpr bool has_one_use(Value value) { return value && node_of(value).uses == 1; }
+
+template <class T>
+constexpr bool is(Value value) {
+  return value && node_of(value).op.index() == op_index<T>;
+}
+
+constexpr std::vector<Value> operands_of(Value value) {
+  std::vector<Value> operands;
+  for (const NodeId id : value.graph->operands(value.id)) operands.push_back({value.graph, id});
+  return operands;
+}
+
+/// The node of `value` again, on other operands and with another shape.
+constexpr Value with_operands(Value value, const std::vector<Value>& operands, const Shape& shape) {
+  const std::span<const Term> old_terms = value.graph->terms(value.id);
+  const std::vector<Term> terms(old_terms.begin(), old_terms.end());
+  Node node = node_of(value);
+  node.type.shape = shape;
+  return value.graph->add_like(node, operands, terms);
+}
+
+/// The arguments of one elementwise function.
+struct Call {
+  Argument a = 0;
+  Argument b = 0;
+  Argument c = 0;
+};
+
+constexpr std::optional<Call> call_of(Value value, Fn fn) {
+  if (!is<op::Elementwise>(value)) return std::nullopt;
+  const std::span<const Term> terms = value.graph->terms(value.id);
+  if (terms.back().fn != fn || std::ssize(terms) != function_of(fn).arity + 1) return std::nullopt;
+  const auto argument = [&](int i) -> Argument {
+    if (i >= function_of(fn).arity) return 0;
+    const Term& leaf = terms[terms.back().args[i]];
+    if (leaf.fn == Fn::constant) return leaf.value;
+    const Value operand = value.operand(leaf.args[0]);
+    if (const auto number = operand.scalar()) return *number;
+    return operand;
+  };
+  return Call{argument(0), argument(1), argument(2)};
+}
+
+/// x, if `value` is fn(x).
+constexpr Value argument_of(Value value, Fn fn) {
+  const auto call = call_of(value, fn);
+  return call ? call->a.value : Value{};
+}
+
+/// A value, and the constant that a function combines it with.
+struct WithConstant {
+  Value value;
+  Argument constant = 0;
+
+  constexpr bool is_number() const { return value && !constant.value; }
+  /// The value, if the constant is `number` as far as a half can tell.
+  constexpr Value if_near(double number) const {
+    const double error = constant.number.real - number;
+    return is_number() && error * error <= number * number * 2.5e-7 ? value : Value{};
+  }
+};
+
+/// x and k, if `value` is fn(x, k) for a constant k that does not enlarge x, or fn(k, x) where that is the same.
+constexpr WithConstant with_constant(Value value, Fn fn) {
+  const auto call = call_of(value, fn);
+  if (!call) return {};
+  const auto fits = [&](const Argument& x, const Argument& k) {
+    return x.value && !x.value.is_constant() && (!k.value || k.value.is_constant()) && x.value.shape() == value.shape();
+  };
+  if (fits(call->a, call->b)) return {call->a.value, call->b};
+  const bool commutes = fn == Fn::add || fn == Fn::mul || fn == Fn::min || fn == Fn::max;
+  return commutes && fits(call->b, call->a) ? WithConstant{call->b.value, call->a} : WithConstant{};
+}
+
+/// x and k, if `value` is x * k or x / (1 / k) for a number k.
+constexpr WithConstant scaled(Value value) {
+  if (!value || !is_float(value.dtype())) return {};
+  if (const WithConstant product = with_constant(value, Fn::mul); product.is_number()) return product;
+  const WithConstant quotient = with_constant(value, Fn::div);
+  if (!quotient.is_number() || quotient.constant.number.real == 0) return {};
+  return {quotient.value, 1 / quotient.constant.number.real};
+}
+
+}  // namespace nnrt::detail

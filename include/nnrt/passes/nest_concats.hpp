@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "nnrt/graph/layers/views.hpp"
+#include "nnrt/passes/match.hpp"
+
+// concat(a, b), concat(a, b, c)     become     ab = concat(a, b), concat(ab, c)
+//
+// A value can lie inside only one concat, so this is what lets a whole dense block be views of one tensor.
+
+namespace nnrt::detail {
+
+constexpr void nest_concats(Graph& graph) {
+  struct Joined {
+    Value value;
+    int axis = 0;
+    std::vector<Value> parts;
+  };
+  std::vector<Joined> known;
+  std::vector<std::size_t> latest(graph.size(), 0);  // by first part: one past its last entry in `known`
+  GraphEditor(graph).rewrite([&](Value value) -> Value {
+    const auto join = value.made_by<op::Concat>();
+    if (!join || value.operand(0).id >= latest.size()) return {};
+    const std::vector<Value> parts = operands_of(value);
+    std::size_t& entry = latest[parts[0].id];
+    if (entry != 0) {
+      const Joined& earlier = known[entry - 1];
+      const auto [end, rest] = std::ranges::mismatch(earlier.parts, parts);
+      if (earlier.axis == join->axis && end == earlier.parts.end() && node_of(earlier.value).uses > 0) {
+        std::vector<Value> nested{earlier.value};
+        nested.insert(nested.end(), rest, parts.end());
+        value = concat(nested, join->axis);
+      }
+    }
+    known.push_back({value, join->axis, parts});
+    entry = known.size();
+    return value;
+  });
+}
+
+}  // namespace nnrt::detail

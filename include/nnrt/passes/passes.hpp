@@ -1,0 +1,46 @@
+#pragma once
+
+#include "nnrt/passes/fold_pads.hpp"
+#include "nnrt/passes/fold_scales.hpp"
+#include "nnrt/passes/merge_projections.hpp"
+#include "nnrt/passes/nest_concats.hpp"
+#include "nnrt/passes/sink_transposes.hpp"
+
+namespace nnrt {
+
+/// The optional rewrites. None changes a result by more than float rounding.
+struct Passes {
+  bool recognize = true;  ///< norms, activations and attention that a file spells out
+  bool sink_transposes = true;
+  bool fold_pads = true;
+  bool fold_scales = true;        ///< batch norm into weights
+  bool merge_projections = true;  ///< one product for Q, K and V
+  bool nest_concats = true;
+  bool fuse = true;      ///< elementwise chains into their producer
+  bool in_place = true;  ///< an elementwise step overwrites an operand that nothing else needs
+
+  static constexpr Passes none() { return {false, false, false, false, false, false, false, false}; }
+};
+
+namespace detail {
+
+template <class T>
+constexpr bool contains(const Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op.index() == op_index<T> && !graph[id].constant) return true;
+  }
+  return false;
+}
+
+/// The rewrites that do not depend on the backend. Skipping those with nothing to do spares the constant evaluator.
+constexpr void simplify(Graph& graph, const Passes& passes) {
+  if (passes.sink_transposes && contains<op::Copy>(graph)) sink_transposes(graph);
+  if (passes.fold_pads && contains<op::Pad>(graph)) fold_pads(graph);
+  if (passes.fold_scales) fold_scales(graph);
+  if (passes.merge_projections && contains<op::Attention>(graph)) merge_projections(graph);
+  if (passes.nest_concats && contains<op::Concat>(graph)) nest_concats(graph);
+}
+
+}  // namespace detail
+
+}  // namespace nnrt
