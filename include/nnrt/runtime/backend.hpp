@@ -69,8 +69,9 @@ class Preparation;
 ///     void bind(const Bindings<B>&);                                     // again whenever memory moves
 ///     void enqueue(B::Device&);                                          // for each run; must not allocate
 ///
-/// It must be movable. The task and the bindings are only lent for the call. An `Elementwise` output may be the very
-/// view of one of its sides; otherwise the output overlaps no operand. No task has an empty output.
+/// It must be movable. The task and the bindings are only lent for the call. The executor keeps bound memory alive, and
+/// can only free it if the workload holds no `Buffer` of it. An `Elementwise` output may be the very view of one of its
+/// sides; otherwise the output overlaps no operand. No task has an empty output.
 template <class B, class T>
 class Workload {
  public:
@@ -85,8 +86,8 @@ concept Implements = !requires { typename Workload<B, T>::Missing; };
 /// none. Work runs in the order of enqueueing, and `finish` waits for it.
 ///
 /// Optional members of the device: `fork()` gives one for another thread, with the same memory and programs;
-/// `wait_for(event)` and `record()` order work against a `B::Event`; `time_ms(f)` times what `f` enqueues;
-/// `prepared()` is called when a load has made all its workloads.
+/// `wait_for(event)` and `record()` order work against a `B::Event`; `flush()` starts what is enqueued; `time_ms(f)`
+/// times what `f` enqueues; `prepared()` is called when a load has made all its workloads.
 template <class B>
 concept Backend =
     MemoryBackend<B> && std::default_initializable<typename B::Options> &&

@@ -1,0 +1,300 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include "nnrt/core/view.hpp"
+#include "nnrt/memory/mapping.hpp"
+#include "nnrt/memory/slot.hpp"
+
+namespace nnrt {
+
+/// Contiguous elements in host memory, such as a vector, an array or a span.
+template <class Range>
+concept HostElements = std::ranges::contiguous_range<Range> && Element<std::ranges::range_value_t<Range>>;
+
+/// A tensor in the memory of one of `Backends`. Copies refer to the same tensor and keep it alive. The handle of an
+/// executor's input or output follows it through `reshape`.
+template <MemoryBackend... Backends>
+class TensorHandle {
+  using Slot = detail::Slot<Backends...>;
+  using First = std::tuple_element_t<0, std::tuple<Backends...>>;
+
+ public:
+  /// Allocates a tensor of its own.
+  TensorHandle(const typename First::Device& device, DType dtype, const Shape& shape)
+    requires(sizeof...(Backends) == 1)
+  {
+    const TensorType type{dtype, shape};
+    slot_ = std::make_shared<Slot>(
+        Slot{{}, type, detail::Region<First>::allocate(device, type.bytes()), type.bytes(), Ownership::allocated});
+  }
+  explicit TensorHandle(std::shared_ptr<Slot> slot) : slot_(std::move(slot)) {}
+
+  const std::string& name() const { return slot_->name; }
+  DType dtype() const { return view().dtype; }
+  Shape shape() const { return view().shape; }
+  /// In elements.
+  Dims strides() const { return view().strides; }
+  Layout layout() const { return view().layout(); }
+  Ownership ownership() const { return slot_->ownership; }
+  std::string_view backend() const {
+    return std::visit([]<class B>(const detail::Region<B>&) { return std::string_view(B::name); }, slot_->region);
+  }
+
+  /// The part of `shape` that starts at `origin`, in the same memory.
+  TensorHandle sub_tensor(const Dims& origin, const Shape& shape) const {
+    View part = view();
+    const auto refuse = [&] { return bad("has no part ", shape, " at ", origin); };
+    if (origin.rank() != part.shape.rank() || shape.rank() != part.shape.rank()) throw refuse();
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (origin[axis] < 0 || shape[axis] < 0 || origin[axis] > part.shape[axis] - shape[axis]) throw refuse();
+      part = part.narrowed(axis, origin[axis], shape[axis]);
+    }
+    TensorHandle child(slot_);
+    child.part_ = std::make_shared<Part>(Part{*this, part, slot_->type});
+    return child;
+  }
+  /// What this is a sub-tensor of.
+  std::optional<TensorHandle> parent() const { return part_ ? std::optional(part_->parent) : std::nullopt; }
+
+  /// Copies from the host, after checking type and size.
+  void write(const Tensor& tensor) {
+    if (tensor.type() != view().type()) throw bad("cannot be written from ", tensor.type());
+    write_bytes(tensor.bytes());
+  }
+  template <HostElements Range>
+  void write(const Range& values) {
+    write_bytes(std::as_bytes(checked(values)));
+  }
+
+  /// Starts a copy from the host that may overlap a run, after the event `after` if there is one. Keep `values` until
+  /// the event that it gives has passed.
+  template <HostElements Range, class B = First>
+  typename B::Event write_async(const Range& values, const typename B::Event& after = {}) {
+    check_writable();
+    if (layout() != Layout::dense) throw bad("has gaps, so it cannot be written in the background");
+    return region<B>().device.write_async(address<B>(), std::as_bytes(checked(values)), after);
+  }
+
+  /// Copies to the host, after all that was enqueued.
+  Tensor read() const {
+    Tensor tensor = Tensor::uninitialized(view().type());
+    read_bytes(tensor.bytes());
+    return tensor;
+  }
+  void read(Tensor& tensor) const {
+    if (tensor.type() != view().type()) throw bad("cannot be read into ", tensor.type());
+    read_bytes(tensor.bytes());
+  }
+  template <HostElements Range>
+  void read(Range&& values) const {
+    read_bytes(std::as_writable_bytes(checked(values)));
+  }
+
+  /// Shows the memory to the host; `map<const T>` is cheaper if it is only read. Running is an error meanwhile.
+  template <class T>
+    requires Element<std::remove_const_t<T>>
+  Mapping<T> map() const {
+    if (dtype_of<std::remove_const_t<T>> != dtype())
+      throw bad("cannot be mapped as ", dtype_of<std::remove_const_t<T>>);
+    if (!std::is_const_v<T>) check_writable();
+    return map_as<T>(std::is_const_v<T> ? Access::read : Access::read_write);
+  }
+
+  /// The kinds of memory that `import` can take, and that this tensor can be handed on as without a copy.
+  MemorySource import_sources() const {
+    return std::visit([](const auto& region) { return region.device.import_sources(); }, slot_->region);
+  }
+  MemorySource export_sources() const {
+    const bool host =
+        std::visit([]<class B>(const detail::Region<B>&) { return B::capabilities.host_memory; }, slot_->region);
+    return host ? MemorySource::buffer | MemorySource::host : MemorySource::buffer;
+  }
+
+  /// Where the first element is, to use the memory elsewhere. Throws unless the tensor is on `B`.
+  template <class B>
+  Address<B> address() const {
+    const View part = view();
+    return region<B>().address + part.offset * size_of(part.dtype);
+  }
+
+  /// Why `source` cannot be imported; empty if it can. A source is `HostMemory`, an `Address` in a backend's buffer, a
+  /// `DmaBuf`, or another handle.
+  template <class Source>
+  Message import_refusal(const Source& source) const {
+    if (part_) return Message::of("a sub-tensor has no memory of its own to replace");
+    if (slot_->frozen) return Message::of("its value decided a shape or a branch");
+    if (*slot_->maps > 0) return Message::of("it is mapped");
+    return std::visit([&](const auto& region) { return refusal(region, source); }, slot_->region);
+  }
+  template <class Source>
+  bool can_import(const Source& source) const {
+    return !import_refusal(source);
+  }
+
+  /// From now on the tensor is `source`, with no copy; or else throws the reason. Host memory must outlive its use.
+  template <class Source>
+  void import(const Source& source) {
+    if (const Message reason = import_refusal(source)) throw bad("cannot import: ", reason);
+    std::visit([&](auto& region) { adopt(region, source); }, slot_->region);
+    slot_->ownership = Ownership::imported;
+    ++slot_->version;
+  }
+
+  /// Lets go of imported memory, and takes new memory of its own.
+  void unimport() {
+    if (ownership() != Ownership::imported) return;
+    auto maps = std::make_shared<int>();
+    std::visit([&](auto& region) { region = region.allocate(region.device, slot_->type.bytes()); }, slot_->region);
+    slot_->capacity = slot_->type.bytes();
+    slot_->ownership = name().empty() ? Ownership::allocated : Ownership::managed;
+    slot_->maps = std::move(maps);
+    ++slot_->version;
+  }
+
+ private:
+  template <MemoryBackend...>
+  friend class TensorHandle;
+
+  struct Part;
+
+  template <class... Parts>
+  Error bad(const Parts&... cause) const {
+    return Error(ErrorCode::invalid_argument, slot_->title(), " ", cause...);
+  }
+
+  View view() const {
+    if (!part_) return View::dense(slot_->type);
+    if (part_->whole != slot_->type) throw bad("was reshaped after this sub-tensor was made");
+    return part_->view;
+  }
+
+  template <class B>
+  detail::Region<B>& region() const {
+    if (auto* found = std::get_if<detail::Region<B>>(&slot_->region)) return *found;
+    throw bad("is on ", backend(), ", not on ", B::name);
+  }
+
+  void check_writable() const {
+    if (slot_->frozen) throw bad("decided a shape or a branch at load: give a new value to reshape()");
+  }
+
+  template <class Range>
+  auto checked(Range& values) const {
+    const std::span span(std::ranges::data(values), std::ranges::size(values));
+    const TensorType given{dtype_of<std::ranges::range_value_t<Range>>, {std::ssize(span)}};
+    if (given.dtype != dtype() || given.shape[0] != shape().elements()) throw bad("does not match the host's ", given);
+    return span;
+  }
+
+  template <class T>
+  Mapping<T> map_as(Access access) const {
+    const View part = view();
+    const std::int64_t count = part.shape.elements();
+    if (count == 0) return {{}, {}};
+    const std::int64_t bytes = (part.offset_of(count - 1) - part.offset + 1) * size_of(part.dtype);
+    const auto open = [&]<class B>(detail::Region<B> region) -> Mapping<T> {
+      region.address = address<B>();
+      auto memory = std::make_shared<std::byte*>();
+      std::function<void()> close = [region, memory, maps = slot_->maps]() mutable {
+        --*maps;
+        region.device.unmap(region.address, *memory);
+      };
+      *memory = region.device.map(region.address, bytes, access);
+      ++*slot_->maps;
+      return {{reinterpret_cast<T*>(*memory), static_cast<std::size_t>(bytes) / sizeof(T)}, std::move(close)};
+    };
+    return std::visit(open, slot_->region);
+  }
+
+  /// Calls `f(place in the mapping, place in dense bytes, bytes)` for each row of a sub-tensor.
+  template <class F>
+  void for_each_row(Access access, F f) const {
+    const View part = view();
+    const Mapping<std::byte> memory = map_as<std::byte>(access);
+    const std::int64_t element = size_of(part.dtype);
+    for (std::int64_t done = 0; done < part.shape.elements(); done += part.columns()) {
+      f(memory.data() + (part.offset_of(done) - part.offset) * element, done * element, part.columns() * element);
+    }
+  }
+
+  void write_bytes(std::span<const std::byte> bytes) {
+    if (slot_->frozen && !part_ && std::ranges::equal(bytes, slot_->frozen->bytes())) return;
+    check_writable();
+    if (layout() != Layout::dense) {
+      for_each_row(Access::read_write, [&](std::byte* row, auto at, auto size) { std::copy_n(&bytes[at], size, row); });
+    } else if (!bytes.empty()) {
+      std::visit([&]<class B>(detail::Region<B>& region) { region.device.write(address<B>(), bytes); }, slot_->region);
+    }
+  }
+
+  void read_bytes(std::span<std::byte> bytes) const {
+    if (layout() != Layout::dense) {
+      for_each_row(Access::read, [&](std::byte* row, auto at, auto size) { std::copy_n(row, size, &bytes[at]); });
+    } else if (!bytes.empty()) {
+      std::visit([&]<class B>(detail::Region<B>& region) { region.device.read(address<B>(), bytes); }, slot_->region);
+    }
+  }
+
+  template <class B, class Source>
+  Message refusal(const detail::Region<B>& region, const Source& source) const {
+    if constexpr (requires { region.device.can_import(source, std::int64_t{}); }) {
+      if constexpr (std::same_as<Source, HostMemory>) {
+        if (reinterpret_cast<std::uintptr_t>(source.data) % size_of(dtype()) != 0) {
+          return Message::of("the memory is not aligned for ", dtype());
+        }
+      }
+      return region.device.can_import(source, slot_->type.bytes());
+    } else {
+      return Message::of("the tensor is on ", B::name, ", which cannot use that kind of memory without a copy");
+    }
+  }
+
+  template <class B, class... Others>
+  Message refusal(const detail::Region<B>& region, const TensorHandle<Others...>& source) const {
+    if (source.view().type() != slot_->type) return Message::of("the other tensor is ", source.view().type());
+    if (source.layout() != Layout::dense) return Message::of("the other tensor has gaps");
+    const auto ask = [&]<class Other>(const detail::Region<Other>&) {
+      return refusal(region, source.template address<Other>());
+    };
+    return std::visit(ask, source.slot_->region);
+  }
+
+  template <class B, class Source>
+  void adopt(detail::Region<B>& region, const Source& source) {
+    if constexpr (requires { region.device.import(source); }) {
+      auto maps = std::make_shared<int>();
+      region.address = region.device.import(source);
+      slot_->maps = std::move(maps);
+      slot_->capacity = slot_->type.bytes();
+      if constexpr (requires { source.bytes; }) slot_->capacity = source.bytes;
+    }
+  }
+
+  template <class B, class... Others>
+  void adopt(detail::Region<B>& region, const TensorHandle<Others...>& source) {
+    const std::shared_ptr<int> maps = source.slot_->maps;
+    std::visit([&]<class Other>(const detail::Region<Other>&) { adopt(region, source.template address<Other>()); },
+               source.slot_->region);
+    slot_->maps = maps;
+  }
+
+  std::shared_ptr<Slot> slot_;
+  std::shared_ptr<const Part> part_;
+};
+
+template <MemoryBackend... Backends>
+struct TensorHandle<Backends...>::Part {
+  TensorHandle parent;
+  View view;
+  TensorType whole;
+};
+
+}  // namespace nnrt
