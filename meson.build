@@ -10,7 +10,7 @@ cpp = meson.get_compiler('cpp')
 # Each library is needed only by the headers that use it, so a project that vendors nnrt may lack any of them.
 threads = dependency('threads')
 eigen = dependency('eigen3', required: top_level, include_type: 'system')
-opencl = dependency('OpenCL', required: top_level and not meson.is_cross_build())
+opencl = dependency('OpenCL', required: get_option('opencl'))
 json = dependency('nlohmann_json', required: top_level, include_type: 'system')
 
 native = get_option('native').enabled() or (get_option('native').auto() and top_level and not meson.is_cross_build())
@@ -22,5 +22,8 @@ nnrt_dep = declare_dependency(
 meson.override_dependency('nnrt', nnrt_dep)
 
 if top_level
+  if import('fs').exists('include/nnrt/backends/cpu.hpp')
+    subdir('tools')
+  endif
   subdir('tests')
 endif

@@ -6,6 +6,12 @@ quick = ['optimization=1']
 test_main = static_library('test_main', 'support/main.cpp', dependencies: [nnrt_dep, catch2], override_options: ['optimization=0'])
 test_dep = declare_dependency(include_directories: '.', link_with: test_main, dependencies: [nnrt_dep, catch2])
 
+# For tests that run networks: support/check.hpp.
+if is_variable('backends_dep')
+check_dep = declare_dependency(dependencies: backends_dep,
+  link_with: static_library('check', 'support/check.cpp', dependencies: [backends_dep, catch2], override_options: quick))
+endif
+
 # One executable for each area, so that a change to one part rebuilds and relinks little.
 suites = {
   'core': {'sources': ['core/types_test.cpp']},

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "nnrt/io/file.hpp"
+
+namespace nnrt {
+
+namespace detail::safetensors {
+
+/// The format's type names, in the order of `DType`.
+inline constexpr std::string_view codes[] = {"F32", "F16", "I8", "U8", "I16", "I32", "I64", "BOOL"};
+
+template <class... Parts>
+Error damaged(const Parts&... cause) {
+  return Error(ErrorCode::invalid_model, "not a valid safetensors file: ", cause...);
+}
+
+/// A bfloat16 is the upper half of a float.
+inline Tensor widen_bfloat16(const Tensor& bits) {
+  Tensor wide = Tensor::uninitialized({f32, bits.shape()});
+  std::ranges::transform(bits.values<std::int16_t>(), wide.values<float>().begin(), [](std::int16_t upper) {
+    return std::bit_cast<float>(static_cast<std::uint32_t>(upper) << 16);
+  });
+  return wide;
+}
+
+inline std::int64_t size_in(const nlohmann::json& number, const std::string& name) {
+  if (!number.is_number_unsigned() || number.get<std::int64_t>() < 0)
+    throw damaged("'", name, "' has a wrong size or offset");
+  return number.get<std::int64_t>();
+}
+
+inline Tensor parse_entry(const FileBytes& file, std::uint64_t data, const std::string& name,
+                          const nlohmann::json& entry, const Limits& limits) {
+  const auto code = entry.at("dtype").get<std::string>();
+  const auto* known = std::ranges::find(codes, code == "BF16" ? "I16" : code);
+  if (known == std::end(codes)) throw Error(ErrorCode::unsupported, "the tensor '", name, "' has the type ", code);
+  TensorType type{static_cast<DType>(known - codes), {}};
+  for (const nlohmann::json& size : entry.at("shape")) type.shape.push_back(size_in(size, name));
+  check_size(name, type, limits);
+  const std::int64_t first = size_in(entry.at("data_offsets").at(0), name);
+  if (size_in(entry.at("data_offsets").at(1), name) - first != type.bytes()) {
+    throw damaged("the data of '", name, "' is not the size of ", type);
+  }
+  const Tensor tensor = file.tensor(type, data + static_cast<std::uint64_t>(first));
+  return code == "BF16" ? widen_bfloat16(tensor) : tensor;
+}
+
+inline Weights parse(const FileBytes& file, const Limits& limits) {
+  constexpr std::uint64_t max_header = 100'000'000;  // the format's own limit
+  const std::string_view text = file.text();
+  if (text.size() < 8) throw damaged("it is too short");
+  const auto length = static_cast<std::uint64_t>(file.tensor({i64, {}}, 0).values<std::int64_t>()[0]);
+  if (length > std::min<std::uint64_t>(text.size() - 8, max_header)) throw damaged("its header's length is wrong");
+  const auto shallow = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
+    if (depth > 3) throw damaged("its header is nested too deeply");
+    return true;
+  };
+  try {
+    const auto header = nlohmann::json::parse(text.substr(8, length), shallow);
+    if (!header.is_object()) throw damaged("its header is not an object");
+    Weights weights;
+    for (const auto& [name, entry] : header.items()) {
+      if (name != "__metadata__") weights.emplace(name, parse_entry(file, 8 + length, name, entry, limits));
+    }
+    return weights;
+  } catch (const nlohmann::json::exception& error) {
+    throw damaged(error.what());
+  }
+}
+
+}  // namespace detail::safetensors
+
+/// Reads every tensor of a safetensors file. bfloat16 becomes f32.
+inline Weights read_safetensors(std::span<const std::byte> bytes, const Limits& limits = {}) {
+  return detail::safetensors::parse({bytes, limits}, limits);
+}
+inline Weights read_safetensors(const std::filesystem::path& path, const Limits& limits = {}) {
+  return detail::safetensors::parse({path, limits}, limits);
+}
+
+}  // namespace nnrt

@@ -1,0 +1,159 @@
+#include "job.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <fstream>
+#include <iostream>
+#include <random>
+#include <sstream>
+
+#include "nnrt/io/npy.hpp"
+#include "readers.hpp"
+
+namespace nnrt::tools {
+
+namespace {
+
+template <class... Parts>
+Error wrong(const Parts&... cause) {
+  return Error(ErrorCode::invalid_argument, cause...);
+}
+
+/// The input that `argument` names as NAME=..., if any. Names may contain '=' themselves.
+const TensorInfo* named_input(const Model& model, std::string_view argument) {
+  const TensorInfo* found = nullptr;
+  for (const TensorInfo& input : model.inputs()) {
+    if (argument.starts_with(input.name + "=") && (found == nullptr || input.name.size() > found->name.size()))
+      found = &input;
+  }
+  return found;
+}
+
+Weights read_inputs(const Model& model, const std::vector<std::string>& arguments) {
+  Weights inputs;
+  std::vector<std::string> in_order;
+  for (const std::string& argument : arguments) {
+    const TensorInfo* input = named_input(model, argument);
+    if (input == nullptr) {
+      in_order.push_back(argument);
+    } else if (!inputs.emplace(input->name, read_npy(argument.substr(input->name.size() + 1))).second) {
+      throw wrong("the input '", input->name, "' is given twice");
+    }
+  }
+  auto next = model.inputs().begin();
+  for (const std::string& file : in_order) {
+    if (file.find('=') != std::string::npos && !std::filesystem::exists(file)) {
+      throw wrong("'", file, "' is no file, and the model has no input '", file.substr(0, file.find('=')), "'");
+    }
+    while (next != model.inputs().end() && inputs.contains(next->name)) ++next;
+    if (next == model.inputs().end())
+      throw wrong("the model takes ", model.inputs().size(), " inputs, not ", arguments.size());
+    inputs.emplace(next->name, read_npy(file));
+  }
+  return inputs;
+}
+
+std::pair<std::string, Shape> parse_shape(const std::string& argument) {
+  const std::size_t equals = argument.rfind('=');
+  const auto refuse = [&] { return wrong("--shape takes NAME=1,3,224,224, not '", argument, "'"); };
+  if (equals == std::string::npos) throw refuse();
+  Shape shape;
+  std::istringstream sizes(argument.substr(equals + 1));
+  for (std::string word; std::getline(sizes >> std::ws, word, ',');) {
+    std::int64_t size = -1;
+    if (std::from_chars(word.data(), word.data() + word.size(), size).ptr != word.data() + word.size() || size < 0)
+      throw refuse();
+    shape.push_back(size);
+  }
+  return {argument.substr(0, equals), shape};
+}
+
+/// Floats from -1 to 1 and any bytes. Wider integers are 0 or 1, since they are mostly indices and masks.
+Tensor random_input(const TensorType& type) {
+  std::mt19937 random(1);
+  Tensor tensor(f32, type.shape);
+  const bool bytes = type.dtype == i8 || type.dtype == u8;
+  for (float& value : tensor.values<float>()) {
+    value = is_float(type.dtype) ? std::uniform_real_distribution<float>(-1, 1)(random)
+                                 : static_cast<float>(random() % (bytes ? 256 : 2));
+  }
+  return tensor.cast(type.dtype);
+}
+
+#ifdef NNRT_WITH_OPENCL
+OpenCl::Options opencl_options(const Request& request) {
+  OpenCl::Options options;
+  options.device = request.device;
+  options.cache_dir = request.cache_dir;
+  options.tune = request.tune == "rapid"        ? Tune::rapid
+                 : request.tune == "normal"     ? Tune::normal
+                 : request.tune == "exhaustive" ? Tune::exhaustive
+                                                : Tune::none;
+  if (isatty(STDERR_FILENO) != 0) {
+    options.progress = [](std::string_view line) { std::cerr << "\r\033[K" << line << std::flush; };
+  }
+  return options;
+}
+#endif
+
+}  // namespace
+
+AnyRuntime make_runtime(const Request& request) {
+  AllBackends::Options options;
+  std::get<Cpu::Options>(options).threads = request.threads;
+  std::vector<std::string> order = request.backends;
+#ifdef NNRT_WITH_OPENCL
+  std::get<OpenCl::Options>(options) = opencl_options(request);
+  if (order.empty() && (!request.device.empty() || std::ranges::any_of(OpenCl::devices(), &OpenCl::DeviceInfo::gpu))) {
+    order = {"opencl", "cpu"};
+  }
+#endif
+  if (order.empty()) order = {"cpu"};
+  AnyRuntime runtime = AllBackends::runtime(order, options);
+  if (!runtime.missing().empty()) {
+    if (!request.device.empty()) throw Error(ErrorCode::no_device, runtime.missing());
+    std::cerr << "nnrt: going on without " << runtime.missing() << '\n';
+  }
+  return runtime;
+}
+
+std::string device_name(const AnyRuntime& runtime) {
+  std::string name;
+  AllBackends::for_each([&]<class B>() {
+    if (runtime.order().front() == B::name) name = runtime.device<B>().name();
+  });
+  return name;
+}
+
+Job::Job(const Request& request, bool need_files)
+    : model(read_model(request.model)), inputs(read_inputs(model, request.inputs)) {
+  options.values = inputs;
+  options.precision = request.precision == "fp16" ? Precision::fp16 : Precision::fp32;
+  if (request.no_fuse) options.passes = Passes::none();
+  for (const std::string& argument : request.shapes) options.shapes.insert(parse_shape(argument));
+  for (const TensorInfo& input : model.inputs()) {
+    const auto given = options.shapes.find(input.name);
+    if (const auto file = inputs.find(input.name); file != inputs.end()) {
+      if (given == options.shapes.end() || given->second == file->second.shape()) continue;
+      throw wrong("--shape makes '", input.name, "' ", given->second, ", but its file holds ", file->second.type());
+    }
+    if (need_files) throw wrong("the input '", input.name, "' needs a file: give it with --input");
+    const std::optional<Shape> shape = given != options.shapes.end() ? given->second : input.shape;
+    if (!shape || std::ranges::count(*shape, -1) > 0) continue;  // load says which shape is missing
+    detail::check_size(input.name, {input.dtype, *shape}, {});
+    inputs.emplace(input.name, random_input({input.dtype, *shape}));
+  }
+}
+
+void Job::write_inputs(const AnyExecutor& executor) const {
+  for (AnyHandle input : executor.inputs()) input.write(inputs.at(input.name()));
+}
+
+void write_text(const std::filesystem::path& path, const std::string& text) {
+  if (!(std::ofstream(path) << text << std::flush)) throw Error(ErrorCode::io, "cannot write '", path.string(), "'");
+}
+
+}  // namespace nnrt::tools

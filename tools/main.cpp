@@ -1,0 +1,100 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdlib>
+#include <exception>
+#include <iostream>
+
+#include "request.hpp"
+
+namespace {
+
+using nnrt::tools::Request;
+
+constexpr int refused = 1;
+constexpr int wrong_call = 2;
+
+std::filesystem::path default_cache_dir() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  const char* home = std::getenv("HOME");
+  if (cache != nullptr && *cache != '\0') return std::filesystem::path(cache) / "nnrt";
+  return home != nullptr ? std::filesystem::path(home) / ".cache" / "nnrt" : std::filesystem::path();
+}
+
+void add_model_options(CLI::App& command, Request& request) {
+  const auto repeated = [](CLI::Option* option) { option->allow_extra_args(false); };
+  command.add_option("MODEL", request.model, "a .onnx or .tflite file")->required();
+  repeated(
+      command
+          .add_option("--backend", request.backends, "in order of preference; default opencl,cpu with a GPU, else cpu")
+          ->delimiter(',')
+          ->check(CLI::IsMember({"cpu", "opencl", "gles"})));
+  command.add_option("--device", request.device, "an index from `nnrt devices`, or part of a name");
+  command.add_option("--input", request.inputs, "FILE.npy in the model's input order, or NAME=FILE.npy");
+  repeated(command.add_option("--shape", request.shapes, "NAME=1,3,224,224, for an open shape"));
+  command.add_option("--precision", request.precision, "of float layers")->check(CLI::IsMember({"fp32", "fp16"}));
+  command.add_option("--threads", request.threads, "CPU threads; default all cores")->check(CLI::Range(1, 1024));
+  command.add_option("--cache-dir", request.cache_dir, "for compiled programs and tuning results");
+  command.add_option("--tune", request.tune, "measure kernel variants that have no stored result")
+      ->check(CLI::IsMember({"none", "rapid", "normal", "exhaustive"}));
+  command.add_flag("--no-fuse", request.no_fuse, "switch the optional passes off");
+}
+
+int dispatch(int argc, char** argv) {
+  Request request;
+  request.cache_dir = default_cache_dir();
+  int (*chosen)(const Request&) = nullptr;
+  CLI::App app("Runs neural networks on OpenCL devices and on the CPU", "nnrt");
+  app.require_subcommand(1);
+  app.set_version_flag("--version", NNRT_VERSION);
+  const auto add = [&](const char* name, const char* purpose, int (*action)(const Request&)) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name, purpose)->callback([&chosen, action] { chosen = action; });
+    if (action != nnrt::tools::list_devices) add_model_options(command, request);
+    return command;
+  };
+
+  add("devices", "List the devices", nnrt::tools::list_devices).add_flag("--json", request.json, "print JSON");
+
+  add("run", "Run a model and write output_N.npy", nnrt::tools::run)
+      .add_option("--output-dir", request.output_dir, "default: here");
+
+  CLI::App& bench = add("bench", "Time a model", nnrt::tools::bench);
+  bench.add_option("--runs", request.runs, "default: as many as fit in a second")->check(CLI::Range(1, 10'000'000));
+  bench.add_flag("--profile", request.profile, "time each step too");
+  bench.add_option("--trace", request.trace, "write the steps' times as a trace for Perfetto");
+  bench.add_flag("--json", request.json, "print JSON");
+
+  CLI::App& inspect = add("inspect", "Show a model's steps and memory", nnrt::tools::inspect);
+  inspect.add_option("--dot", request.dot, "write the steps as a Graphviz file");
+  inspect.add_flag("--json", request.json, "print JSON");
+
+  CLI::App& compare =
+      add("compare", "Name the first layer where two backends or precisions part", nnrt::tools::compare);
+  compare.add_option("--against", request.against, "the backend to trust; default cpu")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  compare.add_option("--against-precision", request.against_precision, "its precision")
+      ->check(CLI::IsMember({"fp32", "fp16"}));
+  compare.add_option("--tolerance", request.tolerance, "relative L2 error; default 1e-4, or 2e-2 with fp16")
+      ->check(CLI::PositiveNumber);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : wrong_call;
+  }
+  return chosen(request);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return dispatch(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "nnrt: out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "nnrt: " << error.what() << '\n';
+  }
+  return refused;
+}

@@ -1,0 +1,19 @@
+# The backends and the readers are compiled once each, for the command and the tests.
+backend_args = opencl.found() ? ['-DNNRT_WITH_OPENCL'] : []
+backends_dep = declare_dependency(
+  include_directories: '.',
+  compile_args: backend_args,
+  link_with: static_library('backends', 'backends.cpp', cpp_args: backend_args, dependencies: nnrt_dep),
+  dependencies: nnrt_dep)
+readers_dep = declare_dependency(
+  include_directories: '.',
+  link_with: static_library('readers', 'readers.cpp', dependencies: nnrt_dep),
+  dependencies: nnrt_dep)
+
+nnrt_command = executable('nnrt',
+  'main.cpp', 'job.cpp', 'run.cpp', 'bench.cpp', 'inspect.cpp', 'compare.cpp', 'report.cpp',
+  cpp_args: '-DNNRT_VERSION="@0@"'.format(meson.project_version()),
+  # The objects come first in the link, so their copies of inline functions win: they must not be much slower.
+  override_options: ['optimization=1'],
+  dependencies: [backends_dep, readers_dep, dependency('CLI11', include_type: 'system')],
+  install: true)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+
+#include "nnrt/model/model.hpp"
+
+namespace nnrt::tools {
+
+/// Reads a model in the format that its extension names, in either case.
+Model read_model(const std::filesystem::path& path);
+
+}  // namespace nnrt::tools

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace nnrt::tools {
+
+/// The command line.
+struct Request {
+  std::filesystem::path model;
+  std::vector<std::string> backends;
+  std::string device;
+  std::vector<std::string> inputs;
+  std::vector<std::string> shapes;
+  std::string precision = "fp32";
+  int threads = 0;
+  std::filesystem::path cache_dir;
+  std::string tune = "none";
+  bool no_fuse = false;
+  bool json = false;
+
+  std::filesystem::path output_dir = ".";  // run
+  int runs = 0;                            // bench; 0 is as many as fit in about a second
+  bool profile = false;
+  std::filesystem::path trace;
+  std::filesystem::path dot;         // inspect
+  std::vector<std::string> against;  // compare
+  std::string against_precision = "fp32";
+  double tolerance = 0;
+};
+
+// Each command prints its result and gives the exit status. A refusal is thrown.
+int list_devices(const Request& request);
+int run(const Request& request);
+int bench(const Request& request);
+int inspect(const Request& request);
+int compare(const Request& request);
+
+}  // namespace nnrt::tools
