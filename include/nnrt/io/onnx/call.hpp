@@ -129,11 +129,19 @@ class Call : public OnnxNode {
     if (!optional_input(index)) return std::nullopt;
     const auto entry = scope_->values.find(proto_->inputs[index]);
     const NodeProto* source = entry == scope_->values.end() ? nullptr : entry->second.producer;
-    if (source == nullptr || !source->domain.empty() || source->outputs[0] != entry->first ||
-        scope_->program.options.operators.contains(source->type)) {
+    if (source == nullptr || !source->domain.empty() || scope_->program.options.operators.contains(source->type)) {
       return std::nullopt;
     }
-    return Call(*scope_, *source);
+    Call call(*scope_, *source);
+    call.chosen_ = static_cast<std::size_t>(std::ranges::find(source->outputs, entry->first) - source->outputs.begin());
+    return call;
+  }
+
+  /// For a node that `producer` gave: the value in question once more, from another first input.
+  Value lower_on(Value first) const {
+    Call call = *this;
+    call.inputs_.at(0) = first;
+    return call.lower().at(chosen_);
   }
 
   /// Inlines the subgraph that an attribute holds.
@@ -164,6 +172,7 @@ class Call : public OnnxNode {
   }
 
   Scope* scope_;
+  std::size_t chosen_ = 0;
 };
 
 Results Scope::run(std::span<const Value> arguments) {

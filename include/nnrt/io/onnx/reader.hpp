@@ -11,7 +11,10 @@
 #include "nnrt/io/onnx/control.hpp"
 #include "nnrt/io/onnx/indexing.hpp"
 #include "nnrt/io/onnx/parser.hpp"
+#include "nnrt/io/onnx/qdq.hpp"
 #include "nnrt/io/onnx/reductions.hpp"
+#include "nnrt/io/onnx/sampling.hpp"
+#include "nnrt/io/onnx/sequences.hpp"
 #include "nnrt/io/onnx/shapes.hpp"
 #include "nnrt/io/onnx/windows.hpp"
 #include "nnrt/model/model.hpp"
@@ -21,7 +24,8 @@ namespace nnrt {
 namespace detail::onnx {
 
 inline constexpr std::span<const Operator> operator_tables[] = {
-    arithmetic_operators, control_operators, indexing_operators, reduction_operators, shape_operators, window_operators,
+    arithmetic_operators, control_operators, indexing_operators,  reduction_operators, shape_operators,
+    window_operators,     qdq_operators,     quantized_operators, sampling_operators,  sequence_operators,
 };
 
 /// Finds every operator that has no meaning, in the graph and in all that it can call.

@@ -47,10 +47,8 @@ inline Value transposed_filter(Value filter, std::int64_t groups) {
                    Shape{Dims{groups, filter.dim(1)}.elements()} + window + Shape{depth});
 }
 
-inline Value lower_conv_transpose(const Call& n) {
-  const Value x = to_channels_last(n[0]);
+inline op::ConvTranspose transposed_conv_of(const Call& n, Value x, Value filter) {
   const ConvOptions options = conv_options(n);
-  const Value filter = transposed_filter(n[1], options.groups);
   auto op = make_conv<op::ConvTranspose>(x, filter, options);
   op::Window& window = op.window;
   const op::Extent extra = to_extent(x, per_axis(n, "output_padding", 0), 0);
@@ -71,7 +69,13 @@ inline Value lower_conv_transpose(const Call& n) {
     window.before[axis] = options.padding.rule == Padding::same_upper ? total / 2 : total - total / 2;
     window.after[axis] = excess - window.before[axis];
   }
-  return to_channels_first(add_bias(n.graph().add(op, {x, filter}), n.optional_input(2)));
+  return op;
+}
+
+inline Value lower_conv_transpose(const Call& n) {
+  const Value x = to_channels_last(n[0]);
+  const Value filter = transposed_filter(n[1], n.integer("group", 1));
+  return to_channels_first(add_bias(n.graph().add(transposed_conv_of(n, x, filter), {x, filter}), n.optional_input(2)));
 }
 
 /// What each window of a pooling with the result `pooled` sees of `x`, as [N, spatial..., C, taps].

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <algorithm>
+
+#include "nnrt/graph/layers/quantized/elementwise.hpp"
+
+// The fixed-point functions that define TFLite's integer LSTMs and normalisations, as integer layers. Their errors are
+// part of those definitions: the exact functions would give other bits. Values are held in i32.
+
+namespace nnrt::detail::fixed {
+
+/// The high half of a product of two numbers of `bits` bits, doubled and rounded.
+constexpr Value multiply(Argument a, Argument b, int bits = 16) { return apply(Fn::requantize_up, {a, b, 32 - bits}); }
+
+/// x / 2^n with ties away from zero, for x from -2^30 to 2^30.
+constexpr Value shift_down(Value x, int n) {
+  return n == 0 ? x : apply(Fn::shift_right, {x + (1 << n >> 1) - cast(less(x, 0), i32), n});
+}
+
+/// x * 2^n, saturated to 16 bits.
+constexpr Value shift_up(Value x, int n) { return saturate(x * (1 << n), i16); }
+
+/// A constant with `fraction` bits after its point.
+constexpr std::int32_t constant(double real, int fraction = 15) {
+  return static_cast<std::int32_t>(real * (1 << fraction) + (real < 0 ? -0.5 : 0.5));
+}
+
+inline constexpr std::int32_t one = 32767;
+
+/// exp(x) with 15 fraction bits, for x <= 0 with `whole` integer bits: a series on the last quarter, times exp(-2^k)
+/// for each bit of the rest.
+constexpr Value exp_of_negative(Value x, int whole) {
+  constexpr double powers[] = {0.778800783, 0.606530660, 0.367879441, 0.135335283,
+                               0.018315639, 0.000335463, 0.000000113};
+  const int quarter = 1 << (13 - whole);
+  const Value part = apply(Fn::bit_and, {x, quarter - 1}) - quarter;
+  const Value t = shift_up(part, whole) + constant(0.125);
+  const Value t2 = multiply(t, t);
+  const Value high_terms = multiply(shift_down(multiply(t2, t2), 2) + multiply(t2, t), constant(1.0 / 3));
+  const std::int32_t base = constant(0.882496903);  // exp(-1/8)
+  Value y = saturate(base + multiply(base, t + shift_down(high_terms + t2, 1)), i16);
+  for (int bit = 0; bit < std::min(whole + 2, 7); ++bit) {
+    y = where(equal(apply(Fn::bit_and, {part - x, quarter << bit}), 0), y, multiply(y, constant(powers[bit])));
+  }
+  if (whole > 5) y = where(less(x, -(1 << (20 - whole))), 0, y);
+  return where(equal(x, 0), one, y);
+}
+
+/// 2 / (1 + x) with 13 fraction bits, for x from 0 to 1, by Newton's method.
+constexpr Value two_over_one_plus(Value x) {
+  const Value half = (x + one + 1) / 2;
+  Value y = constant(48.0 / 17, 13) + multiply(half, constant(-32.0 / 17, 13));
+  for (int step = 0; step < 3; ++step) y = y + shift_up(multiply(y, constant(1, 13) - multiply(half, y)), 2);
+  return y;
+}
+
+/// Tables for `gather`, from i16 with 3 or `whole` integer bits to i16 with none.
+constexpr Value sigmoid_table(Graph& graph) {
+  const Value x = cast(all_values(graph, i16), i32);
+  const Value y = shift_up(two_over_one_plus(exp_of_negative(-abs(x), 3)), 1);
+  return cast(where(equal(x, 0), constant(0.5), where(less(x, 0), one - y, y)), i16);
+}
+constexpr Value tanh_table(Graph& graph, int whole) {
+  const Value x = cast(all_values(graph, i16), i32);
+  return cast(sign(x) * shift_up(two_over_one_plus(exp_of_negative(-abs(x), whole + 1)) - constant(1, 13), 2), i16);
+}
+
+/// x / sqrt(square), for `square` >= 0.
+constexpr Value divide_by_root(Value x, Value square) {
+  // Brings the square into [2^27, 2^29) by powers of four.
+  const Value large = greater_equal(square, 1 << 29);
+  Value scaled = where(large, square / 4, square);
+  Value shift = cast(large, i32) + 11;
+  for (int pairs = 8; pairs > 0; pairs /= 2) {
+    const Value small = less(scaled, 1 << (29 - 2 * pairs));
+    scaled = where(small, scaled * (1 << 2 * pairs), scaled);
+    shift = shift - cast(small, i32) * pairs;
+  }
+  const Value half = shift_down(scaled / 2, 1);
+  Value y = square.graph->fill(i32, {}, 1 << 28);
+  for (int step = 0; step < 5; ++step) {
+    const Value cube = multiply(multiply(y, y, 32), y, 32) * 64;
+    y = (multiply(3 << 27, y, 32) - multiply(half, cube, 32)) * 8;
+  }
+  y = apply(Fn::shift_left, {multiply(y, 1518500250, 32), maximum(-shift, 0)});  // times sqrt(1/2)
+  return where(less_equal(square, 1), x, apply(Fn::requantize, {x, y, minimum(-shift, 0)}));
+}
+
+}  // namespace nnrt::detail::fixed

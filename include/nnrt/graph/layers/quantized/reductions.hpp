@@ -1,0 +1,125 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "nnrt/graph/layers/quantized/fixed_point.hpp"
+#include "nnrt/graph/layers/reductions.hpp"
+#include "nnrt/graph/layers/windows.hpp"
+
+// Maximum, minimum, their arg kinds, max pooling and resizing keep a tensor's quantisation: use the plain layers.
+
+namespace nnrt::detail {
+
+/// The sum of a reduction less its zero points, and the number of its terms.
+struct CenteredSum {
+  Value total;
+  std::int64_t count;
+
+  constexpr CenteredSum(const quantized::Operand& x, const Dims& axes, bool keep) : total(sum(x.value, axes, keep)) {
+    count = std::max<std::int64_t>(x.value.shape().elements() / std::max<std::int64_t>(total.shape().elements(), 1), 1);
+    total = total - x.zero_point() * count;
+  }
+};
+
+/// What both kinds of softmax start from.
+struct Exponentials {
+  static constexpr int bits = 24;
+  Value below;  ///< how many steps each entry lies under the largest
+  Value terms;  ///< exp of that in i64, with `bits` fraction bits
+  Value total;
+
+  constexpr Exponentials(const quantized::Operand& x, int axis, float beta) {
+    Graph& graph = graph_of(x.value);
+    const Value distances = iota(graph, all_values(graph, x.value.dtype()).dim(0), f32);
+    const Value table = cast(round(exp(distances * (-beta * x.scale())) * (1 << bits)), i32);
+    below = cast(reduce(x.value, Reduction::max, {axis}, true), i32) - cast(x.value, i32);
+    terms = cast(gather(table, below), i64);
+    total = sum(terms, {axis}, true);
+  }
+};
+
+}  // namespace nnrt::detail
+
+namespace nnrt::quantized {
+
+constexpr Operand sum(const Operand& x, const Dims& axes, const Output& output, bool keep = false) {
+  return detail::finish(detail::CenteredSum(x, axes, keep).total, x.scale(), output);
+}
+
+constexpr Operand mean(const Operand& x, const Dims& axes, const Output& output, bool keep = false) {
+  const auto [total, count] = detail::CenteredSum(x, axes, keep);
+  if (output.rounding != Rounding::tflite) return detail::finish(total, x.scale() / static_cast<double>(count), output);
+  const detail::Multiplier ratio(double{x.scale()} / output.scale);
+  const int spare =
+      std::min<int>(std::bit_width(static_cast<std::uint64_t>(count)) - 1, std::min(32, 31 + ratio.shift));
+  const std::int64_t mantissa = ratio.mantissa * (std::int64_t{1} << spare) / count;
+  return detail::finish(apply(Fn::requantize, {total, mantissa, ratio.shift - spare}), output);
+}
+
+/// The product along `axes`. Each factor takes an equal share of the change of scale, which keeps the integers small.
+inline Operand product(const Operand& x, const Dims& axes, const Output& output, bool keep = false) {
+  const Shape kept = reduce(x.value, Reduction::max, axes, true).shape();
+  Dims outer;
+  Dims inner;
+  for (int axis = 0; axis < kept.rank(); ++axis) (kept[axis] == x.value.dim(axis) ? outer : inner).push_back(axis);
+  const Value rows = cast(flatten(transpose(detail::centered(x), outer + inner), outer.rank()), i64);
+  const double factor = x.scale() / std::pow(double{output.scale}, 1 / static_cast<double>(rows.dim(1)));
+  Value y = select(rows, 1, 0);
+  for (std::int64_t i = 1; i < rows.dim(1); ++i) y = detail::rescale(y * select(rows, 1, i), factor);
+  const Shape shape = reduce(x.value, Reduction::max, axes, keep).shape();
+  return detail::finish(reshape(detail::rescale(y, factor), shape), output);
+}
+
+constexpr Operand average_pool(const Operand& x, const Output& output, const PoolOptions& options = {}) {
+  if (output.rounding == Rounding::tflite && !options.count_padding) {
+    return requantize(x.with(nnrt::average_pool(x.value, options)), output);
+  }
+  constexpr int bits = 14;
+  const Value fine = nnrt::average_pool(cast(detail::centered(x), i64) * (1 << bits), options);
+  return detail::finish(cast(fine, i32), double{x.scale()} / (1 << bits), output);
+}
+
+/// The root of the mean square, on 8 bits.
+constexpr Operand l2_pool(const Operand& x, const Output& output, const PoolOptions& options = {}) {
+  constexpr int resolution = 4;
+  Graph& graph = detail::graph_of(x.value);
+  if (size_of(x.value.dtype()) != 1) return output.holding(graph.fail("quantised L2 pooling needs an 8-bit type"));
+  const Value table = quantize(sqrt(iota(graph, resolution << 16, f32) / resolution) * x.scale(), output).value;
+  return output.holding(gather(table, nnrt::average_pool(square(detail::centered(x)) * resolution, options)));
+}
+
+constexpr Operand softmax(const Operand& x, Output output, int axis = -1, float beta = 1) {
+  constexpr int bits = detail::Exponentials::bits;
+  const detail::Exponentials parts(x, axis, beta);
+  if (output.rounding == Rounding::tflite) output.rounding = Rounding::away;
+  // One division for each row, and none for each entry.
+  const Value inverse = (std::int64_t{1} << (bits + 36)) / parts.total;
+  return detail::finish(cast(apply(Fn::shift_right, {parts.terms * inverse, 36}), i32), 1.0 / (1 << bits), output);
+}
+
+constexpr Operand log_softmax(const Operand& x, const Output& output, int axis = -1, float beta = 1) {
+  constexpr int bits = detail::Exponentials::bits;
+  constexpr int fine = 256;  // parts of an output step
+  const detail::Exponentials parts(x, axis, beta);
+  // The total is at least one. Up to 256 the table gives its logarithm by eighth bits, and from there by whole ones.
+  const Value logs = log(maximum(iota(*x.value.graph, 1 << 16, f32), 1) / 256);
+  const Value table = cast(round(logs * (fine / output.scale)), i32);
+  const auto entry = [&](int shift) { return apply(Fn::shift_right, {parts.total + (1 << shift >> 1), shift}); };
+  const Value far = gather(table, entry(bits)) + select(table, 0, 256 * 16) * 2;
+  const Value total = where(less(entry(bits - 8), 1 << 16), gather(table, entry(bits - 8)), far);
+  const Value below =
+      detail::rescale(cast(parts.below, i64), double{x.scale()} * beta * fine / output.scale, Rounding::even);
+  return detail::finish(-below - cast(total, i64), double{output.scale} / fine, output);
+}
+
+/// Divides by the Euclidean length along the last axis. The result has the scale 1/128, and the input's 8-bit type.
+constexpr Operand l2_normalize(const Operand& x) {
+  const DType dtype = x.value.dtype();
+  const Value steps = detail::centered(x);
+  const Value unit = detail::fixed::divide_by_root(steps * 128, nnrt::sum(square(steps), {-1}, true));
+  return detail::finish(unit, {dtype, 1.0F / 128, dtype == u8 ? 128 : 0});
+}
+
+}  // namespace nnrt::quantized
