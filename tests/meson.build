@@ -15,6 +15,10 @@ endif
 # One executable for each area, so that a change to one part rebuilds and relinks little.
 suites = {
   'core': {'sources': ['core/types_test.cpp']},
+  'operators': {'dependencies': [check_dep], 'sources': [
+    'operators/elementwise_test.cpp', 'operators/movement_test.cpp', 'operators/products_test.cpp',
+    'operators/random_test.cpp', 'operators/reductions_test.cpp']},
+  'cpu': {'dependencies': [check_dep], 'sources': ['cpu/sweep_test.cpp']},
 }
 
 foreach name, suite : suites

@@ -1,5 +1,12 @@
 #pragma once
 
+// GCC 12 warns about the undefined vectors inside its own AVX-512 intrinsics.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 #include <Eigen/Core>
 #include <algorithm>
 #include <bit>
@@ -169,3 +176,5 @@ NNRT_INLINE void transpose_square(Floats (&rows)[lanes]) {
 }
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA
+
+#pragma GCC diagnostic pop

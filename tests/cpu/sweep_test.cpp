@@ -1,0 +1,69 @@
+#include <cstdlib>
+
+#include "operators/random_cases.hpp"
+
+using namespace nnrt;
+using namespace nnrt::test;
+
+TEST_CASE("many random cases of each primitive") {
+  const char* asked = std::getenv("NNRT_TEST_SEEDS");
+  const int seeds = asked != nullptr ? std::atoi(asked) : 150;
+  for (const RandomKind& kind : random_kinds) {
+    for (int seed = 100; seed < 100 + seeds; ++seed) {
+      INFO(kind.name << ", seed " << seed);
+      check(kind.with_seed(seed), {.only = "cpu"});
+    }
+  }
+}
+
+TEST_CASE("3 x 3 convolutions large enough for Winograd's method") {
+  for (unsigned seed = 0; seed < 16; ++seed) {
+    Dice dice(seed);
+    const std::int64_t least = seed % 2 == 0 ? 13 : 24;
+    const ConvCase conv{.image = {dice(1, 2), dice(least, least + 5), dice(least, least + 5), dice(16, 35)},
+                        .filter = {dice(16, 85), 3, 3, 0},
+                        .options = {.padding = {dice.dims(2, 0, 2), dice.dims(2, 0, 2)}},
+                        .views = dice.one_in(2)};
+    ConvCase complete = conv;
+    complete.filter[-1] = conv.image[-1];
+    INFO(complete.title());
+    check([&](Network& net) { return random_epilogue(net, dice, complete.add_to(net)); }, {.only = "cpu"});
+  }
+}
+
+TEST_CASE("every tile of a product") {
+  for (const DType dtype : {f32, u8}) {
+    for (std::int64_t rows = 1; rows <= 13; ++rows) {
+      for (const std::int64_t columns : {1, 4, 7, 8, 12, 16, 17, 32, 47, 48, 64, 65}) {
+        INFO(rows << " x " << columns);
+        const std::int32_t zero = dtype == u8 ? 77 : 0;
+        check(
+            [&](Network& net) {
+              return product(input(net, dtype, {rows, 12}), constant(net, dtype, {12, columns}), zero, zero);
+            },
+            {.only = "cpu"});
+      }
+    }
+  }
+}
+
+TEST_CASE("layers larger than a block of the cache") {
+  const std::vector<ConvCase> cases = {
+      {{1, 410, 2500}, {36, 1, 2500}},
+      {{1, 400, 700}, {130, 1, 700}},
+      {{1, 500, 64}, {70, 1, 64}, {}, u8, u8, 9, 100},
+      {{1, 3, 21, 530}, {530, 3, 3, 1}, {.padding = 1, .groups = 530}},
+      {{1, 4, 600, 8}, {8, 3, 3, 1}, {.stride = 2, .padding = 1, .groups = 8}, i8, i8, -5},
+      {{1, 14, 14, 130}, {140, 3, 3, 130}, {.padding = 1}},
+  };
+  for (const ConvCase& conv : cases) {
+    INFO(conv.title());
+    Dice dice(1);
+    check([&](Network& net) { return random_epilogue(net, dice, conv.add_to(net)); }, {.only = "cpu"});
+  }
+  check(
+      [](Network& net) {
+        return transpose(input(net, f32, {700, 300}), {1, 0}) * input(net, f32, {700});
+      },
+      {.only = "cpu"});
+}

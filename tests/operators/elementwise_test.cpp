@@ -1,0 +1,95 @@
+#include "operators/operands.hpp"
+
+using namespace nnrt;
+using namespace nnrt::test;
+
+namespace {
+
+/// Checks each function from `first` to `last` that suits the arguments, as an output of its own.
+void check_functions(Fn first, Fn last, const std::function<Value(Network&)>& argument,
+                     const CheckOptions& options = {}) {
+  check(
+      [&](Network& net) {
+        const Value a = argument(net);
+        const Value b = argument(net);
+        for (auto fn = first; fn <= last; fn = static_cast<Fn>(static_cast<int>(fn) + 1)) {
+          const Function& function = function_of(fn);
+          if (function.domain == (is_float(a.dtype()) ? Function::integer : Function::real)) continue;
+          net.graph.output(function.name, function.arity == 1 ? apply(fn, {a}) : apply(fn, {a, b}));
+        }
+        return Value{};
+      },
+      options);
+}
+
+}  // namespace
+
+TEST_CASE("every function of floats") {
+  check_functions(Fn::neg, Fn::less_equal, [](Network& net) { return input(net, f32, {203}) * 4; });
+}
+
+TEST_CASE("every function of NaN, infinities, zeros and ties") {
+  const Tensor special(
+      {12}, std::vector<float>{NAN, INFINITY, -INFINITY, 0.0F, -0.0F, 0.5F, -0.5F, 1.5F, 2.5F, -2.5F, 1, -1});
+  const Tensor a = Tensor(special).reshaped({12, 1});
+  const auto argument = [](Network& net) {
+    const bool first = net.graph.inputs().empty();
+    return net.graph.input(first ? "a" : "b", f32, first ? Shape{12, 1} : Shape{12});
+  };
+  check_functions(Fn::neg, Fn::less_equal, argument, {.inputs = {{"a", a}, {"b", special}}});
+}
+
+TEST_CASE("every function of integers") {
+  check_functions(Fn::neg, Fn::shift_right, [](Network& net) { return input(net, i32, {1003}); });
+}
+
+TEST_CASE("narrow integers wrap at each step, and i64 keeps all its bits") {
+  for (const DType dtype : {i8, u8, i16, i64}) {
+    check([=](Network& net) {
+      const Value a = input(net, dtype, {5, 41}) * (dtype == i64 ? 3'000'000'001 : 3);
+      const Value b = input(net, dtype, {41});
+      return where(less(a + b, b), floor_div(a * b, b - 1), floor_mod(-a, b));
+    });
+  }
+}
+
+TEST_CASE("requantisation rounds as each function says") {
+  for (const Fn fn : {Fn::requantize, Fn::requantize_up, Fn::requantize_even}) {
+    check([=](Network& net) {
+      // Multipliers that are powers of two make ties.
+      const Value multipliers = concat({net.graph.fill(i32, {31}, 1 << 30), integers(net, {400}, 0, INT32_MAX)}, 0);
+      const Value shifts = concat({integers(net, {200}, -4, 1), integers(net, {231}, -31, 30)}, 0);
+      const Value x = input(net, i32, {8, 431});
+      return apply(fn, {concat({x, x * 21'474'836}, 0), multipliers, shifts});
+    });
+  }
+}
+
+TEST_CASE("casts saturate floats and wrap integers") {
+  const Tensor floats({13}, std::vector<float>{NAN, INFINITY, -INFINITY, 3e9F, -3e9F, 1e19F, 300.7F, -300.7F, 0.9F,
+                                               -0.9F, 0, 70000, 2049});
+  for (const DType dtype : {f16, u8, i32, i64, boolean}) {
+    check([=](Network& net) { return cast(net.graph.input("x", f32, {13}), dtype); }, {.inputs = {{"x", floats}}});
+  }
+  check([](Network& net) { return cast(cast(cast(input(net, i64, {37}) * 9, i8), i32), f32); });
+  check([](Network& net) { return cast(cast(input(net, i16, {37}), u8), boolean); });
+}
+
+TEST_CASE("operands broadcast on either side") {
+  check([](Network& net) { return input(net, f32, {3, 1, 17}) - input(net, f32, {2, 1, 5, 1}); });
+  check([](Network& net) { return input(net, f32, {}) / (input(net, f32, {2100}) + 2); });
+  check([](Network& net) {
+    return input(net, f16, {2, 1, 2, 1, 2, 1, 2, 3}) * input(net, f16, {2, 1, 2, 1, 2, 1, 1});
+  });
+  check([](Network& net) { return input(net, f32, {0, 3}) + input(net, f32, {3}); });
+}
+
+TEST_CASE("a long expression with many operands") {
+  check([](Network& net) {
+    std::vector<Value> values;
+    for (int i = 0; i < 12; ++i) values.push_back(input(net, f32, {7, i % 2 == 0 ? 45 : 1}) * 0.5F + i);
+    Value y = values.back();
+    for (const Value value : values) y = tanh(y * 0.1F) + value;
+    return y;
+  });
+}

@@ -1,0 +1,163 @@
+#include "operators/operands.hpp"
+
+using namespace nnrt;
+using namespace nnrt::test;
+
+namespace {
+
+template <class Conv = op::Conv>
+void check_each(const std::vector<ConvCase>& cases, const std::function<Value(Network&, Value)>& epilogue = {}) {
+  for (const ConvCase& conv : cases) {
+    INFO(conv.title());
+    check([&](Network& net) { return epilogue ? epilogue(net, conv.add_to<Conv>(net)) : conv.add_to<Conv>(net); });
+  }
+}
+
+Value residual_block(Network& net, Value y) {
+  return bounded_relu(y + constant(net, f32, {y.dim(-1)}) + input(net, f32, y.shape()));
+}
+
+}  // namespace
+
+TEST_CASE("convolutions of floats") {
+  check_each({
+      {{1, 1, 1, 1}, {1, 1, 1, 1}},
+      {{2, 5, 7, 19}, {67, 1, 1, 19}},
+      {{1, 9, 9, 16}, {32, 1, 1, 16}, {.stride = 2}},
+      {{1, 17, 15, 3}, {20, 7, 7, 3}, {.stride = 2, .padding = 3}},
+      {{1, 9, 11, 5}, {7, 3, 2, 5}, {.stride = {2, 1}, .padding = {{0, 2}, {3, 1}}, .dilation = {2, 3}}},
+      {{1, 2, 2, 4}, {3, 3, 3, 4}, {.padding = 4}},
+      {{1, 4, 4, 300}, {24, 3, 3, 300}},
+      {{2, 6, 5, 12}, {15, 3, 3, 4}, {.padding = 1, .groups = 3}},
+      {{2, 37, 6}, {9, 5, 6}, {.stride = 3, .padding = 2}},
+      {{1, 4, 5, 6, 3}, {5, 2, 3, 2, 3}, {.stride = {1, 2, 1}, .padding = 1}},
+      {.image = {1, 6, 7, 8}, .filter = {12, 3, 3, 8}, .constant_weights = false},
+      {{1, 6, 7, 8}, {12, 3, 3, 8}, {}, f16, f16},
+  });
+}
+
+TEST_CASE("convolutions with a bias, a residual and a clamp") {
+  check_each({{{1, 14, 14, 32}, {64, 1, 1, 32}},
+              {{1, 25, 23, 17}, {19, 3, 3, 17}, {.padding = 1}},
+              {{1, 13, 12, 16}, {32, 3, 3, 16}, {.padding = 1}},
+              {{1, 9, 10, 24}, {24, 3, 3, 1}, {.padding = 1, .groups = 24}}},
+             residual_block);
+}
+
+TEST_CASE("convolutions read and write rows inside wider ones") {
+  check_each({{.image = {2, 5, 5, 8}, .filter = {16, 1, 1, 8}, .views = true},
+              {.image = {1, 7, 6, 5}, .filter = {6, 3, 3, 5}, .views = true},
+              {.image = {1, 7, 6, 8}, .filter = {8, 3, 3, 1}, .options = {.padding = 1, .groups = 8}, .views = true}},
+             [](Network& net, Value y) {
+               return beside_another(net, silu(y) * input(net, f32, {y.dim(0), 1, 1, y.dim(-1)}));
+             });
+}
+
+TEST_CASE("depthwise convolutions") {
+  check_each({
+      {{2, 11, 18, 19}, {19, 3, 3, 1}, {.stride = 2, .padding = Padding::same(), .groups = 19}},
+      {{1, 8, 9, 32}, {32, 5, 5, 1}, {.padding = 2, .groups = 32}},
+      {{1, 9, 9, 4}, {4, 3, 3, 1}, {.padding = 6, .dilation = 6, .groups = 4}},
+      {{1, 6, 6, 5}, {15, 3, 3, 1}, {.groups = 5}},
+      {{1, 3, 4, 5, 6}, {6, 2, 2, 3, 1}, {.padding = 1, .groups = 6}},
+      {.image = {1, 20, 7}, .filter = {7, 4, 1}, .options = {.groups = 7}, .constant_weights = false},
+  });
+}
+
+TEST_CASE("integer convolutions count padding as the zero point") {
+  check_each({{{1, 7, 7, 3}, {9, 3, 3, 3}, {.stride = 2, .padding = 1}, u8, u8, 128, 151},
+              {{1, 5, 6, 10}, {6, 2, 2, 5}, {.padding = 1, .groups = 2}, i8, i8, -128, 5},
+              {{1, 5, 6, 7}, {7, 3, 3, 1}, {.padding = 1, .groups = 7}, u8, i8, 255, 0},
+              {{1, 9, 4}, {5, 3, 4}, {.padding = 1}, i16, i8, 11, 0},
+              {{1, 9, 4}, {5, 3, 4}, {.padding = 1}, u8, i16, 11, 0}});
+}
+
+TEST_CASE("quantised convolutions") {
+  for (const Fn rounding : {Fn::requantize, Fn::requantize_even}) {
+    const bool per_channel = rounding == Fn::requantize;
+    const DType dtype = per_channel ? i8 : u8;
+    const std::int32_t zero = per_channel ? 0 : 131;
+    check_each({{{1, 6, 7, 24}, {40, 1, 1, 24}, {}, dtype, dtype, 17, zero},
+                {{1, 9, 9, 8}, {17, 3, 3, 8}, {.padding = 1}, dtype, dtype, 100, zero},
+                {{1, 9, 19, 20},
+                 {20, 3, 3, 1},
+                 {.stride = per_channel ? 1 : 2, .padding = 1, .groups = 20},
+                 dtype,
+                 dtype,
+                 3,
+                 zero}},
+               [=](Network& net, Value y) { return requantized(net, y, dtype, rounding, per_channel); });
+  }
+}
+
+TEST_CASE("products of extreme bytes do not saturate") {
+  check([](Network& net) {
+    const Value x = cast(cast(input(net, boolean, {7, 600}), i32) * 255, u8);
+    return matmul(x, cast(integers(net, {600, 9}, 0, 1) + 127, i8));
+  });
+}
+
+TEST_CASE("transposed convolutions") {
+  check_each<op::ConvTranspose>({
+      {{1, 5, 6, 7}, {9, 2, 2, 7}, {.stride = 2}},
+      {{1, 4, 3, 6}, {4, 3, 2, 3}, {.stride = {3, 4}, .padding = {{1, 0}, {-2, 0}}, .dilation = {2, 1}, .groups = 2}},
+      {{1, 2, 3, 3, 4}, {3, 2, 2, 2, 4}, {.stride = 2}},
+      {.image = {2, 9, 5}, .filter = {3, 4, 5}, .views = true, .constant_weights = false},
+      {{1, 4, 5, 6}, {5, 3, 3, 6}, {.stride = 2, .padding = 1}, u8, u8, 120, 133},
+  });
+  check_each<op::ConvTranspose>({{{2, 4, 5, 8}, {20, 4, 4, 8}, {.stride = 2, .padding = 1}}}, residual_block);
+}
+
+TEST_CASE("matrix products") {
+  const std::vector<std::array<Shape, 2>> shapes = {
+      {{{1, 515}, {515, 70}}},    {{{37, 29}, {29, 131}}},          {{{45, 33}, {33, 1}}},
+      {{{2, 3, 9, 17}, {17, 5}}}, {{{2, 1, 13, 8}, {1, 3, 8, 21}}}, {{{4, 0}, {0, 3}}}};
+  for (const auto& sizes : shapes) {
+    INFO(detail::text(sizes[0], " x ", sizes[1]));
+    for (const auto right : {input, constant}) {
+      check([&](Network& net) {
+        const Value a = input(net, f32, sizes[0]);
+        return matmul(a, right(net, f32, sizes[1]));
+      });
+    }
+  }
+}
+
+TEST_CASE("matrix products of views, with epilogues") {
+  check([](Network& net) {
+    return gelu(dense(inset(net, f32, {2, 19, 40}), constant(net, f32, {72, 40}), constant(net, f32, {72})));
+  });
+  check([](Network& net) {
+    const Value q = transpose(input(net, f32, {2, 19, 3, 8}), {0, 2, 1, 3});
+    const Value k = transpose(input(net, f32, {2, 21, 3, 8}), {0, 2, 3, 1});
+    return matmul(q, k) * 0.25F + input(net, f32, {2, 1, 1, 21});
+  });
+  check([](Network& net) {
+    return beside_another(net, matmul(input(net, f16, {9, 12}), reverse(input(net, f16, {12, 7}), 0)));
+  });
+  check([](Network& net) { return relu(matmul(awkward(net, {20, 3}), constant(net, f32, {3, 18}))); });
+}
+
+TEST_CASE("integer matrix products") {
+  check([](Network& net) { return product(input(net, u8, {2, 7, 13}), input(net, i8, {2, 13, 19}), 200, -3); });
+  check([](Network& net) { return matmul(input(net, i16, {5, 300}), constant(net, i16, {300, 6})); });
+  check([](Network& net) { return matmul(input(net, i32, {5, 9}) * 99'999, input(net, i32, {9, 6}) * 777); });
+  check([](Network& net) { return matmul(input(net, i64, {5, 9}) * 99'999'999, constant(net, i64, {9, 6})); });
+  check([](Network& net) {
+    const Value sums = product(input(net, i8, {11, 50}), constant(net, i8, {50, 35}), -9, 0);
+    const Value other = apply(Fn::requantize, {cast(input(net, i8, {11, 35}), i32), 1'500'000'000, -1});
+    return cast(clamp(cast(requantized(net, sums, i8, Fn::requantize_up, true), i32) + other, -128, 127), i8);
+  });
+}
+
+TEST_CASE("attention") {
+  const auto attend = [](Network& net, std::int64_t depth, Value mask) {
+    return attention(input(net, f32, {2, 9, 3, depth}), inset(net, f32, {2, 37, 3, depth}),
+                     input(net, f32, {2, 37, 3, depth}), 0.4F, mask);
+  };
+  check([&](Network& net) { return attend(net, 64, {}); });
+  check([&](Network& net) { return attend(net, 5, input(net, f32, {2, 1, 1, 37})); });
+  check([&](Network& net) {
+    return attend(net, 16, logical_and(input(net, boolean, {9, 37}), input(net, boolean, {9, 1})));
+  });
+}
