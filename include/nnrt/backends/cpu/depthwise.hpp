@@ -44,7 +44,7 @@ class Depthwise : public Weighted {
         for (Index x = 0; x < width; x += span) {
           for (Index channel = 0; channel < channels; channel += depth) {
             const Tile tile{index * width + x, channel, std::min(span, width - x), std::min(depth, channels - channel)};
-            const Matrix spare(sums, compute_type(filters_.dtype), round_up(tile.columns, lanes));
+            const Matrix spare = Head::spare(sums, compute_type(filters_.dtype), tile.columns);
             (this->*kernel_)(line, x, tile, filters, sink(tile.row, channel, spare));
             finish(tile, spare);
           }

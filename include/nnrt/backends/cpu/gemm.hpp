@@ -78,6 +78,7 @@ class Gemm : public Weighted {
 
  private:
   static constexpr Index max_block_rows = 64 * tile_rows;
+  static constexpr Index spare_bytes = 8 * 1024;
 
   Gemm(const op::Product& op, const Task& task) : Weighted(Head(task)), arithmetic_(op, task) {}
 
@@ -124,7 +125,7 @@ class Gemm : public Weighted {
     const Index rows = std::min(block_rows_, rows_.count() - first_row);
     const std::byte* pointers[max_block_rows];
     std::int32_t row_starts[max_block_rows];
-    alignas(64) std::byte sums[tile_rows * tile_columns * sizeof(Index)];
+    alignas(64) std::byte sums[spare_bytes];
     locate_rows(batch, first_row, rows, pointers);
     right += right_batches_.offset(batch) * panels_->matrix_bytes();
     MicroTask task{pointers, 0, 0, segments_, panels_->steps(), right, right, row_starts, arithmetic_.flip};
@@ -136,17 +137,22 @@ class Gemm : public Weighted {
       const Index column = panel * panels_->width();
       task.columns = std::min(panels_->width(), panels_->columns() - column);
       task.panel = right + panel * panel_bytes;
-      const Matrix spare(sums, arithmetic_.sum, round_up(task.columns, lanes));
+      const Matrix spare = Head::spare(sums, arithmetic_.sum, task.columns);
       const MicroKernel full = arithmetic_.kernel(tile_rows, task.columns);
-      for (Index row = 0, fetched = 0; row < rows; row += tile_rows, fetched += fetched_bytes) {
-        task.rows = pointers + row;
-        task.row_starts = row_starts + row;
-        task.row_count = std::min<Index>(tile_rows, rows - row);
-        task.ahead = task.panel + (fetched < panel_bytes ? panel_bytes + fetched : 0);
-        const Tile tile{batch * batch_rows_ + first_row + row, batch * batch_columns_ + column, task.row_count,
-                        task.columns};
-        (tile.rows == tile_rows ? full : arithmetic_.kernel(tile.rows, tile.columns))(
-            task, sink(tile.row, tile.column, spare));
+      // The epilogue takes several tiles at a time, which spreads its overhead.
+      const Index span = spare_bytes / size_of(spare.dtype) / round_up(task.columns, lanes) / tile_rows * tile_rows;
+      for (Index first = 0, fetched = 0; first < rows; first += span) {
+        const Tile tile{batch * batch_rows_ + first_row + first, batch * batch_columns_ + column,
+                        std::min(span, rows - first), task.columns};
+        Sink out = sink(tile.row, tile.column, spare);
+        for (Index row = first; row < first + tile.rows; row += tile_rows, fetched += fetched_bytes) {
+          task.rows = pointers + row;
+          task.row_starts = row_starts + row;
+          task.row_count = std::min<Index>(tile_rows, rows - row);
+          task.ahead = task.panel + (fetched < panel_bytes ? panel_bytes + fetched : 0);
+          (task.row_count == tile_rows ? full : arithmetic_.kernel(task.row_count, task.columns))(task, out);
+          out.skip(tile_rows, size_of(spare.dtype));
+        }
         finish(tile, spare);
       }
     }

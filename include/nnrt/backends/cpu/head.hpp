@@ -18,6 +18,17 @@ struct Sink {
   float low = -infinity;
   float high = infinity;
 
+  void skip(Index rows, Index element_bytes) {
+    out = static_cast<std::byte*>(out) + rows * pitch * element_bytes;
+    if (residual != nullptr) residual += rows * residual_pitch;
+  }
+
+  /// Starts to fetch what `put` will touch.
+  NNRT_INLINE void prefetch(Index row, Index column) const {
+    __builtin_prefetch(static_cast<float*>(out) + row * pitch + column, 1);
+    if (residual != nullptr) __builtin_prefetch(residual + row * residual_pitch + column);
+  }
+
   /// What the sums of `count` columns start from.
   NNRT_INLINE Floats start(Index column, Index count) const { return bias ? load(bias + column, count) : Floats{}; }
 
@@ -51,8 +62,12 @@ class Head {
   /// The task with what is left of its epilogue.
   const Task& rest() const { return rest_; }
 
-  /// Where the sums of the tile at `row` and `column` go: to the output if that finishes them, or else to `spare`,
-  /// whose pitch is a number of whole vectors.
+  /// `memory` as the place for unfinished sums. Integers are stored as whole vectors.
+  static Matrix spare(void* memory, DType type, Index columns) {
+    return {memory, type, type == f32 ? columns : round_up(columns, lanes)};
+  }
+
+  /// Where the sums of the tile at `row` and `column` go: to the output if that finishes them, or else to `spare`.
   NNRT_INLINE Sink sink(const Epilogue& epilogue, Index row, Index column, const Matrix& spare) const {
     if (spare.dtype != f32) return {spare.data, spare.pitch};
     Sink sink{spare.data, spare.pitch, nullptr, nullptr, 0, low_.as<float>(), high_.as<float>()};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstring>
 
@@ -91,6 +92,9 @@ class Repeated {
   DType type_;
 };
 
+/// Copies between any strides, and converts among floats or among integers.
+inline void copy(Matrix from, Matrix to, Index rows, Index columns);
+
 namespace copying {
 
 template <class From, class To>
@@ -128,6 +132,29 @@ inline void transposing(Matrix from, Matrix to, Index rows, Index columns) {
       }
     }
   }
+}
+
+/// Planes to pixels of a few channels, or back: colours, and channel shuffles.
+template <class T, int Channels, bool ToPixels>
+void weave(const T* __restrict from, T* __restrict to, Index plane, Index count) {
+  const auto move = [&](Index i) __attribute__((always_inline)) {
+    NNRT_UNROLL for (int c = 0; c < Channels; ++c) {
+      const Index planar = c * plane + i;
+      to[ToPixels ? i * Channels + c : planar] = from[ToPixels ? planar : i * Channels + c];
+    }
+  };
+  constexpr Index block = vector_bytes / sizeof(T);  // a fixed count is vectorised at -O2
+  for (; count >= block;
+       count -= block, from += block * (ToPixels ? 1 : Channels), to += block * (ToPixels ? Channels : 1)) {
+    NNRT_INDEPENDENT for (Index i = 0; i < block; ++i) move(i);
+  }
+  for (Index i = 0; i < count; ++i) move(i);
+}
+
+template <class T, bool ToPixels>
+void weaving(Matrix from, Matrix to, Index plane, Index channels, Index count) {
+  constexpr std::array loops{weave<T, 2, ToPixels>, weave<T, 3, ToPixels>, weave<T, 4, ToPixels>};
+  loops[channels - 2](from.row<T>(0), to.row<T>(0), plane, count);
 }
 
 inline void by_elements(Matrix from, Matrix to, Index rows, Index columns) {
@@ -173,8 +200,31 @@ void doubling(Matrix from, Matrix to, Index rows, Index columns) {
   }
 }
 
+/// Halves to floats, which is how a network with f16 inputs or weights starts.
+inline void widening_halves(Matrix from, Matrix to, Index rows, Index columns) {
+  using Halves = std::uint16_t __attribute__((vector_size(vector_bytes / 2)));
+  for (Index row = 0; row < rows; ++row) {
+    const Half* in = from.row<Half>(row);
+    float* out = to.row<float>(row);
+    Index i = 0;
+    for (; i + lanes <= columns; i += lanes) {
+      const Words bits = __builtin_convertvector(load_as<Halves>(in + i), Words);
+      const Ints size = Ints(bits & 0x7fff);
+      constexpr std::int32_t rebias = (127 - 15) << 23;
+      const Ints normal = (size << 13) + (size >= 0x7c00 ? splat(2 * rebias) : splat(rebias));
+      const Ints value = size < 0x400 ? Ints(__builtin_convertvector(size, Floats) * 0x1p-24F) : normal;
+      store(out + i, Words(value) | (bits & 0x8000) << 16);
+    }
+    std::copy(in + i, in + columns, out + i);
+  }
+}
+
 inline bool same_type(Matrix from, Matrix to, Index rows, Index columns) {
   const Index size = size_of(to.dtype);
+  const auto woven = [=](Matrix planes, Matrix pixels, Index count, Index channels) {
+    return (size == 1 || size == 4) && channels >= 2 && channels <= 4 && planes.pitch == 1 &&
+           pixels.dense(count, channels);
+  };
   if (to.stride != 1) return false;
   if (from.stride == 1 && size == 4 && columns <= 256) {
     by_vectors<float, float>(from, to, rows, columns);
@@ -184,6 +234,10 @@ inline bool same_type(Matrix from, Matrix to, Index rows, Index columns) {
     spread(from, to, rows, columns);
   } else if (from.stride == 0 && size == 1) {
     for (Index row = 0; row < rows; ++row) std::fill_n(to.row<std::byte>(row), columns, *from.row<std::byte>(row));
+  } else if (woven(from, to, rows, columns)) {
+    (size == 1 ? weaving<std::uint8_t, true> : weaving<std::uint32_t, true>)(from, to, from.stride, columns, rows);
+  } else if (woven(to.transposed(), from.transposed(), columns, rows)) {
+    (size == 1 ? weaving<std::uint8_t, false> : weaving<std::uint32_t, false>)(from, to, to.pitch, rows, columns);
   } else if (from.pitch == 1 && size == 4 && std::min(rows, columns) >= 4) {
     transposing(from, to, rows, columns);
   } else {
@@ -199,6 +253,8 @@ inline bool other_type(Matrix from, Matrix to, Index rows, Index columns) {
                                                                                                         columns);
   } else if (size_of(from.dtype) == 1 && to.dtype == i16) {
     (from.dtype == i8 ? doubling<std::int8_t> : doubling<std::uint8_t>)(from, to, rows, columns);
+  } else if (from.dtype == f16) {
+    widening_halves(from, to, rows, columns);
   } else if (from.dtype == i32 && (to.dtype == i8 || to.dtype == u8)) {
     by_vectors<std::int32_t, std::uint8_t>(from, to, rows, columns);
   } else {
@@ -207,9 +263,25 @@ inline bool other_type(Matrix from, Matrix to, Index rows, Index columns) {
   return true;
 }
 
+/// Converts along dense columns, and then transposes.
+inline void in_two_steps(Matrix from, Matrix to, Index rows, Index columns) {
+  constexpr Index block = 1024;
+  alignas(64) std::byte converted[block * sizeof(Index)];
+  const Index width = std::min(columns, lanes);
+  const Index height = std::min(rows, block / width / lanes * lanes);
+  const Matrix between(converted, to.dtype, height);
+  for (Index row = 0; row < rows; row += height) {
+    for (Index column = 0; column < columns; column += width) {
+      const Index part_rows = std::min(height, rows - row);
+      const Index part_columns = std::min(width, columns - column);
+      copy(from.from(row, column).transposed(), between, part_columns, part_rows);
+      copy(between.transposed(), to.from(row, column), part_rows, part_columns);
+    }
+  }
+}
+
 }  // namespace copying
 
-/// Copies between any strides, and converts among floats or among integers.
 inline void copy(Matrix from, Matrix to, Index rows, Index columns) {
   if (rows <= 0 || columns <= 0) return;
   const auto exchange_axes = [&] {
@@ -221,6 +293,8 @@ inline void copy(Matrix from, Matrix to, Index rows, Index columns) {
   if (from.pitch == columns * from.stride && to.pitch == columns * to.stride) columns *= std::exchange(rows, 1);
   const bool same = from.dtype == to.dtype;
   if ((same ? copying::same_type : copying::other_type)(from, to, rows, columns)) return;
+  if (!same && std::abs(from.stride) > 1 && from.pitch == 1 && rows > 1)
+    return copying::in_two_steps(from, to, rows, columns);
   if (columns < 8 && rows > columns) exchange_axes();
   (same ? copying::by_elements : copying::converting)(from, to, rows, columns);
 }

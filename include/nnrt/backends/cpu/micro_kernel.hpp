@@ -44,7 +44,10 @@ void micro_kernel(const MicroTask& task, const Sink& given) {
   NNRT_UNROLL for (int v = 0; v < Vectors; ++v) {
     if constexpr (real) {
       const Floats start = given.start(v * lanes, v + 1 < Vectors ? lanes : last_lanes);
-      NNRT_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = start;
+      NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
+        sums[r][v] = start;
+        if (v * vector_bytes % 64 == 0) given.prefetch(r, v * lanes);
+      }
     } else {
       NNRT_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = plus(load_as<Ints>(panel), splat(task.row_starts[r]));
       panel += vector_bytes;

@@ -8,7 +8,7 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// Pools a line of pixels at a time, with channels in vectors.
+/// Pools a line of pixels at a time: first the input lines under it into one, and then along that.
 class Pool : public Bound {
  public:
   Pool(Preparation<Cpu>& preparation, const op::Pool& op, const Task& task)
@@ -17,7 +17,9 @@ class Pool : public Bound {
         kind_(op.kind),
         type_(task.inputs[0].dtype),
         channels_(task.output.columns()),
-        results_(reserve(sliding_.out[2] * channels_ * number_bytes(type_), preparation.device().threads())) {}
+        merged_(reserve((sliding_.in[2] * channels_ + lanes) * number_bytes(type_), preparation.device().threads())),
+        results_(reserve((sliding_.out[2] * channels_ + lanes) * number_bytes(type_), preparation.device().threads())) {
+  }
 
   void enqueue(Cpu::Device& device) const {
     const Index width = sliding_.out[2];
@@ -25,9 +27,11 @@ class Pool : public Bound {
     const Index cycles = width * ceil_div(channels_, lanes) * (std::min<Index>(taps, 1024) + 8);
     device.team().split(sliding_.lines(), cycles, [&](Index first, Index last, int thread) {
       with_reader(type_, input(0), taps, [&]<class Reader>(Reader reader) {
+        auto* merged = scratch<typename Reader::Number>(merged_, thread);
         auto* results = scratch<typename Reader::Number>(results_, thread);
         for (Index line = first; line < last; ++line) {
-          kind_ == op::Pool::max ? pool<true>(reader, line, results) : pool<false>(reader, line, results);
+          kind_ == op::Pool::max ? pool<true>(reader, line, merged, results)
+                                 : pool<false>(reader, line, merged, results);
           epilogue()({line * width, 0, width, channels_}, {results, dtype_of<typename Reader::Number>, channels_});
         }
       });
@@ -44,33 +48,40 @@ class Pool : public Bound {
     return taps.last - taps.first;
   }
 
-  template <bool Largest, class Reader, class Number = typename Reader::Number>
-  void pool(Reader reader, Index index, Number* out) const {
+  /// Both buffers have a vector to spare, so whole vectors are read and written.
+  template <bool Largest, class Reader, class Number>
+  void pool(Reader reader, Index index, Number* merged, Number* out) const {
     using Value = typename Reader::Value;
-    const Sliding::Line line = sliding_.line(index);
-    const bool averages = kind_ == op::Pool::average || kind_ == op::Pool::padded_average;
-    const Index line_taps = counted(0, index / sliding_.out[1] % sliding_.out[0]) * counted(1, index % sliding_.out[1]);
-    const Index step = sliding_.window.dilation[2] * sliding_.pitch;
+    const auto combine = [](Value a, Value b) { return Largest ? larger(a, b) : plus(a, b); };
     const Value start = Reader::repeat(Largest ? lowest(type_).as<Number>() : 0);
-    for (Index x = 0; x < sliding_.out[2]; ++x, out += channels_) {
-      const Taps taps = sliding_.taps(2, x);
+    const Sliding sliding = sliding_;  // a copy, which the stores cannot change
+    const Index channels = channels_;
+
+    const Index run = sliding.pitch == channels ? sliding.in[2] * channels : channels;
+    for (Index i = 0; i <= sliding.in[2] * channels; i += Reader::width) store(merged + i, start);
+    sliding.for_each_input_line(
+        sliding.line(index), [&](Index offset, Index) __attribute__((always_inline)) {
+          for (Number* to = merged; to < merged + sliding.in[2] * channels; to += run, offset += sliding.pitch) {
+            Index i = 0;
+            for (; i + Reader::width <= run; i += Reader::width)
+              store(to + i, combine(load_as<Value>(to + i), reader.read(offset + i, lanes)));
+            if (i < run)
+              Reader::write(to + i, combine(load_as<Value>(to + i), reader.read(offset + i, run - i)), run - i);
+          }
+        });
+
+    const bool averages = !Largest && kind_ != op::Pool::sum;
+    const Index line_taps = counted(0, index / sliding.out[1] % sliding.out[0]) * counted(1, index % sliding.out[1]);
+    const Index step = sliding.window.dilation[2] * channels;
+    for (Index x = 0; x < sliding.out[2]; ++x, out += channels) {
+      const Taps taps = sliding.taps(2, x);
       const Index divisor = averages ? std::max<Index>(line_taps * counted(2, x), 1) : 1;
-      for (Index c = 0; c < channels_; c += Reader::width) {
-        const Index count = lanes_for(channels_ - c);
-        const Index origin = taps.origin * sliding_.pitch + c;
+      const Value half = Reader::repeat(static_cast<Number>(std::integral<Number> ? divisor / 2 : 0));
+      for (Index c = 0; c < channels; c += Reader::width) {
         Value result = start;
-        sliding_.for_each_input_line(
-            line, [&](Index offset, Index) __attribute__((always_inline)) {
-              for (Index k = taps.first; k < taps.last; ++k) {
-                const Value value = reader.read(offset + origin + k * step, count);
-                result = Largest ? larger(result, value) : plus(result, value);
-              }
-            });
-        if (!Largest && averages) {
-          const Value half = Reader::repeat(static_cast<Number>(std::integral<Number> ? divisor / 2 : 0));
-          result = divided(plus(result, result < 0 ? -half : half), divisor);
-        }
-        Reader::write(out + c, result, count);
+        for (Index k = taps.first; k < taps.last; ++k)
+          result = combine(result, load_as<Value>(merged + (taps.origin * channels + c + k * step)));
+        store(out + c, averages ? divided(plus(result, result < 0 ? -half : half), divisor) : result);
       }
     }
   }
@@ -79,6 +90,7 @@ class Pool : public Bound {
   op::Pool::Kind kind_;
   DType type_;
   Index channels_;
+  Region merged_;
   Region results_;
 };
 

@@ -29,7 +29,7 @@ class Program {
       instructions_.push_back(compile(i, slot));
       if (terms_[i].type == i64) element_bytes = 8;
     }
-    block_ = std::min<Index>(1024, memory_bytes / std::ssize(busy_until) / element_bytes / lanes * lanes);
+    block_ = std::min<Index>(2048, memory_bytes / std::ssize(busy_until) / element_bytes / lanes * lanes);
     slot_bytes_ = block_ * element_bytes;
   }
 

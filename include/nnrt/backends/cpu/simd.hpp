@@ -1,6 +1,7 @@
 #pragma once
 
-// GCC 12 warns about the undefined vectors inside its own AVX-512 intrinsics.
+// GCC 12 warns about the undefined vectors inside its own AVX-512 intrinsics. Eigen's functions are flattened into this
+// file's, which extends the pragma to them.
 #pragma GCC diagnostic push
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wuninitialized"
@@ -23,6 +24,11 @@
 
 #define NNRT_INLINE inline __attribute__((always_inline))
 #define NNRT_UNROLL _Pragma("GCC unroll 32")
+#ifdef __clang__
+#define NNRT_INDEPENDENT _Pragma("clang loop interleave_count(1)")
+#else
+#define NNRT_INDEPENDENT _Pragma("GCC ivdep")
+#endif
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
@@ -89,10 +95,11 @@ NNRT_INLINE Floats packetwise(F f, Vectors... x) {
   }
 }
 
-#define NNRT_PACKETWISE(name, eigen)                                                         \
-  template <std::same_as<Floats>... Vectors>                                                 \
-  NNRT_INLINE Floats name(Vectors... x) {                                                    \
-    return packetwise([](auto... p) { return Eigen::internal::eigen(Packet(p)...); }, x...); \
+#define NNRT_PACKETWISE(name, eigen)                                                                    \
+  template <std::same_as<Floats>... Vectors>                                                            \
+  NNRT_INLINE Floats name(Vectors... x) {                                                               \
+    return packetwise(                                                                                  \
+        [](auto... p) __attribute__((flatten)) { return Eigen::internal::eigen(Packet(p)...); }, x...); \
   }
 NNRT_PACKETWISE(multiply_add, pmadd)
 NNRT_PACKETWISE(at_least, pmax)  // keeps a NaN in its first argument
@@ -102,8 +109,6 @@ NNRT_PACKETWISE(round_down, pfloor)
 NNRT_PACKETWISE(round_to_even, print)
 NNRT_PACKETWISE(clamped_exp, pexp)
 NNRT_PACKETWISE(logarithm, plog)
-NNRT_PACKETWISE(sine, psin)
-NNRT_PACKETWISE(cosine, pcos)
 NNRT_PACKETWISE(hyperbolic_tangent, ptanh)
 #undef NNRT_PACKETWISE
 
@@ -162,7 +167,7 @@ NNRT_INLINE V across_lanes(V x, F f) {
 }
 
 template <class P = Packet>
-NNRT_INLINE void transpose_square(Floats (&rows)[lanes]) {
+__attribute__((flatten)) inline void transpose_square(Floats (&rows)[lanes]) {
   if constexpr (sizeof(P) == vector_bytes) {
     Eigen::internal::PacketBlock<P, lanes> block;
     NNRT_UNROLL for (int i = 0; i < lanes; ++i) block.packet[i] = rows[i];

@@ -65,7 +65,7 @@ class Winograd : public Weighted {
     constexpr op::Extent ones{1, 1, 1};
     return task.inputs[0].dtype == f32 && task.constant[1] && out.rank() == 4 && op.groups == 1 &&
            op.window.size == op::Extent{1, 3, 3} && op.window.stride == ones && op.window.dilation == ones &&
-           std::min(filter[0], filter[-1]) >= 16 && std::min(out[1], out[2]) >= Size &&
+           filter[-1] >= 16 && std::min(out[1], out[2]) >= Size &&
            out[0] * ceil_div(out[1], Size) * ceil_div(out[2], Size) >= 36;
   }
 
@@ -226,7 +226,7 @@ class Winograd : public Weighted {
       }
     }
     Floats finished[Size * tile_vectors];
-    const Matrix spare(finished, f32, round_up(columns, lanes));
+    const Matrix spare = Head::spare(finished, f32, columns);
     for (Index y = 0; y < std::min<Index>(Size, height - patch.y); ++y) {
       const Tile tile{(patch.image * height + patch.y + y) * width + patch.x, column,
                       std::min<Index>(Size, width - patch.x), columns};
