@@ -141,7 +141,9 @@ Job::Job(const Request& request, bool need_files)
       throw wrong("--shape makes '", input.name, "' ", given->second, ", but its file holds ", file->second.type());
     }
     if (need_files) throw wrong("the input '", input.name, "' needs a file: give it with --input");
-    const std::optional<Shape> shape = given != options.shapes.end() ? given->second : input.shape;
+    const std::optional<Shape> shape = given != options.shapes.end() ? given->second
+                                       : input.default_shape         ? input.default_shape
+                                                                     : input.shape;
     if (!shape || std::ranges::count(*shape, -1) > 0) continue;  // load says which shape is missing
     detail::check_size(input.name, {input.dtype, *shape}, {});
     inputs.emplace(input.name, random_input({input.dtype, *shape}));

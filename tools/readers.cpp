@@ -4,7 +4,7 @@
 #include <cctype>
 #include <string>
 
-#include "nnrt/io/onnx.hpp"
+#include "formats.hpp"
 
 namespace nnrt::tools {
 
@@ -12,6 +12,7 @@ Model read_model(const std::filesystem::path& path) {
   std::string extension = path.extension().string();
   std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
   if (extension == ".onnx") return read_onnx(path);
+  if (extension == ".tflite") return read_tflite(path);
   throw Error(ErrorCode::invalid_argument, "'", path.string(), "' is not a .onnx or .tflite file");
 }
 

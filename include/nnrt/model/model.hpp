@@ -21,6 +21,7 @@ struct TensorInfo {
   DType dtype = f32;
   std::optional<Shape> shape = {};  ///< -1 where a size is open; none if even the rank is
   Quantization quantization = {};
+  std::optional<Shape> default_shape = {};  ///< what open sizes are unless they are given
 };
 
 /// What a model needs to know of its inputs before it is a network.
@@ -111,6 +112,7 @@ class Model {
     if (const auto shape = given.shapes.find(input.name); shape != given.shapes.end()) {
       return {input.dtype, shape->second};
     }
+    if (input.default_shape) return {input.dtype, *input.default_shape};
     if (input.shape && std::ranges::all_of(*input.shape, [](std::int64_t size) { return size >= 0; })) {
       return {input.dtype, *input.shape};
     }

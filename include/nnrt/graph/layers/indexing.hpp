@@ -48,6 +48,13 @@ constexpr Value gather_elements(Value x, Value indices, int axis) {
   return move_axis(gather(move_axis(x, at, -1), move_axis(indices, at, -1), -1, x.rank() - 1), -1, at);
 }
 
+/// Reverses the first `lengths[b]` steps of each entry of x [batch, time, ...].
+constexpr Value reverse_sequences(Value x, Value lengths) {
+  const Value steps = iota(detail::graph_of(x), x.dim(1));
+  const Value ends = unsqueeze(cast(lengths, i32), 1);
+  return gather(x, where(less(steps, ends), ends - 1 - steps, steps), 1, 1);
+}
+
 namespace detail {
 
 /// Adds one more coordinate to a row-major `position`, which may be absent. One out of range gives `outside`.

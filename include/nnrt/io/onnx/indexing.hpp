@@ -32,13 +32,6 @@ inline Results lower_top_k(const Call& n) {
   return {values, indices};
 }
 
-/// Reverses the first `lengths[b]` steps of each entry of x [batch, time, ...].
-inline Value reverse_sequences(Value x, Value lengths) {
-  const Value steps = iota(*x.graph, x.dim(1));
-  const Value ends = unsqueeze(cast(lengths, i32), 1);
-  return gather(x, where(less(steps, ends), ends - 1 - steps, steps), 1, 1);
-}
-
 inline Value lower_reverse_sequence(const Call& n) {
   const int batch = resolve_axis(n[0], n.integer("batch_axis", 1));
   return move_axis(reverse_sequences(move_axis(n[0], batch, 0), n[1]), 0, batch);

@@ -71,9 +71,8 @@ constexpr Operand multiply(const Operand& a, const Operand& b, const Output& out
 }
 
 /// Division by zero gives zero.
-constexpr Operand divide(const Operand& a, const Operand& b, Output output) {
+constexpr Operand divide(const Operand& a, const Operand& b, const Output& output) {
   constexpr int bits = 23;
-  if (output.rounding == Rounding::tflite) output.rounding = Rounding::away;
   const DType wide = size_of(a.value.dtype()) == 1 ? i32 : i64;
   const Value quotient = cast(detail::centered(a), wide) * (1 << bits) / cast(detail::centered(b), wide);
   return detail::finish(quotient, double{a.scale()} / b.scale() / (1 << bits), output);

@@ -8,7 +8,7 @@
 #include "nnrt/graph/layers/reductions.hpp"
 #include "nnrt/graph/layers/windows.hpp"
 
-// Maximum, minimum, their arg kinds, max pooling and resizing keep a tensor's quantisation: use the plain layers.
+// Maximum, minimum, their arg kinds and resizing keep a tensor's quantisation: use the plain layers.
 
 namespace nnrt::detail {
 
@@ -70,6 +70,10 @@ inline Operand product(const Operand& x, const Dims& axes, const Output& output,
   for (std::int64_t i = 1; i < rows.dim(1); ++i) y = detail::rescale(y * select(rows, 1, i), factor);
   const Shape shape = reduce(x.value, Reduction::max, axes, keep).shape();
   return detail::finish(reshape(detail::rescale(y, factor), shape), output);
+}
+
+constexpr Operand max_pool(const Operand& x, const Output& output, const PoolOptions& options = {}) {
+  return requantize(x.with(nnrt::max_pool(x.value, options)), output);
 }
 
 constexpr Operand average_pool(const Operand& x, const Output& output, const PoolOptions& options = {}) {

@@ -1,0 +1,3 @@
+#include "nnrt/io/onnx.hpp"
+
+template struct nnrt::OnnxReader<>;

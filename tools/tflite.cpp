@@ -1,0 +1,3 @@
+#include "nnrt/io/tflite.hpp"
+
+template struct nnrt::TfliteReader<>;
