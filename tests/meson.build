@@ -18,7 +18,7 @@ suites = {
   'operators': {'dependencies': [check_dep], 'sources': [
     'operators/elementwise_test.cpp', 'operators/movement_test.cpp', 'operators/products_test.cpp',
     'operators/random_test.cpp', 'operators/reductions_test.cpp']},
-  'cpu': {'dependencies': [check_dep], 'sources': ['cpu/sweep_test.cpp']},
+  'cpu': {'dependencies': [check_dep], 'sources': ['cpu/device_test.cpp', 'cpu/numbers_test.cpp', 'cpu/sweep_test.cpp']},
 }
 
 foreach name, suite : suites

@@ -18,7 +18,7 @@ class Depthwise : public Weighted {
   }
 
   Depthwise(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task)
-      : Weighted(Head(task)),
+      : Weighted(Head(preparation, task)),
         sliding_(op.window, task.inputs[0], task.output.shape),
         filters_{task.inputs[1].dtype, op.groups, op.window.taps(), op.weight_zero},
         input_zero_(op.input_zero),
@@ -112,6 +112,7 @@ class Depthwise : public Weighted {
                 NNRT_UNROLL for (int i = 0; i < loads; ++i, at += spacing, element += spacing * pitch) {
                   if (static_cast<std::uint64_t>(at) >= static_cast<std::uint64_t>(width)) [[unlikely]]
                     continue;
+                  if (sizeof(T) == 4 && Stride == 2) prefetch(image, element + 2 * strip * pitch);
                   V value = load(image + element, count);
                   if constexpr (!std::same_as<T, float>) value -= zero;
                   NNRT_UNROLL for (int k = 0; k < Taps; ++k) {

@@ -86,7 +86,9 @@ class Cpu::Device {
 
   static std::byte* pointer(const Address<Cpu>& at) { return at.buffer.get() + at.offset; }
 
-  void write(const Address<Cpu>& to, std::span<const std::byte> from) const { std::ranges::copy(from, pointer(to)); }
+  void write(const Address<Cpu>& to, std::span<const std::byte> from) const {
+    std::copy_n(from.data(), from.size(), pointer(to));
+  }
   void read(const Address<Cpu>& from, std::span<std::byte> to) const {
     std::copy_n(pointer(from), to.size(), to.data());
   }

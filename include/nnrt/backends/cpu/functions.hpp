@@ -1,9 +1,11 @@
 #pragma once
 
 #include <span>
+#include <tuple>
 #include <type_traits>
 
 #include "nnrt/backends/cpu/math.hpp"
+#include "nnrt/backends/cpu/requantize.hpp"
 
 // The common elementwise functions on vectors of f32 and i32. The plain loops serve the others.
 

@@ -13,7 +13,8 @@ namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 /// place; the image is copied only to pad it or to widen its elements.
 class Gemm : public Weighted {
  public:
-  Gemm(Preparation<Cpu>& preparation, const op::MatMul& op, const Task& task) : Gemm(op, task) {
+  Gemm(Preparation<Cpu>& preparation, const op::MatMul& op, const Task& task)
+      : Gemm(preparation, Arithmetic(op, task), task) {
     const View right = weights_view(task);
     const int batch_axes = right.shape.rank() - 2;
     const Shape& shape = task.output.shape;
@@ -28,7 +29,8 @@ class Gemm : public Weighted {
             {right.dtype, Runs(right, 0, batch_axes), right.strides[-2], Runs(right, batch_axes + 1, batch_axes + 2)});
   }
 
-  Gemm(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task) : Gemm(op, task) {
+  Gemm(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task)
+      : Gemm(preparation, Arithmetic(op, task), task) {
     const op::Window& window = op.window;
     const Shape& filter = task.inputs[1].shape;
     const int rank = filter.rank();
@@ -51,7 +53,8 @@ class Gemm : public Weighted {
   }
 
   /// The first half of a transposed convolution: each input pixel times each tap, as [pixels, groups, taps, filters].
-  Gemm(Preparation<Cpu>& preparation, const op::ConvTranspose& op, const Task& task) : Gemm(op, task) {
+  Gemm(Preparation<Cpu>& preparation, const op::ConvTranspose& op, const Task& task)
+      : Gemm(preparation, Arithmetic(op, task), task) {
     const Shape& filter = task.inputs[1].shape;
     length_ = filter[-1];
     rows_ = Runs(stage(op, task.inputs[0], {}), 0, filter.rank() - 1);
@@ -80,7 +83,8 @@ class Gemm : public Weighted {
   static constexpr Index max_block_rows = 64 * tile_rows;
   static constexpr Index spare_bytes = 8 * 1024;
 
-  Gemm(const op::Product& op, const Task& task) : Weighted(Head(task)), arithmetic_(op, task) {}
+  Gemm(Preparation<Cpu>& preparation, const Arithmetic& arithmetic, const Task& task)
+      : Weighted(Head(preparation, task)), arithmetic_(arithmetic) {}
 
   /// Arranges a copy of the input if kernels cannot read it as it is, and gives the view that they will read.
   View stage(const op::Product& op, const View& input, const op::Window& window) {
@@ -128,7 +132,7 @@ class Gemm : public Weighted {
     alignas(64) std::byte sums[spare_bytes];
     locate_rows(batch, first_row, rows, pointers);
     right += right_batches_.offset(batch) * panels_->matrix_bytes();
-    MicroTask task{pointers, 0, 0, segments_, panels_->steps(), right, right, row_starts, arithmetic_.flip};
+    MicroTask task{pointers, 0, 0, segments_, panels_->steps(), right, right, row_starts, splat(arithmetic_.flip)};
     if (arithmetic_.sum == i32) find_row_starts(task, rows, row_starts);
 
     const Index panel_bytes = panels_->width() * panels_->column_bytes();
@@ -171,9 +175,10 @@ class Gemm : public Weighted {
   }
 
   /// Each row's sum, by a product with ones, times minus the weights' zero point.
-  void find_row_starts(MicroTask task, Index rows, std::int32_t* starts) const {
+  void find_row_starts(const MicroTask& first, Index rows, std::int32_t* starts) const {
     std::fill_n(starts, round_up(rows, tile_rows), 0);
     if (arithmetic_.weight_zero == 0) return;
+    MicroTask task = first;
     task.panel += panels_->ones_offset();
     task.row_count = tile_rows;
     task.columns = 1;

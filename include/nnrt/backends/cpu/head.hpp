@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "nnrt/backends/cpu/epilogue.hpp"
+#include "nnrt/runtime/constants.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
@@ -25,8 +26,8 @@ struct Sink {
 
   /// Starts to fetch what `put` will touch.
   NNRT_INLINE void prefetch(Index row, Index column) const {
-    __builtin_prefetch(static_cast<float*>(out) + row * pitch + column, 1);
-    if (residual != nullptr) __builtin_prefetch(residual + row * residual_pitch + column);
+    cpu::prefetch<true>(static_cast<float*>(out), row * pitch + column);
+    if (residual != nullptr) cpu::prefetch(residual, row * residual_pitch + column);
   }
 
   /// What the sums of `count` columns start from.
@@ -47,13 +48,13 @@ struct Sink {
 ///     integers  result -> + bias -> requantize -> + zero point -> max -> min
 class Head {
  public:
-  explicit Head(const Task& task) : rest_(task) {
+  Head(const Preparation<Cpu>& preparation, const Task& task) : rest_(task) {
     const auto result = std::ranges::find(task.epilogue, Fn::result, &Term::fn);
     if (result == task.epilogue.end() || std::ranges::count(task.epilogue, Fn::result, &Term::fn) > 1) return;
     end_ = result - task.epilogue.begin();
     if (is_float(result->type)) {
       match_real(task);
-    } else if (result->type != i32 || !match_integer(task)) {
+    } else if (result->type != i32 || !match_integer(preparation, task)) {
       return;
     }
     rest_.epilogue[end_].fn = Fn::result;
@@ -169,20 +170,36 @@ class Head {
     take_constant(task, Fn::min, high_);
   }
 
-  bool match_integer(const Task& task) {
+  /// Whether every multiplier and shift is known now, and `shrinks`.
+  bool all_shrink(const Preparation<Cpu>& preparation, const Task& task) const {
+    const auto all = [&](const PerColumn& numbers, auto test) {
+      if (numbers.side < 0) return test(numbers.value);
+      const std::size_t operand = task.inputs.size() + numbers.side;
+      return task.constant[operand] && std::ranges::all_of(preparation.constant(operand).values<std::int32_t>(), test);
+    };
+    return all(multiplier_, [](std::int32_t multiplier) { return shrinks(multiplier, -1); }) &&
+           all(shift_, [](std::int32_t shift) { return shrinks(0, shift); });
+  }
+
+  template <Fn Rounding>
+  void choose_loop(bool shrinking) {
+    requantize_ = shrinking ? &Head::requantize<Requantizer<Rounding, true>> : &Head::requantize<Requantizer<Rounding>>;
+  }
+
+  bool match_integer(const Preparation<Cpu>& preparation, const Task& task) {
     take(task, Fn::add, [&](const Term& term) { return per_column(task, term, bias_); });
     const auto user = only_user(task);
     if (!user) return false;
     const Term& call = task.epilogue[*user];
-    const Requantize loop = call.fn == Fn::requantize        ? &Head::requantize<Fn::requantize>
-                            : call.fn == Fn::requantize_up   ? &Head::requantize<Fn::requantize_up>
-                            : call.fn == Fn::requantize_even ? &Head::requantize<Fn::requantize_even>
-                                                             : nullptr;
-    if (loop == nullptr || !per_column(task, task.epilogue[call.args[1]], multiplier_) ||
+    if (call.fn < Fn::requantize || call.fn > Fn::requantize_even ||
+        !per_column(task, task.epilogue[call.args[1]], multiplier_) ||
         !per_column(task, task.epilogue[call.args[2]], shift_)) {
       return false;
     }
-    requantize_ = loop;
+    const bool shrinking = all_shrink(preparation, task);
+    if (call.fn == Fn::requantize) choose_loop<Fn::requantize>(shrinking);
+    if (call.fn == Fn::requantize_up) choose_loop<Fn::requantize_up>(shrinking);
+    if (call.fn == Fn::requantize_even) choose_loop<Fn::requantize_even>(shrinking);
     end_ = *user;
     low_ = INT32_MIN;
     high_ = INT32_MAX;
@@ -192,7 +209,7 @@ class Head {
     return true;
   }
 
-  template <Fn Rounding>
+  template <class Scale>
   void requantize(const Epilogue& epilogue, Tile tile, Matrix sums, Matrix out) const {
     const Ints zero = splat(zero_.as<std::int32_t>());
     const Ints low = splat(low_.as<std::int32_t>());
@@ -200,8 +217,7 @@ class Head {
     for (Index i = 0; i < tile.columns; i += lanes) {
       const Index count = lanes_for(tile.columns - i);
       const Ints bias = bias_.at(epilogue, tile.column + i, count);
-      const Requantizer<Rounding> scale(multiplier_.at(epilogue, tile.column + i, count),
-                                        shift_.at(epilogue, tile.column + i, count));
+      const Scale scale(multiplier_.at(epilogue, tile.column + i, count), shift_.at(epilogue, tile.column + i, count));
       const auto value = [&](Index row) {
         return smaller(larger(plus(scale(plus(load_as<Ints>(sums.row<std::int32_t>(row) + i), bias)), zero), low),
                        high);

@@ -4,7 +4,9 @@
 
 // All of the backend lies in an inline namespace named for the instruction set. Files built with different `-march`
 // would otherwise share inline functions that disagree on the vector width and on how weights are packed.
-#if defined(__AVX512BW__) && defined(__AVX512VL__) && defined(__AVX512VNNI__)
+#if defined(EIGEN_DONT_VECTORIZE)
+#define NNRT_CPU_ISA generic
+#elif defined(__AVX512BW__) && defined(__AVX512VL__) && defined(__AVX512VNNI__)
 #define NNRT_CPU_ISA avx512_vnni
 #elif defined(__AVX512BW__) && defined(__AVX512VL__)
 #define NNRT_CPU_ISA avx512

@@ -33,7 +33,7 @@ NNRT_INLINE Longs multiply_even(Ints a, Ints b) {
 using DotInput = std::int16_t;
 using DotWeight = std::int16_t;
 NNRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
-#if defined(__SSE2__) && !defined(__AVX__)
+#if defined(EIGEN_VECTORIZE_SSE2) && !defined(__AVX__)
   return plus(sum, Ints(_mm_madd_epi16(__m128i(x), __m128i(w))));
 #else
   const auto low = [](Ints pairs) { return Ints(Words(pairs) << 16) >> 16; };

@@ -1,17 +1,8 @@
 #pragma once
 
 #include "nnrt/backends/cpu/intrinsics.hpp"
-#include "nnrt/ops/functions.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
-
-/// Exactly 0 where the result would be subnormal, so that a masked score has no weight.
-NNRT_INLINE Floats exponential(Floats x) {
-  const Floats least = splat(-87.3F);
-  return x < least ? Floats{} : clamped_exp(at_least(x, least));
-}
-
-NNRT_INLINE Floats logistic(Floats x) { return 1.0F / (1.0F + exponential(-x)); }
 
 /// Horner's rule, from the constant term up.
 template <class... Higher>
@@ -22,6 +13,21 @@ NNRT_INLINE Floats polynomial(Floats x, float constant, Higher... higher) {
     return multiply_add(polynomial(x, higher...), x, splat(constant));
   }
 }
+
+/// Exactly 0 where the result would be about subnormal, so that a masked score has no weight. With no such results
+/// it can build the exponent directly, in half the operations of Eigen's.
+NNRT_INLINE Floats exponential(Floats x) {
+  const Floats least = splat(-86.6F);
+  const Floats inside = at_most(at_least(x, least), splat(89.0F));
+  const Floats n = round_to_even(inside * 1.442695041F);
+  const Floats rest =
+      multiply_add(n, splat(2.12194440e-4F), multiply_add(n, splat(-0.693359375F), inside));  // - n ln 2
+  const Floats twice = polynomial(rest, 2.0F, 2.0F, 1.0F, 2.0F / 6, 2.0F / 24, 2.0F / 120, 2.0F / 720, 2.0F / 5040);
+  // The low bits of the sum are the biased exponent of 2^(n - 1), which unlike that of 2^n always fits.
+  return x < least ? Floats{} : twice * Floats(Words(n + (0x1p23F + 126)) << 23);
+}
+
+NNRT_INLINE Floats logistic(Floats x) { return 1.0F / (1.0F + exponential(-x)); }
 
 /// 1 - erf(x) for x >= 0, within 1.5e-7: formula 7.1.26 of Abramowitz and Stegun.
 NNRT_INLINE Floats erf_complement(Floats x) {
@@ -49,54 +55,5 @@ NNRT_INLINE Ints to_integers(Floats x) {
   const Ints inside = __builtin_convertvector(x < limit ? at_least(x, -limit) : Floats{}, Ints);
   return x >= limit ? splat(INT32_MAX) : inside;
 }
-
-/// One of the `requantize` functions, with all that depends only on the multiplier and the shift worked out.
-template <Fn Rounding>
-class Requantizer {
- public:
-  NNRT_INLINE Requantizer(Ints multiplier, Ints shift) : even_(multiplier), odd_(odd_lanes(multiplier)) {
-    if constexpr (Rounding == Fn::requantize) {
-      left_ = larger(shift, Ints{}) & 31;
-      right_ = minus(left_, shift) & 31;
-    } else {
-      right_ = minus(splat(31), shift) & 63;
-    }
-  }
-
-  NNRT_INLINE Ints operator()(Ints x) const {
-    if constexpr (Rounding == Fn::requantize) {
-      x = Ints(Words(x) << Words(left_));
-      const Ints high = interleave(LongWords(multiply_even(x, even_) + (1 << 30)) >> 31,
-                                   LongWords(multiply_even(odd_lanes(x), odd_) + (1 << 30)) << 1);
-      // Ties go away from zero, so the magnitude is rounded. Without its sign it has a bit to spare for the half.
-      const Words half = Words(splat(1)) << Words(right_) >> 1;
-      const Ints rounded = Ints(((high < 0 ? -Words(high) : Words(high)) + half) >> Words(right_));
-      return high < 0 ? minus(Ints{}, rounded) : rounded;
-    } else {
-      return interleave(shifted(multiply_even(x, even_), Longs(right_) & 63),
-                        shifted(multiply_even(odd_lanes(x), odd_), Longs(odd_lanes(right_))) << 32);
-    }
-  }
-
- private:
-  static NNRT_INLINE Ints odd_lanes(Ints x) { return Ints(LongWords(x) >> 32); }
-
-  /// The low halves of `even` and the high halves of `odd`.
-  static NNRT_INLINE Ints interleave(LongWords even, LongWords odd) {
-    const LongWords low = LongWords{} + 0xffff'ffffU;
-    return Ints((even & low) | (odd & ~low));
-  }
-
-  static NNRT_INLINE LongWords shifted(Longs product, Longs bits) {
-    const auto half = Longs((LongWords{} + 1) << LongWords(bits) >> 1);
-    if constexpr (Rounding == Fn::requantize_even) product += Longs(LongWords(product) >> LongWords(bits) & 1) - 1;
-    return LongWords((product + half) >> bits);
-  }
-
-  Ints even_;
-  Ints odd_;
-  Ints left_ = {};
-  Ints right_ = {};
-};
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -27,7 +27,7 @@ struct MicroTask {
   const std::byte* panel;
   const std::byte* ahead;                    ///< memory to prefetch, a cache line for each step
   const std::int32_t* row_starts = nullptr;  ///< integers: added to each row's sums
-  std::int32_t flip = 0;                     ///< integers: bits to invert in each word of a row
+  Ints flip = {};                            ///< integers: bits to invert in each word of a row
 };
 
 using MicroKernel = void (*)(const MicroTask&, const Sink&);
@@ -38,7 +38,7 @@ void micro_kernel(const MicroTask& task, const Sink& given) {
   const Index last_lanes = task.columns - (Vectors - 1) * lanes;
   const std::byte* panel = task.panel;
   const std::byte* ahead = task.ahead;
-  const Ints flip = splat(task.flip);
+  const Ints flip = task.flip;
 
   V sums[Rows][Vectors];
   NNRT_UNROLL for (int v = 0; v < Vectors; ++v) {

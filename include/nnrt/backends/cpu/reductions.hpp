@@ -175,26 +175,49 @@ class Softmax : public LineWorkload {
       : LineWorkload(task, op.axis, op.axis + 1, f32), log_(op.log) {}
 
   void enqueue(Cpu::Device& device) const {
-    for_all_lines<float>(
-        device.team(), VectorReader<float>{input(0)}, 12, [this](const auto& lines, Index, float* out) {
-          const Floats top = lines.best(true, -infinity);
-          const Floats total =
-              lines.sum([&](Floats x, Index, Index offset, Index count) __attribute__((always_inline)) {
-                const Floats weight = exponential(x - top);
-                store(out + offset, log_ ? x - top : weight, count);
-                return weight;
-              });
-          const Floats scale = log_ ? splat(1.0F) : 1.0F / total;
-          const Floats shift = log_ ? -logarithm(total) : Floats{};
-          auto written = lines;
-          written.reader.data = reinterpret_cast<const std::byte*>(out);
-          written.for_each(0, lines.size, [&](Floats x, Index, Index offset, Index count) {
-            store(out + offset, x * scale + shift, count);
-          });
-        });
+    if (split().inner == 1 && split().size <= short_line) return by_columns(device.team());
+    for_all_lines<float>(device.team(), VectorReader<float>{input(0)}, 12,
+                         [this](const auto& lines, Index, float* out) { softmax(lines, out); });
   }
 
  private:
+  static constexpr Index short_line = 8;
+
+  /// Lines of a few classes would leave most lanes idle, so blocks of them are transposed.
+  void by_columns(Team& team) const {
+    constexpr Index block = 256;
+    const Index size = split().size;
+    team.split(ceil_div(split().outer, block), block * size, [&](Index first, Index last, int) {
+      alignas(64) float columns[short_line * block];
+      alignas(64) float results[short_line * block];
+      const VectorReader<float> reader{reinterpret_cast<const std::byte*>(columns)};
+      for (Index line = first * block; line < std::min(last * block, split().outer); line += block) {
+        const Index count = std::min(block, split().outer - line);
+        copy({input<float>(0) + line * size, f32, 1, size}, {columns, f32, block}, size, count);
+        for (Index i = 0; i < count; i += lanes)
+          softmax(Lines<VectorReader<float>, false>{reader, i, size, block, lanes_for(count - i)}, columns);
+        copy({columns, f32, 1, block}, {results, f32, size}, count, size);
+        epilogue().flat(line * size, count * size, results, f32);
+      }
+    });
+  }
+
+  template <class L>
+  void softmax(L lines, float* out) const {
+    const bool log = log_;
+    const Floats top = lines.best(true, -infinity);
+    const Floats total = lines.sum([&](Floats x, Index, Index offset, Index count) __attribute__((always_inline)) {
+      const Floats weight = exponential(x - top);
+      store(out + offset, log ? x - top : weight, count);
+      return weight;
+    });
+    const Floats scale = log ? splat(1.0F) : 1.0F / total;
+    const Floats shift = log ? -logarithm(total) : Floats{};
+    lines.reader.data = reinterpret_cast<const std::byte*>(out);
+    lines.for_each(0, lines.size,
+                   [&](Floats x, Index, Index offset, Index count) { store(out + offset, x * scale + shift, count); });
+  }
+
   bool log_;
 };
 

@@ -70,6 +70,12 @@ NNRT_INLINE void store(void* to, V vector) {
   std::memcpy(to, &vector, sizeof(V));
 }
 
+/// A hint to fetch `data[index]`, which may lie outside the array.
+template <bool Write = false, class T>
+NNRT_INLINE void prefetch(const T* data, Index index) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(data) + index * sizeof(T)), Write);
+}
+
 /// One element at a time: the end of a row, where the instruction set has no masks.
 template <class T>
 __attribute__((noinline)) VectorOf<T> load_each(const T* from, Index count) {
@@ -107,19 +113,20 @@ NNRT_PACKETWISE(at_most, pmin)
 NNRT_PACKETWISE(magnitude, pabs)
 NNRT_PACKETWISE(round_down, pfloor)
 NNRT_PACKETWISE(round_to_even, print)
-NNRT_PACKETWISE(clamped_exp, pexp)
 NNRT_PACKETWISE(logarithm, plog)
 NNRT_PACKETWISE(hyperbolic_tangent, ptanh)
 #undef NNRT_PACKETWISE
 
 /// Correctly rounded, which Eigen's is not.
 NNRT_INLINE Floats square_root(Floats x) {
-#if defined(__AVX512F__)
+#if defined(EIGEN_VECTORIZE_AVX512)
   return _mm512_maskz_sqrt_ps(0xffff, x);
-#elif defined(__AVX__)
+#elif defined(EIGEN_VECTORIZE_AVX)
   return _mm256_sqrt_ps(x);
-#elif defined(__SSE2__)
+#elif defined(EIGEN_VECTORIZE_SSE2)
   return _mm_sqrt_ps(x);
+#elif defined(EIGEN_VECTORIZE_NEON) && defined(__aarch64__)
+  return vsqrtq_f32(x);
 #else
   for (int i = 0; i < lanes; ++i) x[i] = std::sqrt(x[i]);
   return x;
@@ -175,7 +182,11 @@ __attribute__((flatten)) inline void transpose_square(Floats (&rows)[lanes]) {
     NNRT_UNROLL for (int i = 0; i < lanes; ++i) rows[i] = block.packet[i];
   } else {
     for (int i = 0; i < lanes; ++i) {
-      for (int j = 0; j < i; ++j) rows[i][j] = std::exchange(reinterpret_cast<float*>(rows + j)[i], rows[i][j]);
+      for (int j = 0; j < i; ++j) {
+        const float below = rows[i][j];
+        rows[i][j] = rows[j][i];
+        rows[j][i] = below;
+      }
     }
   }
 }

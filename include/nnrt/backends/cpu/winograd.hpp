@@ -70,7 +70,7 @@ class Winograd : public Weighted {
   }
 
   Winograd(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task)
-      : Weighted(Head(task)),
+      : Weighted(Head(preparation, task)),
         sliding_(op.window, task.inputs[0], task.output.shape),
         filters_{task.inputs[1].shape[-1], task.inputs[1].shape[0], panel_width(task.inputs[1].shape[0])},
         down_(ceil_div(sliding_.out[1], Size)),
@@ -178,6 +178,7 @@ class Winograd : public Weighted {
         const auto limit = static_cast<std::uint64_t>(top + y >= 0 && top + y < height ? width : 0);
         Points row;
         NNRT_UNROLL for (int x = 0; x < side; ++x) {
+          if (x >= 2) prefetch(image, start + (x + 2 * Size) * pitch);  // for the patch after next
           row[x] = static_cast<std::uint64_t>(left + x) < limit ? load(image + start + x * pitch, count) : Floats{};
         }
         row = Transform::input(row);
@@ -238,6 +239,7 @@ class Winograd : public Weighted {
         const auto outputs = Transform::output(sums);
         const Floats bias = out.start(v * lanes, count);
         NNRT_UNROLL for (int x = 0; x < Size; ++x) {
+          out.prefetch(x + 2 * Size, v * lanes);
           if (x < tile.rows) out.put(x, v * lanes, outputs[x] + bias, count);
         }
       }

@@ -1,0 +1,159 @@
+#include <atomic>
+#include <cstdlib>
+#include <new>
+#include <thread>
+
+#include "operators/random_cases.hpp"
+#include "support/guarded.hpp"
+
+using namespace nnrt;
+using namespace nnrt::test;
+
+namespace {
+
+std::atomic<int> allocations = 0;
+
+tools::AnyRuntime runtime_with(const Cpu::Options& cpu) {
+  tools::AllBackends::Options options;
+  std::get<Cpu::Options>(options) = cpu;
+  return tools::AllBackends::runtime({"cpu"}, options);
+}
+
+/// Each kind of layer that is shared among threads, large enough that it is.
+Network large_layers() {
+  Network net;
+  const auto layer = [&](Value x, const Shape& filter, const ConvOptions& options) {
+    return relu(conv(x, constant(net, f32, filter), options));
+  };
+  Value x = to_channels_last(input(net, f32, {1, 3, 120, 128}));
+  x = layer(x, {32, 3, 3, 3}, {.padding = 1});
+  x = layer(x, {32, 3, 3, 1}, {.padding = 1, .groups = 32});
+  x = layer(max_pool(x), {70, 3, 3, 32}, {.padding = 1});
+  x = conv_transpose(x, constant(net, f32, {16, 2, 2, 70}), {.stride = 2});
+  x = softmax(layer_norm(pad(x, {0, 1, 1, 0}, {0, 1, 1, 0}, PadMode::reflect)));
+  net.graph.output("floats", to_channels_first(gather(x, input(net, i32, {300}), 2)));
+  const Value sums = product(input(net, u8, {4, 300, 200}), input(net, u8, {4, 200, 100}), 3, 100);
+  net.graph.output("bytes", arg_max(requantized(net, sums, u8, Fn::requantize, true, -12), 2));
+  return net;
+}
+
+tools::AnyExecutor load_with_inputs(const tools::AnyRuntime& runtime, const Network& network) {
+  tools::AnyExecutor executor = runtime.load(network);
+  for (const auto& [name, value] : inputs_for(network)) executor.input(name).write(value);
+  return executor;
+}
+
+std::vector<Tensor> results_of(tools::AnyExecutor& executor, int runs = 1) {
+  for (int run = 0; run < runs; ++run) executor.run();
+  std::vector<Tensor> outputs;
+  for (const tools::AnyHandle& output : executor.outputs()) outputs.push_back(output.read());
+  return outputs;
+}
+
+std::vector<Tensor> results_with(const Cpu::Options& options) {
+  tools::AnyExecutor executor = load_with_inputs(runtime_with(options), large_layers());
+  return results_of(executor);
+}
+
+int allocations_in_a_run(tools::AnyExecutor executor) {
+  executor.run();  // binds
+  const int before = allocations;
+  executor.run();
+  return allocations - before;
+}
+
+}  // namespace
+
+// Not inlined, so that the compiler does not take `free` for the wrong partner of `new`.
+__attribute__((noinline)) void* operator new(std::size_t bytes) {
+  ++allocations;
+  if (void* memory = std::malloc(bytes + 1)) return memory;
+  throw std::bad_alloc();
+}
+__attribute__((noinline)) void* operator new(std::size_t bytes, std::align_val_t alignment) {
+  ++allocations;
+  const auto unit = static_cast<std::size_t>(alignment);
+  if (void* memory = std::aligned_alloc(unit, (bytes / unit + 1) * unit)) return memory;
+  throw std::bad_alloc();
+}
+__attribute__((noinline)) void operator delete(void* memory) noexcept { std::free(memory); }
+__attribute__((noinline)) void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+__attribute__((noinline)) void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+__attribute__((noinline)) void operator delete(void* memory, std::size_t, std::align_val_t) noexcept {
+  std::free(memory);
+}
+
+TEST_CASE("results have the same bits on any number of threads") {
+  const std::vector<Tensor> alone = results_with({.threads = 1});
+  for (const int threads : {2, 5}) CHECK((results_with({.threads = threads}) == alone));
+  CHECK_REFUSED("number of threads", runtime_with({.threads = -1}));
+}
+
+TEST_CASE("a run allocates nothing") {
+  const tools::AnyRuntime runtime = runtime_with({.threads = 3});
+  CHECK(allocations_in_a_run(load_with_inputs(runtime, large_layers())) == 0);
+  for (const RandomKind& kind : random_kinds) {
+    for (unsigned seed = 0; seed < 8; ++seed) {
+      Network net;
+      net.graph.output("y", kind.with_seed(seed)(net));
+      INFO(kind.name << ", seed " << seed);
+      CHECK(allocations_in_a_run(load_with_inputs(runtime, net)) == 0);
+    }
+  }
+}
+
+TEST_CASE("a user's pool may start its tasks after the runtime is gone") {
+  std::vector<std::function<void()>> tasks;
+  const auto postpone = [&](std::function<void()> task) { tasks.push_back(std::move(task)); };
+  CHECK((results_with({.threads = 3, .pool = postpone}) == results_with({.threads = 1})));
+  CHECK(tasks.size() == 2);
+  for (const auto& task : tasks) task();
+}
+
+TEST_CASE("small layers stay on one thread") {
+  int tasks = 0;
+  const auto count = [&](const std::function<void()>& task) {
+    ++tasks;
+    task();
+  };
+  check_on(runtime_with({.threads = 4, .pool = count}), [](Network& net) {
+    return softmax(dense(input(net, f32, {8, 64}), constant(net, f32, {100, 64})));
+  });
+  CHECK(tasks == 0);
+}
+
+TEST_CASE("executors of one device run at the same time") {
+  const tools::AnyRuntime runtime = runtime_with({.threads = 2});
+  tools::AnyExecutor first = load_with_inputs(runtime, large_layers());
+  tools::AnyExecutor second = load_with_inputs(runtime, large_layers());
+  std::vector<Tensor> elsewhere;
+  std::thread other([&] { elsewhere = results_of(second, 2); });
+  const std::vector<Tensor> here = results_of(first, 2);
+  other.join();
+  CHECK((here == elsewhere));
+}
+
+TEST_CASE("a custom operator runs the code that the device was given") {
+  Network net;
+  net.graph.output("y", relu(custom("scaled sum", {net.graph.input("x", f32, {3}) * 2}, {f32, {1}}, {10})));
+  const tools::AnyRuntime runtime = runtime_with({});
+  CHECK_REFUSED("'scaled sum' has no code", runtime.load(net));
+  runtime.device<Cpu>().define("scaled sum",
+                               [](std::span<const Tensor> in, Tensor& out, std::span<const float> attributes) {
+                                 const auto x = in[0].values<float>();
+                                 out.values<float>()[0] = attributes[0] * (x[0] + x[1] + x[2]);
+                               });
+  tools::AnyExecutor executor = runtime.load(net);
+  executor.input("x").write(Tensor({3}, std::vector{1.0F, 2.0F, 4.0F}));
+  CHECK(results_of(executor)[0].to<float>() == std::vector{140.0F});
+}
+
+TEST_CASE("imported memory must be large enough and aligned") {
+  const Cpu::Device device({.threads = 1});
+  alignas(8) std::byte memory[32] = {};
+  CHECK(!device.can_import(HostMemory{memory + 4, 12}, 12));
+  CHECK(device.can_import(HostMemory{memory, 8}, 12));
+  CHECK(device.can_import(HostMemory{memory + 1, 12}, 12));
+  CHECK(device.can_import(HostMemory{nullptr, 12}, 12));
+  CHECK(device.map(device.import(HostMemory{memory, 32}), 32, Access::read) == memory);
+}
