@@ -39,6 +39,16 @@ Value function(Value x) {
   return apply(fn, {x});
 }
 
+/// On i16, TFLite first brings the input to steps of 1/12288 with a 15-bit factor, which shows where tanh is steep.
+inline Value lower_tanh(const Call& n) {
+  if (!n.is_quantized() || n[0].dtype() != i16) return unary<tanh>(n);
+  constexpr double steps = 12288;
+  const Multiplier factor(n.operand(0).scale() * steps);
+  const Value all = cast(all_values(n.graph(), i16), i64);
+  const Value x = apply(Fn::requantize_up, {all, factor.mantissa >> 16 << 16, factor.shift});
+  return gather(quantized::quantize(tanh(cast(x, f32) / steps), n.output()).value, n[0]);
+}
+
 inline Value clamp_to(const Call& n, float low, float high) {
   if (!n.is_quantized()) return high == infinity ? maximum(n[0], low) : clamp(n[0], low, high);
   Output output = n.output();
@@ -62,7 +72,11 @@ inline Value binary(const Call& n, PlainBinary plain, QuantizedBinary integer = 
 
 template <PlainBinary comparison>
 Value compare(const Call& n) {
-  return n.is_quantized() ? quantized::compare(n.operand(0), n.operand(1), comparison) : comparison(n[0], n[1]);
+  // TFLite rounds quantised operands to steps of 1/256 first.
+  const auto side = [&](int i) {
+    return n.is_quantized() ? rescale(centered(n.operand(i)) * 256, n.operand(i).scale()) : n[i];
+  };
+  return comparison(side(0), side(1));
 }
 
 inline Value lower_add_n(const Call& n) {
@@ -158,7 +172,7 @@ inline constexpr Operator arithmetic_operators[] = {
      [](const Call& n) { return binary(n, squared_difference, quantized::squared_difference); }},
     {"SUB", computed,
      [](const Call& n) { return binary(n, nnrt::operator-, quantized::subtract, n.options().byte(0)); }},
-    {"TANH", computed, unary<tanh>},
+    {"TANH", computed, lower_tanh},
 };
 
 }  // namespace nnrt::detail::tflite

@@ -68,6 +68,8 @@ inline RecurrentResult integer_lstm(const Call& n, Value x, const LstmOperands& 
   const Operand last = n.operand(at.state);
   Output hidden = n.output_of(n.intermediate(4));
   hidden.dtype = i8;
+  // Before a projection, TFLite applies the zero point with the other sign. That shows only where values saturate.
+  if (weights.projection.value) hidden.zero_point = -hidden.zero_point;
   const int cell_bits = convert<std::int32_t>(std::round(-std::log2(n.operand(at.state + 1).scale())));
   return quantized::lstm(n.operand(0).with(x), weights, {n[at.state], n[at.state + 1]},
                          {{i8, last.scale(), last.zero_point()},

@@ -66,8 +66,7 @@ constexpr Operand subtract(const Operand& a, const Operand& b, const Output& out
 }
 
 constexpr Operand multiply(const Operand& a, const Operand& b, const Output& output) {
-  const float factor = a.scale() * b.scale() / output.scale;  // in f32, as TFLite has it
-  return detail::finish(detail::rescale(detail::centered(a) * detail::centered(b), factor, output.rounding), output);
+  return detail::finish(detail::centered(a) * detail::centered(b), double{a.scale()} * b.scale(), output);
 }
 
 /// Division by zero gives zero.
@@ -99,8 +98,8 @@ constexpr Value compare(const Operand& a, const Operand& b, Value (*comparison)(
 
 constexpr Operand leaky_relu(const Operand& x, float slope, const Output& output) {
   const Value steps = detail::centered(x);
-  const Value above = detail::rescale(steps, x.scale() / output.scale, output.rounding);
-  const Value below = detail::rescale(steps, x.scale() * slope / output.scale, output.rounding);
+  const Value above = detail::rescale(steps, double{x.scale()} / output.scale, output.rounding);
+  const Value below = detail::rescale(steps, double{x.scale()} * slope / output.scale, output.rounding);
   return detail::finish(where(less(steps, 0), below, above), output);
 }
 

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "nnrt/graph/layers/quantized/elementwise.hpp"
+#include "nnrt/graph/layers/reductions.hpp"
 
-// The fixed-point functions that define TFLite's integer LSTMs and normalisations, as integer layers. Their errors are
+// The fixed-point functions that define TFLite's integer LSTMs, norms and i16 softmax. Their errors are
 // part of those definitions: the exact functions would give other bits. Values are held in i32.
 
 namespace nnrt::detail::fixed {
@@ -65,8 +66,39 @@ constexpr Value tanh_table(Graph& graph, int whole) {
   return cast(sign(x) * shift_up(two_over_one_plus(exp_of_negative(-abs(x), whole + 1)) - constant(1, 13), 2), i16);
 }
 
-/// x / sqrt(square), for `square` >= 0.
-constexpr Value divide_by_root(Value x, Value square) {
+/// A function from -1 to 1 as 512 straight pieces over the range of i16, for `x` in that range. Each knot is moved to
+/// share the error with the middle of its piece.
+template <class Layer>
+constexpr Value piecewise(Value x, float low, float high, Layer layer) {
+  const Value knots = iota(*x.graph, 513, f32);
+  const auto at = [&](float offset) { return layer((knots + offset) * ((high - low) / 512) + low) * 32768; };
+  const auto whole = [](Value y) { return apply(Fn::round_away, {y}); };
+  const Value bias = whole((whole((at(1) + whole(at(0))) / 2) - whole(at(0.5F))) / 2);
+  const Value table = cast(saturate(whole(at(0)) - where(less(knots, 512), bias, 0), i16), i32);
+  const Value piece = apply(Fn::shift_right, {x, 7}) + 256;
+  const Value base = gather(table, piece);
+  return base + apply(Fn::shift_right, {(gather(table, piece + 1) - base) * apply(Fn::bit_and, {x, 127}) + 64, 7});
+}
+
+/// The softmax of i16 with the given scale, with 15 fraction bits.
+constexpr Value softmax(Value x, double scale, int axis) {
+  const Value below = cast(x, i32) - cast(reduce(x, Reduction::max, {axis}, true), i32);
+  const Value terms = piecewise(saturate(rescale(below, scale / (10.0 / 65535)) + one, i16), -10, 0, exp);
+  const Value total = sum(terms, {axis}, true);
+  Value scaled = total;  // into [2^30, 2^31)
+  Value shift = x.graph->fill(i32, {}, 0);
+  for (int bits = 16; bits > 0; bits /= 2) {
+    const Value small = less(scaled, 1 << (31 - bits));
+    scaled = where(small, scaled * (1 << bits), scaled);
+    shift = shift + cast(small, i32) * bits;
+  }
+  const Value fraction = saturate(multiply(scaled, 2) - 3 * 32768, i16);
+  const Value inverse = piecewise(fraction, 0, 1, [](Value t) { return 1 / (t + 1); });
+  return apply(Fn::requantize_up, {terms, inverse, shift + 1});
+}
+
+/// x * 2^`gain` / sqrt(square), for `square` >= 0.
+constexpr Value divide_by_root(Value x, Value square, int gain = 0) {
   // Brings the square into [2^27, 2^29) by powers of four.
   const Value large = greater_equal(square, 1 << 29);
   Value scaled = where(large, square / 4, square);
@@ -83,7 +115,7 @@ constexpr Value divide_by_root(Value x, Value square) {
     y = (multiply(3 << 27, y, 32) - multiply(half, cube, 32)) * 8;
   }
   y = apply(Fn::shift_left, {multiply(y, 1518500250, 32), maximum(-shift, 0)});  // times sqrt(1/2)
-  return where(less_equal(square, 1), x, apply(Fn::requantize, {x, y, minimum(-shift, 0)}));
+  return where(less_equal(square, 1), x * (1 << gain), apply(Fn::requantize, {x, y, minimum(-shift, 0) + gain}));
 }
 
 }  // namespace nnrt::detail::fixed

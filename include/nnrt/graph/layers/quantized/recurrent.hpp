@@ -67,7 +67,7 @@ struct StackedGates {
     std::vector<Value> parts;
     for (const quantized::LstmGate* gate : gates) {
       parts.push_back((gate->*matrix).value);
-      factors.resize(factors.size() + parts.back().dim(0), (gate->*matrix).scale() * scale / gate->scale);
+      factors.resize(factors.size() + parts.back().dim(0), double{(gate->*matrix).scale()} * scale / gate->scale);
     }
     weights = transpose(concat(parts, 0), {1, 0});
   }
@@ -116,7 +116,7 @@ constexpr RecurrentResult lstm(const Operand& x, const LstmWeights& weights, Rec
       const LstmGate& own = *all[index];
       Value sum = detail::gate_of(sums, index - (coupled ? 1 : 0), units);
       if (own.peephole.value && seen) {
-        const float factor = cell_scale * own.peephole.scale() / own.scale;
+        const double factor = double{cell_scale} * own.peephole.scale() / own.scale;
         sum = saturate(sum + detail::rescale(seen * cast(own.peephole.value, i32), factor), i16);
       }
       return cast(gather(table, own.norm.value ? detail::normalize_gate(sum, own) : sum), i32);
@@ -127,12 +127,12 @@ constexpr RecurrentResult lstm(const Operand& x, const LstmWeights& weights, Rec
     const Value added = fixed::shift_down(taken * gate(2, tanh, {}), 30 - options.cell_bits);
     const Value cell = clip(fixed::shift_down(kept * before, 15) + added, options.cell_clip, cell_scale, i16);
     const Value shown = gate(3, sigmoid, cell) * cast(gather(cell_tanh, cell), i32);
-    const Value hidden = detail::finish(detail::rescale(shown, 0x1p-30F / options.hidden.scale), options.hidden).value;
+    const Value hidden = detail::finish(detail::rescale(shown, 0x1p-30 / options.hidden.scale), options.hidden).value;
     if (!projection) return RecurrentState{hidden, cast(cell, i16)};
     op::MatMul op;
     op.input_zero = options.hidden.zero_point;
     const Value product = detail::add_bias(detail::matmul(op, hidden, projection), weights.projection_bias);
-    const float factor = weights.projection.scale() * options.hidden.scale / options.output.scale;
+    const double factor = double{weights.projection.scale()} * options.hidden.scale / options.output.scale;
     const Value projected = detail::rescale(product, factor) + options.output.zero_point;
     return RecurrentState{cast(clip(projected, options.projection_clip, options.output.scale, i8), i8),
                           cast(cell, i16)};
@@ -160,7 +160,15 @@ constexpr RecurrentState basic_lstm_step(Value x, const Operand& weights, Value 
   namespace fixed = detail::fixed;
   Graph& graph = detail::graph_of(x);
   const Output bytes{u8, 1.0F / 128, 128};
-  const Value sums = dense(bytes.holding(nnrt::concat({x, state.output}, -1)), weights, {i16, 0x1p-12F}, bias).value;
+  op::MatMul op;
+  const Operand both = bytes.holding(nnrt::concat({x, state.output}, -1));
+  const Value matrix = transpose(detail::take_zero_points(op, both, weights, 0), {1, 0});
+  const Value product = detail::matmul(op, both.value, matrix);
+  // To 12 fraction bits in two roundings, both with ties up.
+  const detail::Multiplier factor(4096.0 * bytes.scale * weights.scale());
+  const Value high = apply(Fn::requantize_up, {product + bias, factor.mantissa, std::max(factor.shift, 0)});
+  const Value sums =
+      cast(detail::saturate(apply(Fn::requantize_up, {high, 1 << 30, std::min(factor.shift, 0) + 1}), i16), i16);
   const Value sigmoid = fixed::sigmoid_table(graph);
   const Value tanh = fixed::tanh_table(graph, 3);
   const auto gate = [&](int i, Value table) {

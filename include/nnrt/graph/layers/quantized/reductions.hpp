@@ -96,6 +96,9 @@ constexpr Operand l2_pool(const Operand& x, const Output& output, const PoolOpti
 
 constexpr Operand softmax(const Operand& x, Output output, int axis = -1, float beta = 1) {
   constexpr int bits = detail::Exponentials::bits;
+  if (x.value.dtype() == i16 && output.rounding == Rounding::tflite) {
+    return detail::finish(detail::fixed::softmax(x.value, double{x.scale()} * beta, axis), 0x1p-15, output);
+  }
   const detail::Exponentials parts(x, axis, beta);
   if (output.rounding == Rounding::tflite) output.rounding = Rounding::away;
   // One division for each row, and none for each entry.
@@ -115,14 +118,19 @@ constexpr Operand log_softmax(const Operand& x, const Output& output, int axis =
   const Value total = where(less(entry(bits - 8), 1 << 16), gather(table, entry(bits - 8)), far);
   const Value below =
       detail::rescale(cast(parts.below, i64), double{x.scale()} * beta * fine / output.scale, Rounding::even);
-  return detail::finish(-below - cast(total, i64), double{output.scale} / fine, output);
+  const Operand y = detail::finish(-below - cast(total, i64), double{output.scale} / fine, output);
+  if (output.rounding != Rounding::tflite) return y;
+  // TFLite gives the least value to all that lies further below the largest than its fixed point reaches.
+  const int reach = (31 << 26) >> std::max(detail::Multiplier(double{x.scale()} * beta * 0x1p26).shift, 0);
+  return y.with(where(greater(parts.below, reach), detail::lowest(output.dtype), y.value));
 }
 
 /// Divides by the Euclidean length along the last axis. The result has the scale 1/128, and the input's 8-bit type.
 constexpr Operand l2_normalize(const Operand& x) {
   const DType dtype = x.value.dtype();
   const Value steps = detail::centered(x);
-  const Value unit = detail::fixed::divide_by_root(steps * 128, nnrt::sum(square(steps), {-1}, true));
+  const int late = dtype == u8 ? 0 : 7;  // TFLite scales the two types up at different points
+  const Value unit = detail::fixed::divide_by_root(steps * (128 >> late), nnrt::sum(square(steps), {-1}, true), late);
   return detail::finish(unit, {dtype, 1.0F / 128, dtype == u8 ? 128 : 0});
 }
 
