@@ -18,6 +18,7 @@ import resource
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -90,8 +91,12 @@ def bench(nnrt: str, case: Case, threads: int = 1) -> dict[str, Any]:
 
 
 def race(nnrt: str, case: Case, rounds: int) -> tuple[float, float] | None:
-    """The peer's time and nnrt's; nothing if the model is too small to count."""
-    peer = (onnx_runtime if case.model.suffix == ".onnx" else litert)(case)
+    """The peer's time and nnrt's; nothing if the model is too small to count, or the peer cannot load it."""
+    try:
+        peer = (onnx_runtime if case.model.suffix == ".onnx" else litert)(case)
+    except (ValueError, RuntimeError) as error:
+        print(f"{case.name} is left out, since the peer refuses it: {str(error)[:80]}", file=sys.stderr)
+        return None
     if least_ms(peer, 0.2) < LEAST_PEER_MS:
         return None
     times = [(least_ms(peer), bench(nnrt, case)["resident_min_ms"]) for _ in range(rounds)]

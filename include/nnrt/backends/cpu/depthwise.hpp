@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string>
 
-#include "nnrt/backends/cpu/image.hpp"
 #include "nnrt/backends/cpu/packing.hpp"
+#include "nnrt/backends/cpu/sliding.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 

@@ -132,7 +132,7 @@ class Gemm : public Weighted {
     alignas(64) std::byte sums[spare_bytes];
     locate_rows(batch, first_row, rows, pointers);
     right += right_batches_.offset(batch) * panels_->matrix_bytes();
-    MicroTask task{pointers, 0, 0, segments_, panels_->steps(), right, right, row_starts, splat(arithmetic_.flip)};
+    MicroTask task{pointers, 0, 0, segments_, panels_->steps(), right, 0, row_starts, splat(arithmetic_.flip)};
     if (arithmetic_.sum == i32) find_row_starts(task, rows, row_starts);
 
     const Index panel_bytes = panels_->width() * panels_->column_bytes();
@@ -153,7 +153,7 @@ class Gemm : public Weighted {
           task.rows = pointers + row;
           task.row_starts = row_starts + row;
           task.row_count = std::min<Index>(tile_rows, rows - row);
-          task.ahead = task.panel + (fetched < panel_bytes ? panel_bytes + fetched : 0);
+          task.ahead = fetched < panel_bytes ? panel_bytes + fetched : 0;
           (task.row_count == tile_rows ? full : arithmetic_.kernel(task.row_count, task.columns))(task, out);
           out.skip(tile_rows, size_of(spare.dtype));
         }

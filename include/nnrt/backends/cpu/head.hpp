@@ -210,7 +210,10 @@ class Head {
   }
 
   template <class Scale>
-  void requantize(const Epilogue& epilogue, Tile tile, Matrix sums, Matrix out) const {
+  void requantize(const Epilogue& epilogue, const Tile& tile, const Matrix& sums, const Matrix& out) const {
+    const Index rows = tile.rows;
+    const Index sums_pitch = sums.pitch;
+    const Index out_pitch = out.pitch;
     const Ints zero = splat(zero_.as<std::int32_t>());
     const Ints low = splat(low_.as<std::int32_t>());
     const Ints high = splat(high_.as<std::int32_t>());
@@ -218,18 +221,20 @@ class Head {
       const Index count = lanes_for(tile.columns - i);
       const Ints bias = bias_.at(epilogue, tile.column + i, count);
       const Scale scale(multiplier_.at(epilogue, tile.column + i, count), shift_.at(epilogue, tile.column + i, count));
+      const std::int32_t* from = sums.row<std::int32_t>(0) + i;
       const auto value = [&](Index row) {
-        return smaller(larger(plus(scale(plus(load_as<Ints>(sums.row<std::int32_t>(row) + i), bias)), zero), low),
-                       high);
+        return smaller(larger(plus(scale(plus(load_as<Ints>(from + row * sums_pitch), bias)), zero), low), high);
       };
       if (out.dtype == i32) {
-        for (Index row = 0; row < tile.rows; ++row) store(out.row<std::int32_t>(row) + i, value(row));
+        std::int32_t* to = out.row<std::int32_t>(0) + i;
+        for (Index row = 0; row < rows; ++row) store(to + row * out_pitch, value(row));
       } else {
-        for (Index row = 0; row < tile.rows; ++row) store(out.row<std::uint8_t>(row) + i, value(row), count);
+        std::uint8_t* to = out.row<std::uint8_t>(0) + i;
+        for (Index row = 0; row < rows; ++row) store(to + row * out_pitch, value(row), count);
       }
     }
   }
-  using Requantize = void (Head::*)(const Epilogue&, Tile, Matrix, Matrix) const;
+  using Requantize = void (Head::*)(const Epilogue&, const Tile&, const Matrix&, const Matrix&) const;
 
   Task rest_;
   std::size_t end_ = 0;  ///< the head's last term

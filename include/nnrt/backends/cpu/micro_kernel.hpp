@@ -25,7 +25,7 @@ struct MicroTask {
   std::span<const Index> segments;  ///< offsets in bytes from the start of a row
   Index steps;
   const std::byte* panel;
-  const std::byte* ahead;                    ///< memory to prefetch, a cache line for each step
+  Index ahead = 0;                           ///< bytes from the panel to memory that is prefetched, a line each step
   const std::int32_t* row_starts = nullptr;  ///< integers: added to each row's sums
   Ints flip = {};                            ///< integers: bits to invert in each word of a row
 };
@@ -37,7 +37,7 @@ void micro_kernel(const MicroTask& task, const Sink& given) {
   constexpr bool real = std::same_as<V, Floats>;
   const Index last_lanes = task.columns - (Vectors - 1) * lanes;
   const std::byte* panel = task.panel;
-  const std::byte* ahead = task.ahead;
+  auto ahead = reinterpret_cast<std::uintptr_t>(task.panel) + task.ahead;
   const Ints flip = task.flip;
 
   V sums[Rows][Vectors];
@@ -61,7 +61,7 @@ void micro_kernel(const MicroTask& task, const Sink& given) {
       V weights[Vectors];
       NNRT_UNROLL for (int v = 0; v < Vectors; ++v) weights[v] = load_as<V>(panel + v * vector_bytes);
       panel += Vectors * vector_bytes;
-      __builtin_prefetch(ahead, 0, 2);
+      if constexpr (Vectors > 1) __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
       ahead += std::min<Index>(64, Vectors * vector_bytes);
       NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
         if constexpr (real) {

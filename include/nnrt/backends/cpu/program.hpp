@@ -116,7 +116,9 @@ class Program {
     Instruction instruction{.term = index, .slot = slot};
     if (is_leaf(term)) return instruction;
     instruction.function = vector_function(terms_, term);
-    instruction.wrap = wrapping(term.type);
+    const bool stays_in_range = function_of(term.fn).domain == Function::test || term.fn == Fn::select ||
+                                term.fn == Fn::min || term.fn == Fn::max;
+    if (!stays_in_range) instruction.wrap = wrapping(term.type);
     for (int i = 0; i < function_of(term.fn).arity; ++i) {
       const Term& argument = terms_[term.args[i]];
       instruction.varies[i] = argument.fn != Fn::constant;

@@ -1,127 +1,9 @@
 #pragma once
 
-#include <algorithm>
-
-#include "nnrt/backends/cpu/epilogue.hpp"
-#include "nnrt/backends/cpu/readers.hpp"
+#include "nnrt/backends/cpu/lines.hpp"
 #include "nnrt/eval/numbers.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
-
-/// Lines along the middle of [outer, size, inner] that are reduced together. With `Along`, that is one dense line,
-/// taken a vector at a time. Otherwise it is `count` neighbouring lines, one in each lane.
-template <class Reader, bool Along>
-struct Lines {
-  using Value = typename Reader::Value;
-  using Number = typename Reader::Number;
-
-  Reader reader;
-  Index start;  ///< of the first line, in the input
-  Index size;
-  Index inner;
-  Index count;
-
-  /// Calls `f(value, index, offset, valid lanes)` for the entries from `first` up to, not including, `last`.
-  template <class F>
-  NNRT_INLINE void for_each(Index first, Index last, F f) const {
-    if constexpr (Along) {
-      for (; first + lanes <= last; first += lanes) f(reader.read(start + first, lanes), first, start + first, lanes);
-      if (first < last) f(reader.read(start + first, last - first), first, start + first, last - first);
-    } else {
-      for (; first < last; ++first) f(reader.read(start + first * inner, count), first, start + first * inner, count);
-    }
-  }
-
-  /// `combine`s all of `map(value, index, offset, valid lanes)`. Each lane gets its line's result.
-  template <class V, class Map, class Combine>
-  NNRT_INLINE V fold(V identity, Map map, Combine combine) const {
-    constexpr Index block = Along ? 256 * lanes : 256;  // summing by blocks keeps rounding errors small
-    V total = identity;
-    for (Index first = 0; first < size; first += block) {
-      V part = identity;
-      for_each(
-          first, std::min(first + block, size),
-          [&](Value x, Index index, Index offset, Index valid) __attribute__((always_inline)) {
-            V mapped = map(x, index, offset, valid);
-            if constexpr (Along)
-              mapped = valid == lanes ? mapped : lane_numbers() < static_cast<int>(valid) ? mapped : identity;
-            part = combine(part, mapped);
-          });
-      total = combine(total, part);
-    }
-    if constexpr (Along) return across_lanes(total, combine);
-    return total;
-  }
-
-  template <class Map>
-  NNRT_INLINE Value sum(Map map) const {
-    return fold(Value{}, map, [](Value a, Value b) { return plus(a, b); });
-  }
-
-  NNRT_INLINE Value best(bool largest, Number worst) const {
-    return fold(Reader::repeat(worst), same, [=](Value a, Value b) { return largest ? larger(a, b) : smaller(a, b); });
-  }
-
-  /// The index of the first entry that is `wanted`, or NaN.
-  NNRT_INLINE auto find(Value wanted) const {
-    using Position = std::conditional_t<Reader::width == 1, Index, Ints>;
-    using Whole = std::conditional_t<Reader::width == 1, Index, std::int32_t>;
-    const Position none = Position{} + static_cast<Whole>(size);
-    const auto position = [&](Value x, Index index, Index, Index) {
-      Position here = Position{} + static_cast<Whole>(index);
-      if constexpr (Along) here += lane_numbers();
-      if constexpr (std::same_as<Value, Floats>) return x == wanted ? here : x != x ? here : none;
-      return x == wanted ? here : none;
-    };
-    return fold(none, position, [](Position a, Position b) { return smaller(a, b); });
-  }
-
-  static constexpr auto same = [](Value x, Index, Index, Index) { return x; };
-};
-
-/// A workload on lines. Its results go straight to the output if that needs no more, and else through scratch memory.
-class LineWorkload : public Bound {
- protected:
-  LineWorkload(const Task& task, int first, int last, DType result)
-      : Bound(task),
-        split_(task.inputs[0].shape, first, last),
-        result_(result),
-        elements_(task.output.shape.elements()) {
-    direct_ = epilogue().is_plain() && task.output.dtype == result && task.output.layout() == Layout::dense;
-    if (!direct_) results_ = reserve(elements_ * size_of(result));
-  }
-
-  /// Calls `f(lines, number of the first, results)` for all lines, and then the epilogue.
-  template <class Number, class Reader, class F>
-  void for_all_lines(Team& team, Reader reader, Index passes, F f) const {
-    const Index size = split_.size;
-    const Index inner = split_.inner;
-    auto* results = reinterpret_cast<Number*>(direct_ ? epilogue().output().data : scratch(results_));
-    const bool along = inner == 1 && Reader::width > 1;
-    const Index groups = ceil_div(inner, Reader::width);
-    team.split(split_.outer * groups, passes * (10 + (along ? size / lanes : size)), [&](Index first, Index last, int) {
-      if constexpr (Reader::width > 1) {
-        for (; along && first < last; ++first) f(Lines<Reader, true>{reader, first * size, size, 1, 1}, first, results);
-      }
-      for (; first < last; ++first) {
-        const Index outer = first / groups;
-        const Index lane = first % groups * Reader::width;
-        f(Lines<Reader, false>{reader, outer * size * inner + lane, size, inner, std::min(inner - lane, Reader::width)},
-          outer * inner + lane, results);
-      }
-    });
-    if (!direct_) finish(team, elements_, results, result_);
-  }
-
-  const AxisSplit& split() const { return split_; }
-
- private:
-  AxisSplit split_;
-  DType result_;
-  Index elements_;
-  bool direct_ = false;
-  Region results_;
-};
 
 class Reduce : public LineWorkload {
  public:
@@ -134,17 +16,34 @@ class Reduce : public LineWorkload {
   }
 
   void enqueue(Cpu::Device& device) const {
+    if (has_short_lines(max_short_line) && type_ == f32) return by_columns<float>(device.team());
+    if (has_short_lines(max_short_line) && size_of(type_) == 1) return by_columns<std::int32_t>(device.team());
     with_reader(type_, input(0), split().size, [&]<class Reader>(Reader reader) {
       using Number = typename Reader::Number;
-      const bool largest = kind_ == op::Reduce::max || kind_ == op::Reduce::arg_max;
-      const auto worst = (largest ? lowest(type_) : highest(type_)).template as<Number>();
+      const auto worst = this->worst<Number>();
       for_all_lines<Number>(device.team(), reader, 2, [&](const auto& lines, Index index, Number* results) {
-        Reader::write(results + index, reduce<Reader>(lines, largest, worst), lines.count);
+        Reader::write(results + index, reduce(lines, worst), lines.count);
       });
     });
   }
 
  private:
+  bool largest() const { return kind_ == op::Reduce::max || kind_ == op::Reduce::arg_max; }
+
+  template <class Number>
+  Number worst() const {
+    return (largest() ? lowest(type_) : highest(type_)).as<Number>();
+  }
+
+  template <class Number>
+  void by_columns(Team& team) const {
+    for_transposed_blocks<Number>(team, type_, [&](const Number* columns, Index line, Index count) {
+      alignas(64) Number results[block_lines];
+      for (Index i = 0; i < count; i += lanes) store(results + i, reduce(lines_in(columns, i, count), worst<Number>()));
+      epilogue().flat(line, count, results, kind_ >= op::Reduce::arg_max ? i32 : dtype_of<Number>);
+    });
+  }
+
   static DType number_type(const op::Reduce& op, const Task& task) {
     DType type = f32;
     with_reader(task.inputs[0].dtype, nullptr, task.inputs[0].shape.product(op.first, op.last),
@@ -153,15 +52,15 @@ class Reduce : public LineWorkload {
   }
 
   /// A position comes back as its bits.
-  template <class Reader, class L, class Value = typename Reader::Value>
-  NNRT_INLINE Value reduce(const L& lines, bool largest, typename Reader::Number worst) const {
+  template <class Reader, bool Along, class Value = typename Reader::Value>
+  NNRT_INLINE Value reduce(const Lines<Reader, Along>& lines, typename Reader::Number worst) const {
     if (kind_ == op::Reduce::product)
-      return lines.fold(Reader::repeat(1), L::same, [](Value a, Value b) { return times(a, b); });
+      return lines.fold(Reader::repeat(1), lines.same, [](Value a, Value b) { return times(a, b); });
     if (kind_ >= op::Reduce::max) {
-      const Value best = lines.best(largest, worst);
+      const Value best = lines.best(largest(), worst);
       return kind_ >= op::Reduce::arg_max ? Value(lines.find(best)) : best;
     }
-    const Value total = lines.sum(L::same);
+    const Value total = lines.sum(lines.same);
     return kind_ == op::Reduce::mean ? divided(total, lines.size) : total;
   }
 
@@ -175,30 +74,19 @@ class Softmax : public LineWorkload {
       : LineWorkload(task, op.axis, op.axis + 1, f32), log_(op.log) {}
 
   void enqueue(Cpu::Device& device) const {
-    if (split().inner == 1 && split().size <= short_line) return by_columns(device.team());
+    if (has_short_lines(lanes / 2)) return by_columns(device.team());
     for_all_lines<float>(device.team(), VectorReader<float>{input(0)}, 12,
                          [this](const auto& lines, Index, float* out) { softmax(lines, out); });
   }
 
  private:
-  static constexpr Index short_line = 8;
-
-  /// Lines of a few classes would leave most lanes idle, so blocks of them are transposed.
   void by_columns(Team& team) const {
-    constexpr Index block = 256;
-    const Index size = split().size;
-    team.split(ceil_div(split().outer, block), block * size, [&](Index first, Index last, int) {
-      alignas(64) float columns[short_line * block];
-      alignas(64) float results[short_line * block];
-      const VectorReader<float> reader{reinterpret_cast<const std::byte*>(columns)};
-      for (Index line = first * block; line < std::min(last * block, split().outer); line += block) {
-        const Index count = std::min(block, split().outer - line);
-        copy({input<float>(0) + line * size, f32, 1, size}, {columns, f32, block}, size, count);
-        for (Index i = 0; i < count; i += lanes)
-          softmax(Lines<VectorReader<float>, false>{reader, i, size, block, lanes_for(count - i)}, columns);
-        copy({columns, f32, 1, block}, {results, f32, size}, count, size);
-        epilogue().flat(line * size, count * size, results, f32);
-      }
+    for_transposed_blocks<float>(team, f32, [&](float* columns, Index line, Index count) {
+      const Index size = split().size;
+      alignas(64) float results[max_short_line * block_lines];
+      for (Index i = 0; i < count; i += lanes) softmax(lines_in(columns, i, count), columns);
+      copy({columns, f32, 1, block_lines}, {results, f32, size}, count, size);
+      epilogue().flat(line * size, count * size, results, f32);
     });
   }
 

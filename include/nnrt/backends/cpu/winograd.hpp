@@ -4,8 +4,8 @@
 #include <array>
 #include <string>
 
-#include "nnrt/backends/cpu/image.hpp"
 #include "nnrt/backends/cpu/packing.hpp"
+#include "nnrt/backends/cpu/sliding.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
@@ -199,11 +199,11 @@ class Winograd : public Weighted {
     const Index width = round_up(columns, lanes);
     const Index point_bytes = filters_.channels * width * 4;
     const std::byte* rows[tile_rows];
-    MicroTask task{rows, 0, width, whole_row, filters_.channels, panel, panel};
+    MicroTask task{rows, 0, width, whole_row, filters_.channels, panel};
     for (Index point = 0; point < points; ++point, task.panel += point_bytes) {
       for (Index row = 0, fetched = 0; row < count; row += tile_rows, fetched += filters_.channels * 64) {
         task.row_count = std::min<Index>(tile_rows, count - row);
-        task.ahead = task.panel + (fetched < point_bytes ? point_bytes + fetched : 0);
+        task.ahead = fetched < point_bytes ? point_bytes + fetched : 0;
         for (Index r = 0; r < tile_rows; ++r) {
           rows[r] =
               reinterpret_cast<const std::byte*>(inputs + point * input_step_ + std::min(row + r, count - 1) * pitch);
