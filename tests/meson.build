@@ -18,10 +18,14 @@ suites = {
   'operators': {'dependencies': [check_dep], 'sources': [
     'operators/elementwise_test.cpp', 'operators/movement_test.cpp', 'operators/products_test.cpp',
     'operators/random_test.cpp', 'operators/reductions_test.cpp']},
+  'layers': {'dependencies': [check_dep, readers_dep], 'args': ['-DNNRT_DOCS="@0@"'.format(meson.project_source_root() / 'docs')],
+    'sources': ['layers/catalog_test.cpp', 'layers/float_test.cpp', 'layers/quantized_test.cpp']},
+  'readers': {'dependencies': [check_dep, readers_dep],
+    'sources': ['readers/onnx_test.cpp', 'readers/onnx_suite_test.cpp', 'readers/tflite_test.cpp']},
   'cpu': {'dependencies': [check_dep], 'sources': ['cpu/device_test.cpp', 'cpu/numbers_test.cpp', 'cpu/sweep_test.cpp']},
 }
 
 foreach name, suite : suites
-  test(name, executable(name + '_tests', suite['sources'],
+  test(name, executable(name + '_tests', suite['sources'], cpp_args: suite.get('args', []),
     dependencies: [test_dep] + suite.get('dependencies', []), override_options: quick), timeout: 1800)
 endforeach

@@ -63,7 +63,10 @@ MODELS: dict[str, tuple[Callable[[], Any], Array]] = {
     "convnext": (torchvision.models.convnext_tiny, noise(1, 3, 224, 224)),
     "efficientnet": (torchvision.models.efficientnet_b0, noise(1, 3, 224, 224)),
     "swin": (partial(torchvision.models.SwinTransformer, [4, 4], 48, [2, 2], [3, 6], [7, 7]), noise(1, 3, 112, 112)),
-    "lraspp": (partial(torchvision.models.segmentation.lraspp_mobilenet_v3_large, weights_backbone=None), noise(1, 3, 129, 161)),
+    "lraspp": (
+        partial(torchvision.models.segmentation.lraspp_mobilenet_v3_large, weights_backbone=None),
+        noise(1, 3, 129, 161),
+    ),
     "lstm": (partial(recurrent, torch.nn.LSTM), noise(3, 11, 24)),
     "gru": (partial(recurrent, torch.nn.GRU), noise(3, 11, 24)),
 }
@@ -121,7 +124,10 @@ def cases(args: argparse.Namespace) -> Iterator[tuple[str, Callable[[], str]]]:
         for activations, weights in (("QUInt8", "QInt8"), ("QUInt8", "QUInt8"), ("QInt8", "QInt8")):
             if form == "QOperator" and activations == "QInt8":
                 continue  # ONNX Runtime cannot run what its own quantiser writes here
-            yield f"quantised {form} {activations} {weights}", partial(check_quantized, args, form, activations, weights)
+            yield (
+                f"quantised {form} {activations} {weights}",
+                partial(check_quantized, args, form, activations, weights),
+            )
 
 
 def main() -> int:

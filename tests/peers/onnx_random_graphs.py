@@ -27,7 +27,12 @@ class Generator:
         self.random = np.random.default_rng(seed)
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
-        shape = [self.pick(1, 1, 2, 3), self.pick(1, 3, 5, 8, 13, 16, 37), self.pick(5, 7, 11, 13), self.pick(5, 7, 11, 17)]
+        shape = [
+            self.pick(1, 1, 2, 3),
+            self.pick(1, 3, 5, 8, 13, 16, 37),
+            self.pick(5, 7, 11, 13),
+            self.pick(5, 7, 11, 17),
+        ]
         self.input = self.random.uniform(-1, 1, shape).astype(np.float32)
         self.shapes: dict[str, list[int]] = {"x": shape}
 
@@ -88,7 +93,11 @@ def window(g: Generator, shape: list[int]) -> dict[str, Any]:
 def convolution(g: Generator, x: str, shape: list[int]) -> str:
     options = window(g, shape)
     groups = g.pick(1, 1, shape[1], 2 - shape[1] % 2)
-    count, depth, kernel = groups * g.pick(1, 2, *([7, 16, 19] if groups < 3 else [])), shape[1] // groups, options["kernel_shape"]
+    count, depth, kernel = (
+        groups * g.pick(1, 2, *([7, 16, 19] if groups < 3 else [])),
+        shape[1] // groups,
+        options["kernel_shape"],
+    )
     bias = [g.weights([count])] * g.pick(0, 1)
     if g.pick(0, 0, 0, 1):
         filters = g.weights([shape[1], count // groups, *kernel], depth * kernel[0])
@@ -111,7 +120,9 @@ def pooling(g: Generator, x: str, shape: list[int]) -> str:
 
 @step(4)
 def activation(g: Generator, x: str, shape: list[int]) -> str:
-    kind = g.pick("Relu", "Relu", "Sigmoid", "Tanh", "LeakyRelu", "Elu", "HardSwish", "Gelu", "Abs", "Neg", "Erf", "Sin")
+    kind = g.pick(
+        "Relu", "Relu", "Sigmoid", "Tanh", "LeakyRelu", "Elu", "HardSwish", "Gelu", "Abs", "Neg", "Erf", "Sin"
+    )
     special = g.pick("", "", "", "Clip", "PRelu", "silu", "Where")
     if special == "Clip":
         return g.node("Clip", x, g.constant(-0.3, np.float32), g.constant(0.6, np.float32))
@@ -124,7 +135,11 @@ def activation(g: Generator, x: str, shape: list[int]) -> str:
 
 @step(5)
 def arithmetic(g: Generator, x: str, shape: list[int]) -> str:
-    fitting = [name for name, other in g.shapes.items() if all(a == b or 1 in (a, b) for a, b in zip(shape, other, strict=True))]
+    fitting = [
+        name
+        for name, other in g.shapes.items()
+        if all(a == b or 1 in (a, b) for a, b in zip(shape, other, strict=True))
+    ]
     constant = g.pick([], [shape[1], 1, 1], shape[3:], [g.pick(1, size) for size in shape])
     if g.pick(0, 0, 0, 0, 1):
         return g.node("Div", x, g.weights(constant, low=0.4))
@@ -167,7 +182,9 @@ def product(g: Generator, x: str, shape: list[int]) -> str:
 def movement(g: Generator, x: str, shape: list[int]) -> str:
     axis = g.pick(0, 1, 1, 2, 3)
     size = shape[axis]
-    kind = g.pick("Transpose", "Reshape", "Concat", "Concat", "Slice", "Pad", "Gather", "Tile", "SpaceToDepth", "CumSum")
+    kind = g.pick(
+        "Transpose", "Reshape", "Concat", "Concat", "Slice", "Pad", "Gather", "Tile", "SpaceToDepth", "CumSum"
+    )
     if kind == "Transpose":
         return g.node(kind, x, perm=g.pick([0, 2, 3, 1], [0, 3, 1, 2], g.random.permutation(4).tolist()))
     if kind == "Reshape":
@@ -186,7 +203,9 @@ def movement(g: Generator, x: str, shape: list[int]) -> str:
     if kind == "Gather":
         return g.node(kind, x, g.constant(g.random.integers(-size, size, 5)), axis=axis)
     if kind == "SpaceToDepth":
-        doubled = g.node("DepthToSpace", g.node("Concat", x, x, x, g.node("Neg", x), axis=1), blocksize=2, mode=g.pick("DCR", "CRD"))
+        doubled = g.node(
+            "DepthToSpace", g.node("Concat", x, x, x, g.node("Neg", x), axis=1), blocksize=2, mode=g.pick("DCR", "CRD")
+        )
         return g.node(kind, doubled, blocksize=2) if g.pick(0, 1) else doubled
     return g.node(kind, x, g.constant([1 + (i == axis) for i in range(4)] if kind == "Tile" else axis))
 
@@ -206,8 +225,15 @@ def recurrence(g: Generator, x: str, shape: list[int]) -> str:
     steps = min(shape[2], 5)
     start = g.node("Slice", x, g.constant([0]), g.constant([steps]), g.constant([2]))
     sequence = g.node("Transpose", g.node("Gather", start, g.constant(0)), perm=[1, 0, 2])
-    operands = [g.weights([count, rows, shape[3]], shape[3]), g.weights([count, rows, units], units), g.weights([count, 2 * rows])]
-    operands += [g.pick("", g.constant(g.random.integers(1, steps + 1, batch), np.int32)), g.weights([count, batch, units])]
+    operands = [
+        g.weights([count, rows, shape[3]], shape[3]),
+        g.weights([count, rows, units], units),
+        g.weights([count, 2 * rows]),
+    ]
+    operands += [
+        g.pick("", g.constant(g.random.integers(1, steps + 1, batch), np.int32)),
+        g.weights([count, batch, units]),
+    ]
     options: dict[str, Any] = {"linear_before_reset": g.pick(0, 1)} if kind == "GRU" else {}
     if kind == "LSTM":
         operands += [g.weights([count, batch, units]), g.pick("", g.weights([count, 3 * units]))]

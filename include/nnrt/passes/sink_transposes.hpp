@@ -134,6 +134,10 @@ constexpr Value sink_transpose(Value value) {
     const Value sunk = is<op::Reshape>(merged) ? sink_transpose(merged) : Value{};
     return sunk ? sunk : merged;
   }
+  if (const auto lookup = value.made_by<op::Gather>(); lookup && input.rank() == 1) {  // a table acts elementwise
+    const auto order = pending_order(value.operand(1));
+    return order ? transpose(value.graph->add(*lookup, {input, permute(value.operand(1), *order)}), *order) : Value{};
+  }
   const auto order = pending_order(input);
   if (!order) return {};
   return is<op::Reshape>(value) ? sink_past_reshape(value, *order) : sink_past_primitive(value, *order);

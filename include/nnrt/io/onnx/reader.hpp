@@ -17,6 +17,7 @@
 #include "nnrt/io/onnx/sequences.hpp"
 #include "nnrt/io/onnx/shapes.hpp"
 #include "nnrt/io/onnx/windows.hpp"
+#include "nnrt/io/operator_info.hpp"
 #include "nnrt/model/model.hpp"
 
 namespace nnrt {
@@ -92,7 +93,17 @@ inline std::vector<TensorInfo> describe(const std::vector<ValueInfo>& ports) {
 template <class = void>
 struct OnnxReader {
   static Model read(const detail::FileBytes& file, const OnnxOptions& options);
+  static std::vector<OperatorInfo> operators();
 };
+
+template <class Unused>
+std::vector<OperatorInfo> OnnxReader<Unused>::operators() {
+  std::vector<OperatorInfo> all;
+  for (const auto table : detail::onnx::operator_tables) {
+    for (const auto& row : table) all.push_back({row.name, row.note});
+  }
+  return all;
+}
 
 template <class Unused>
 Model OnnxReader<Unused>::read(const detail::FileBytes& file, const OnnxOptions& options) {

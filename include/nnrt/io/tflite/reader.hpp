@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "nnrt/io/operator_info.hpp"
 #include "nnrt/io/tflite/control.hpp"
 #include "nnrt/io/tflite/movement.hpp"
 #include "nnrt/io/tflite/recurrent.hpp"
@@ -66,7 +67,17 @@ inline std::vector<TensorInfo> describe(const Subgraph& graph, const std::vector
 template <class = void>
 struct TfliteReader {
   static Model read(const detail::FileBytes& file, const TfliteOptions& options);
+  static std::vector<OperatorInfo> operators();
 };
+
+template <class Unused>
+std::vector<OperatorInfo> TfliteReader<Unused>::operators() {
+  std::vector<OperatorInfo> all;
+  for (const auto table : detail::tflite::operator_tables) {
+    for (const auto& row : table) all.push_back({row.name, row.note, row.quantised != detail::tflite::refused});
+  }
+  return all;
+}
 
 template <class Unused>
 Model TfliteReader<Unused>::read(const detail::FileBytes& file, const TfliteOptions& options) {

@@ -1,0 +1,95 @@
+// ONNX's conformance cases, as Debian's libonnx-testdata has them, or as the folder NNRT_ONNX_SUITE does.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+#include <set>
+
+#include "readers/common.hpp"
+
+using namespace nnrt;
+namespace fs = std::filesystem;
+
+namespace {
+
+/// A refusal is expected if its message has one of these.
+constexpr std::string_view expected_refusals[] = {
+    "the element type",
+    "is double, which",
+    "is not a tensor, which",
+    "training mode",
+    "opset 8 is not supported in Scan",
+    "Adagrad",
+    "Adam",
+    "Bernoulli",
+    "Det (",
+    "Gradient",
+    "MelWeightMatrix",
+    "Momentum",
+    "NegativeLogLikelihoodLoss",
+    "Optional",
+    "RandomUniformLike",
+    "Sequence",
+    "SoftmaxCrossEntropyLoss",
+    "StringNormalizer",
+    "TfIdfVectorizer",
+    "Unique",
+};
+
+/// Cases whose stored answers the standard does not settle, or contradicts.
+constexpr std::string_view disputed[] = {
+    "test_maxunpool_export_with_output_shape",            // which shape the indices refer to
+    "test_resize_downsample_scales_cubic_align_corners",  // whether the output's length is rounded first
+    "test_resize_downsample_scales_linear_align_corners",
+};
+
+std::vector<Tensor> stored(const fs::path& folder, std::string_view stem) {
+  std::vector<Tensor> tensors;
+  for (fs::path path; fs::exists(path = folder / "test_data_set_0" / detail::text(stem, "_", tensors.size(), ".pb"));) {
+    const detail::FileBytes file(path, {});
+    tensors.push_back(detail::onnx::TensorReader(file, {}, {}).read(file.text()).second);
+  }
+  return tensors;
+}
+
+bool agrees(const Tensor& got, const Tensor& wanted, double absolute) {
+  if (got.type() != wanted.type() || !is_float(got.dtype())) return got == wanted;
+  const double relative = got.dtype() == f16 ? 4e-3 : 1e-3;
+  return std::ranges::equal(got.to<double>(), wanted.to<double>(), [&](double a, double b) {
+    return a == b || (std::isnan(a) && std::isnan(b)) || std::abs(a - b) <= absolute + relative * std::abs(b);
+  });
+}
+
+}  // namespace
+
+TEST_CASE("ONNX's conformance cases pass, or are refused as expected") {
+  const char* chosen = std::getenv("NNRT_ONNX_SUITE");
+  const fs::path root = chosen != nullptr ? chosen : "/usr/share/libonnx-testdata/data";
+  std::set<fs::path> cases;
+  for (const char* group : {"node", "pytorch-converted", "pytorch-operator", "simple"}) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(root / group)) cases.insert(entry.path());
+  }
+  std::size_t passed = 0;
+  for (const fs::path& folder : cases) {
+    const std::string name = folder.filename().string();
+    if (std::ranges::count(disputed, name) > 0) continue;
+    std::vector<Tensor> got;
+    const std::string refusal = test::error_of([&] {
+      const Model model = read_onnx(folder / "model.onnx");
+      got = test::run(model, stored(folder, "input"));
+    });
+    INFO(name << " " << refusal);
+    if (!refusal.empty()) {
+      CHECK(
+          std::ranges::any_of(expected_refusals, [&](auto words) { return refusal.find(words) != std::string::npos; }));
+      continue;
+    }
+    // The zeros of a Fourier transform are sums of hundreds that cancel.
+    const double absolute = name.starts_with("test_dft") || name.starts_with("test_stft") ? 1e-3 : 1e-5;
+    CHECK(std::ranges::equal(got, stored(folder, "output"),
+                             [&](const Tensor& a, const Tensor& b) { return agrees(a, b, absolute); }));
+    ++passed;
+  }
+  CHECK(passed > cases.size() * 3 / 4);
+}
