@@ -22,8 +22,8 @@ nnrt_dep = declare_dependency(
 meson.override_dependency('nnrt', nnrt_dep)
 
 if top_level
-  if import('fs').exists('include/nnrt/backends/cpu.hpp')
-    subdir('tools')
-  endif
+  # For code that only builds graphs and calls the libraries: not worth the time that full optimisation takes.
+  quick = get_option('optimization') == '0' ? [] : ['optimization=1']
+  subdir('tools')
   subdir('tests')
 endif

@@ -1,16 +1,11 @@
 catch2 = dependency('catch2', include_type: 'system')
 
-# Tests only build graphs and compare, so they are not worth optimising: what runs them is in the libraries.
-quick = ['optimization=1']
-
 test_main = static_library('test_main', 'support/main.cpp', dependencies: [nnrt_dep, catch2], override_options: ['optimization=0'])
 test_dep = declare_dependency(include_directories: '.', link_with: test_main, dependencies: [nnrt_dep, catch2])
 
 # For tests that run networks: support/check.hpp.
-if is_variable('backends_dep')
 check_dep = declare_dependency(dependencies: backends_dep,
   link_with: static_library('check', 'support/check.cpp', dependencies: [backends_dep, catch2], override_options: quick))
-endif
 
 # One executable for each area, so that a change to one part rebuilds and relinks little.
 suites = {
@@ -24,6 +19,10 @@ suites = {
     'sources': ['readers/onnx_test.cpp', 'readers/onnx_suite_test.cpp', 'readers/tflite_test.cpp']},
   'cpu': {'dependencies': [check_dep], 'sources': ['cpu/device_test.cpp', 'cpu/numbers_test.cpp', 'cpu/sweep_test.cpp']},
 }
+
+if opencl.found()
+  suites += {'opencl': {'dependencies': [check_dep], 'sources': ['opencl/variants_test.cpp']}}
+endif
 
 foreach name, suite : suites
   test(name, executable(name + '_tests', suite['sources'], cpp_args: suite.get('args', []),

@@ -1,4 +1,9 @@
 #include "backends.hpp"
 
+#include "nnrt/backends/cpu.hpp"
+#ifdef NNRT_WITH_OPENCL
+#include "nnrt/backends/opencl.hpp"
+#endif
+
 template class nnrt::Runtime<NNRT_BACKENDS>;
 template class nnrt::Executor<NNRT_BACKENDS>;

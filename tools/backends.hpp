@@ -1,12 +1,13 @@
 #pragma once
 
 // The runtime of the command and of the tests: every backend that the build has, compiled once in backends.cpp.
+// Other files need only the devices, and so are spared the workloads.
 
-#include "nnrt/backends/cpu.hpp"
+#include "nnrt/backends/cpu/device.hpp"
 #include "nnrt/runtime/runtime.hpp"
 
 #ifdef NNRT_WITH_OPENCL
-#include "nnrt/backends/opencl.hpp"
+#include "nnrt/backends/opencl/device.hpp"
 #define NNRT_IF_OPENCL(...) __VA_ARGS__
 #else
 #define NNRT_IF_OPENCL(...)

@@ -92,8 +92,10 @@ OpenCl::Options opencl_options(const Request& request) {
                  : request.tune == "normal"     ? Tune::normal
                  : request.tune == "exhaustive" ? Tune::exhaustive
                                                 : Tune::none;
-  if (isatty(STDERR_FILENO) != 0) {
-    options.progress = [](std::string_view line) { std::cerr << "\r\033[K" << line << std::flush; };
+  if (request.verbose) {
+    options.progress = [](std::string_view line) { std::cerr << line << '\n'; };
+  } else if (isatty(STDERR_FILENO) != 0) {
+    options.progress = [](std::string_view line) { std::cerr << "\033[K" << line.substr(0, 79) << '\r' << std::flush; };
   }
   return options;
 }

@@ -36,6 +36,7 @@ void add_model_options(CLI::App& command, Request& request) {
   command.add_option("--cache-dir", request.cache_dir, "for compiled programs and tuning results");
   command.add_option("--tune", request.tune, "measure kernel variants that have no stored result")
       ->check(CLI::IsMember({"none", "rapid", "normal", "exhaustive"}));
+  command.add_flag("--verbose", request.verbose, "list each measurement of the tuner on standard error");
   command.add_flag("--no-fuse", request.no_fuse, "switch the optional passes off");
 }
 

@@ -13,7 +13,6 @@ readers_dep = declare_dependency(
 nnrt_command = executable('nnrt',
   'main.cpp', 'job.cpp', 'run.cpp', 'bench.cpp', 'inspect.cpp', 'compare.cpp', 'report.cpp',
   cpp_args: '-DNNRT_VERSION="@0@"'.format(meson.project_version()),
-  # The objects come first in the link, so their copies of inline functions win: they must not be much slower.
-  override_options: ['optimization=1'],
+  override_options: quick,
   dependencies: [backends_dep, readers_dep, dependency('CLI11', include_type: 'system')],
   install: true)

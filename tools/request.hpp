@@ -17,6 +17,7 @@ struct Request {
   int threads = 0;
   std::filesystem::path cache_dir;
   std::string tune = "none";
+  bool verbose = false;
   bool no_fuse = false;
   bool json = false;
 

@@ -73,17 +73,6 @@ constexpr Value before_reshapes(Value value) {
   return value;
 }
 
-/// A side operand of an expression over `from`, for the same expression over `to`; empty if it would not broadcast.
-constexpr Value regrid(Value side, const Shape& from, Shape to) {
-  if (from == to) return side;
-  const auto view = View::dense(side.type()).broadcast_to(from).reshaped(to);
-  if (!view) return {};
-  for (int axis = 0; axis < to.rank(); ++axis) {
-    if (view->strides[axis] == 0) to[axis] = 1;
-  }
-  return reshape(side, to);
-}
-
 /// `consumer` as the epilogue of `producer`, which it reads as `operand`.
 constexpr Value absorb(Value consumer, Value operand, Value producer) {
   Graph& graph = *consumer.graph;

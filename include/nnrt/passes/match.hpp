@@ -5,6 +5,7 @@
 
 #include "nnrt/graph/editor.hpp"
 #include "nnrt/graph/layers/elementwise.hpp"
+#include "nnrt/graph/layers/views.hpp"
 
 // What passes ask of a graph that is not fused yet. Each question may be put to an empty value, and then fails.
 
@@ -31,6 +32,17 @@ constexpr Value with_operands(Value value, const std::vector<Value>& operands, c
   Node node = node_of(value);
   node.type.shape = shape;
   return value.graph->add_like(node, operands, terms);
+}
+
+/// A side operand of an expression over `from`, for the same expression over `to`; empty if it would not broadcast.
+constexpr Value regrid(Value side, const Shape& from, Shape to) {
+  if (from == to) return side;
+  const auto view = View::dense(side.type()).broadcast_to(from).reshaped(to);
+  if (!view) return {};
+  for (int axis = 0; axis < to.rank(); ++axis) {
+    if (view->strides[axis] == 0) to[axis] = 1;
+  }
+  return reshape(side, to);
 }
 
 /// The arguments of one elementwise function.

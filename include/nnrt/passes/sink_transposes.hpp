@@ -123,8 +123,42 @@ constexpr Value lift_above_join(Value value, const op::Copy& copy) {
   return order.rank() == parts.rank() ? reshape(transpose(joined.operand(0), order), copy.shape) : Value{};
 }
 
+/// f(reshape(transpose(x))) as reshape(transpose(f(x))), where f is a product with weights or an expression with
+/// constants. Exporters flatten the rows for a product, and the transpose can only cancel once they are apart again.
+constexpr Value sink_past_flattened(Value value) {
+  const Value unflattened = value.operand(0).operand(0);
+  const Shape shape = unflattened.shape();
+  std::vector<Value> operands = operands_of(value);
+  Shape result = shape;
+  operands[0] = unflattened;
+  if (is<op::MatMul>(value)) {
+    int first = shape.rank();
+    while (first > 1 && shape.product(first, shape.rank()) < value.operand(0).dim(-1)) --first;
+    const Shape rows = shape.slice(0, first);
+    if (first == max_rank || operands[1].rank() != 2 || rows.elements() != value.shape().with(-1, 1).elements()) return {};
+    const Value matrix = reshape(unflattened, rows + Shape{value.operand(0).dim(-1)});
+    operands[0] = matrix == unflattened ? matrix : sink_past_reshape(matrix, pending_order(unflattened).value_or(Dims{}));
+    result = rows + Shape{value.dim(-1)};
+  } else {
+    if (value.operand(0).shape() != value.shape()) return {};
+    for (Value& side : std::span(operands).subspan(1)) {
+      side = side.is_constant() ? regrid(side, value.shape(), shape) : Value{};
+      if (!side) return {};
+    }
+  }
+  const auto order = pending_order(operands[0]);
+  if (!order) return {};
+  const Value apart = with_operands(value, operands, result);
+  const Value sunk = is<op::MatMul>(value) ? sink_past_primitive(apart, *order) : sink_past_elementwise_or_concat(apart);
+  return sunk ? reshape(sunk, value.shape()) : Value{};
+}
+
 constexpr Value sink_transpose(Value value) {
   const Value input = value.operand(0);
+  if ((is<op::MatMul>(value) || is<op::Elementwise>(value)) && is<op::Reshape>(input) && has_one_use(input) &&
+      pending_order(input.operand(0)) && input.shape().elements() > 0) {
+    return sink_past_flattened(value);
+  }
   if (is<op::Elementwise>(value) || is<op::Concat>(value)) return sink_past_elementwise_or_concat(value);
   if (const auto copy = value.made_by<op::Copy>()) {
     return is<op::Copy>(input) ? strided_copy(input, *copy) : lift_above_join(value, *copy);

@@ -119,15 +119,15 @@ class Preparation {
     return constants_->value(operands_[operand].node).cast(operands_[operand].dtype);
   }
 
-  /// A constant operand rearranged by `pack(tensor) -> Tensor`, on the device. The result is shared by every workload
-  /// that asks for the same constant in the same `form`, which must name all else that `pack` depends on.
-  /// The operand itself is then not uploaded.
+  /// A constant operand rearranged by `pack(tensor)`, which gives a `Tensor` or a `Buffer`. The result is shared by
+  /// every workload that asks for the same constant in the same `form`, which must name all else that `pack` depends
+  /// on. The operand itself is then not uploaded.
   template <class Pack>
   typename B::Buffer packed(std::size_t operand, std::string_view form, Pack pack) {
     operands_[operand].packed = true;
     const std::size_t fingerprint = constants_->fingerprint(operands_[operand].node);
     auto buffer = cache_->get(fingerprint, detail::text(operands_[operand].dtype, " ", form),
-                              [&] { return upload(pack(constant(operand))); });
+                              [&] { return on_device(pack(constant(operand))); });
     held_->push_back(buffer);
     return *buffer;
   }
@@ -144,6 +144,9 @@ class Preparation {
   }
 
  private:
+  typename B::Buffer on_device(const Tensor& tensor) const { return upload(tensor); }
+  static typename B::Buffer on_device(typename B::Buffer buffer) { return buffer; }
+
   typename B::Device* device_;
   detail::Constants* constants_;
   detail::ConstantCache<B>* cache_;

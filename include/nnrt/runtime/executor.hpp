@@ -29,6 +29,14 @@ auto variant_of(std::tuple<Workloads*...>) -> std::variant<std::monostate, Workl
 template <class... Backends>
 using AnyWorkload = decltype(variant_of(std::tuple_cat(workloads_of<Backends>(static_cast<const Op*>(nullptr))...)));
 
+/// A plan with its workloads.
+template <class... Backends>
+struct Prepared {
+  InputShapes key;
+  Plan<Backends...> plan;
+  std::vector<AnyWorkload<Backends...>> workloads = {};
+};
+
 }  // namespace detail
 
 /// A loaded network: fused, planned and compiled. `Runtime::load` makes it.
@@ -76,7 +84,7 @@ class Executor : public ExecutorBase<Backends...> {
   friend class Runtime<Backends...>;
   static constexpr std::size_t remembered_plans = 8;
 
-  struct Prepared;
+  using Prepared = detail::Prepared<Backends...>;
 
   Executor(typename Base::AllResources resources, std::vector<std::uint8_t> order, Model model, LoadOptions options);
 
@@ -93,13 +101,6 @@ class Executor : public ExecutorBase<Backends...> {
 };
 
 // The members that instantiate workloads stand outside the class, so that `extern template` can leave them out.
-
-template <Backend... Backends>
-struct Executor<Backends...>::Prepared {
-  InputShapes key;
-  typename Base::Plan plan;
-  std::vector<detail::AnyWorkload<Backends...>> workloads = {};
-};
 
 template <Backend... Backends>
 Executor<Backends...>::Executor(typename Base::AllResources resources, std::vector<std::uint8_t> order, Model model,

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <optional>
+#include <random>
+#include <string>
+#include <string_view>
+
+#include "nnrt/core/error.hpp"
+
+namespace nnrt::detail::opencl {
+
+/// FNV-1a, which is the same on every machine and in every release.
+constexpr std::uint64_t stable_hash(std::string_view bytes) {
+  std::uint64_t hash = 0xcbf2'9ce4'8422'2325;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100'0000'01b3;
+  return hash;
+}
+
+/// Empty if there is no such file.
+inline std::string read_if_present(const std::filesystem::path& path) {
+  std::error_code absent;
+  const std::uintmax_t size = std::filesystem::file_size(path, absent);
+  std::string contents(absent ? 0 : size, '\0');
+  std::ifstream file(path, std::ios::binary);
+  contents.resize(static_cast<std::size_t>(file.read(contents.data(), std::ssize(contents)).gcount()));
+  return contents;
+}
+
+/// Another process sees the old file or the new one, never a part. False if it could not be written.
+inline bool write_atomically(const std::filesystem::path& path, std::string_view contents) {
+  std::random_device random;
+  std::filesystem::path draft = path;
+  draft += text(".", random(), random(), ".part");
+  std::error_code failure;
+  std::filesystem::create_directories(path.parent_path(), failure);
+  const bool written = static_cast<bool>(std::ofstream(draft, std::ios::binary) << contents << std::flush);
+  if (written) std::filesystem::rename(draft, path, failure);
+  if (written && !failure) return true;
+  std::filesystem::remove(draft, failure);
+  return false;
+}
+
+/// A compiled program, as it is stored. A file in the cache holds one, and an export any number, end to end:
+///
+///     "nnrt-program-1\n", then the key's size, the binary's size and the hash of both as 8 little-endian bytes each,
+///     then the key and the binary
+struct StoredProgram {
+  static constexpr std::string_view signature = "nnrt-program-1\n";
+
+  std::string_view key;
+  std::string_view binary;
+
+  std::string bytes() const {
+    const std::string body = text(key, binary);
+    std::string header(signature);
+    for (const std::uint64_t number : {std::uint64_t{key.size()}, std::uint64_t{binary.size()}, stable_hash(body)}) {
+      for (int shift = 0; shift < 64; shift += 8) header += static_cast<char>(number >> shift);
+    }
+    return header + body;
+  }
+
+  /// Takes one off the front of `rest`; nothing if that is damaged.
+  static std::optional<StoredProgram> take(std::string_view& rest) {
+    constexpr std::size_t header = signature.size() + 24;
+    if (!rest.starts_with(signature) || rest.size() < header) return std::nullopt;
+    std::uint64_t numbers[3] = {};
+    for (std::size_t i = 0; i < 24; ++i) {
+      numbers[i / 8] |= std::uint64_t{static_cast<unsigned char>(rest[signature.size() + i])} << i % 8 * 8;
+    }
+    const auto [key_size, binary_size, hash] = numbers;
+    std::string_view body = rest.substr(header);
+    if (key_size > body.size() || binary_size > body.size() - key_size) return std::nullopt;
+    body = body.substr(0, key_size + binary_size);
+    if (stable_hash(body) != hash) return std::nullopt;
+    rest.remove_prefix(header + body.size());
+    return StoredProgram{body.substr(0, key_size), body.substr(key_size)};
+  }
+};
+
+}  // namespace nnrt::detail::opencl

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "nnrt/backends/opencl/packing.hpp"
+#include "nnrt/backends/opencl/tail.hpp"
+#include "nnrt/backends/opencl/tuner.hpp"
+
+namespace nnrt::detail::opencl {
+
+/// The widest vector, up to what the device likes, that divides `channels`.
+inline int lanes_for(const OpenClDeviceInfo& device, std::int64_t channels, int on_gpu = 4) {
+  int lanes = device.family == DeviceFamily::cpu ? 16 : on_gpu;
+  while (channels % lanes != 0) lanes /= 2;
+  return lanes;
+}
+
+/// The pixels and channels of one item, and the items of a work-group.
+struct DepthwiseBlock {
+  int y, x, lanes, items;
+};
+
+inline Recipe depthwise_recipe(Preparation<OpenCl>& preparation, const op::Conv& conv, const Task& task,
+                               const DepthwiseBlock& block) {
+  const View& x = task.inputs[0];
+  const DType weight_type = task.inputs[1].dtype;
+  const Shape& shape = task.output.shape;
+  const op::Window& window = conv.window;
+  const std::int64_t channels = shape[-1];
+  const View by_tap = View::dense({weight_type, {channels, window.taps()}}).permuted({1, 0});
+  const Packing packing{is_float(weight_type) || size_of(weight_type) > 1 ? compute_type(weight_type) : i16, channels,
+                        1, 1, conv.weight_zero};
+  Recipe recipe;
+  const Pointer weights =
+      pack(preparation, {.view = by_tap, .zero = conv.weight_zero, .constant = task.constant[1]}, packing, recipe);
+
+  Launch launch(preparation.device().info(), "depthwise", {source::depthwise});
+  for (const auto& [axis, name] : {std::pair(1, "_Y"), std::pair(2, "_X")}) {
+    launch.define(text("SIZE", name), window.size[axis]).define(text("STRIDE", name), window.stride[axis]);
+    launch.define(text("DILATION", name), window.dilation[axis])
+        .define(text("BLOCK", name), axis == 1 ? block.y : block.x);
+  }
+  launch.define("ITEMS", block.items)
+      .reads("x", x.dtype, block.lanes, is_aligned(x, block.lanes))
+      .reads("w", packing.dtype, block.lanes);
+  const std::int64_t across = ceil_div(op::extent_of(shape)[2], block.x);
+  const std::int64_t down = ceil_div(op::extent_of(shape)[1], block.y);
+  launch.pass(Pointer::to_operand(0), weights, shape[0], x.pitch(), conv.input_zero, Divisor(channels / conv.groups));
+  launch.pass(Divisor(channels / block.lanes), Divisor(across), Divisor(down), Axis(window, 1, x.shape, shape),
+              Axis(window, 2, x.shape, shape));
+  end_with(launch, Ending::of(task), shape.rank() - 1, block.lanes, op::Product::result_type(x.dtype));
+  recipe.launches.push_back(launch.items(shape[0] * down * across * (channels / block.lanes), block.items));
+  return recipe;
+}
+
+inline Recipe depthwise(Preparation<OpenCl>& preparation, const op::Conv& conv, const Task& task) {
+  constexpr DepthwiseBlock blocks[] = {{1, 1, 4, 128}, {1, 2, 4, 64},  {1, 2, 4, 128}, {1, 4, 4, 128},
+                                       {2, 2, 4, 128}, {2, 4, 4, 128}, {2, 4, 4, 256}, {4, 2, 4, 128},
+                                       {4, 4, 2, 128}, {1, 2, 8, 128}, {2, 2, 8, 128}, {1, 7, 4, 64}};
+  const OpenClDeviceInfo& device = preparation.device().info();
+  const op::Window& window = conv.window;
+  const Shape& shape = task.output.shape;
+  const op::Extent extent = op::extent_of(shape);
+  const bool cpu = device.family == DeviceFamily::cpu;
+  std::vector<Variant> variants;
+  for (DepthwiseBlock block : blocks) {
+    const bool plain = variants.empty();
+    block.lanes = shape[-1] == conv.groups ? lanes_for(device, shape[-1], block.lanes) : 1;
+    block.items = static_cast<int>(cpu ? 16 : std::min<std::int64_t>(block.items, device.max_group));
+    const std::int64_t span_y = (block.y - 1) * window.stride[1] + window.reach(1);
+    const std::int64_t span_x = (block.x - 1) * window.stride[2] + window.reach(2);
+    const std::string name = text("depthwise-", block.y, "x", block.x, "x", block.lanes, "-items", block.items);
+    if (!plain && (span_x > 16 || span_y > 16 || std::ranges::count(variants, name, &Variant::name) > 0)) continue;
+    // Larger blocks load less for each output, but need enough items left to keep every compute unit busy.
+    const auto items = static_cast<double>(shape[0] * ceil_div(extent[1], block.y) * ceil_div(extent[2], block.x) *
+                                           shape[-1] / block.lanes);
+    const auto work =
+        static_cast<double>((plain ? window.taps() : span_y * span_x) + window.taps() * (1 + block.y * block.x / 4.0));
+    const double busy = static_cast<double>(device.compute_units) * (cpu ? 1 : 512);
+    const double cost = std::max(items, busy) * work * (cpu ? 1 : std::max(block.lanes, 4));
+    variants.push_back({name, cost, [&, block] { return depthwise_recipe(preparation, conv, task, block); }, plain});
+  }
+  const auto dims = [](const op::Extent& sizes) { return text(sizes[1], "x", sizes[2]); };
+  return choose(preparation, task,
+                text("depthwise ", task.inputs[0].type(), " window ", dims(window.size), " stride ",
+                     dims(window.stride), " dilation ", dims(window.dilation), " filters ", shape[-1]),
+                std::move(variants));
+}
+
+}  // namespace nnrt::detail::opencl

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "nnrt/backends/opencl/launch.hpp"
+
+namespace nnrt::detail::opencl {
+
+/// A recipe, ready to run: what every OpenCL workload is.
+class Kernels {
+ public:
+  /// The programs are only requested here, so that those of a whole network can be built together.
+  Kernels(const OpenCl::Device& device, const Recipe& recipe)
+      : device_(device),
+        scratch_bytes_(recipe.scratch_bytes),
+        info_{recipe.variant, static_cast<int>(recipe.launches.size())} {
+    for (const Launch& launch : recipe.launches) {
+      steps_.push_back({launch.kernel(), device.shared().programs.request(launch.source()), launch.arguments(),
+                        launch.items(), launch.group()});
+      const auto sizes = [](const std::array<std::size_t, 3>& size) {
+        return text(size[0], size[1] * size[2] > 1 ? text("x", size[1]) : "", size[2] > 1 ? text("x", size[2]) : "");
+      };
+      info_.kernel += text(info_.kernel.empty() ? "" : " ", launch.kernel(), "<", sizes(launch.items()), "/",
+                           sizes(launch.group()), ">");
+    }
+  }
+
+  std::int64_t scratch_bytes() const { return scratch_bytes_; }
+  KernelInfo describe() const { return info_; }
+
+  void bind(const Bindings<OpenCl>& bindings) {
+    for (Step& step : steps_) {
+      if (step.kernel() == nullptr) {
+        const cl::Program program = device_.shared().programs.get(step.program);
+        step.kernel = create<cl::Kernel>("clCreateKernel", clCreateKernel, program(), step.name.c_str());
+      }
+      cl_uint index = 0;
+      const auto set = [&](std::size_t size, const void* value) {
+        check(clSetKernelArg(step.kernel(), index++, size, value), "clSetKernelArg");
+      };
+      for (const Launch::Argument& argument : step.arguments) {
+        if (const auto* bytes = std::get_if<std::string>(&argument)) {
+          set(bytes->size(), bytes->data());
+        } else {
+          const Address<OpenCl> address = resolve(std::get<Pointer>(argument), bindings);
+          set(sizeof(cl_mem), &address.buffer());
+          set(sizeof(cl_ulong), &address.offset);
+        }
+      }
+    }
+  }
+
+  void enqueue(const OpenCl::Device& device) const {
+    for (const Step& step : steps_)
+      device.launch(step.kernel, step.items.data(), step.group[0] != 0 ? step.group.data() : nullptr);
+  }
+
+ private:
+  struct Step {
+    std::string name;
+    Programs::Ticket program;
+    std::vector<Launch::Argument> arguments;
+    std::array<std::size_t, 3> items, group;
+    cl::Kernel kernel = {};
+  };
+
+  static Address<OpenCl> resolve(const Pointer& pointer, const Bindings<OpenCl>& bindings) {
+    switch (pointer.kind) {
+      case Pointer::operand: return bindings.operands[static_cast<std::size_t>(pointer.at)];
+      case Pointer::output: return bindings.output;
+      case Pointer::scratch: return bindings.scratch + pointer.at;
+      default: return {pointer.buffer};
+    }
+  }
+
+  OpenCl::Device device_;
+  std::int64_t scratch_bytes_;
+  KernelInfo info_;
+  std::vector<Step> steps_;
+};
+
+/// Runs a recipe once, from `input` as operand 1, which is where weights are, into a new buffer of `bytes`.
+inline cl::Buffer run_once(const OpenCl::Device& device, const Recipe& recipe, const cl::Buffer& input,
+                           std::int64_t bytes) {
+  const Address<OpenCl> operands[] = {{}, {input}};
+  const Bindings<OpenCl> bindings{operands,
+                                  {device.allocate(bytes)},
+                                  {recipe.scratch_bytes > 0 ? device.allocate(recipe.scratch_bytes) : cl::Buffer()}};
+  Kernels kernels(device, recipe);
+  kernels.bind(bindings);
+  kernels.enqueue(device);
+  device.finish();  // other queues may use the result
+  return bindings.output.buffer;
+}
+
+}  // namespace nnrt::detail::opencl

@@ -1,0 +1,209 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cctype>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "nnrt/backends/opencl/device.hpp"
+#include "nnrt/backends/opencl/sources.hpp"
+#include "nnrt/backends/opencl/spelling.hpp"
+
+namespace nnrt::detail::opencl {
+
+/// Memory that a kernel is given when its workload is bound.
+struct Pointer {
+  enum Kind : std::uint8_t { operand, output, scratch, fixed };
+  Kind kind = output;
+  std::int64_t at = 0;  ///< the operand's index, or bytes into the scratch
+  cl::Buffer buffer = {};
+
+  static Pointer to_operand(std::size_t index) { return {operand, static_cast<std::int64_t>(index)}; }
+  static Pointer to_buffer(cl::Buffer buffer) { return {fixed, 0, std::move(buffer)}; }
+};
+
+constexpr cl_int int32(std::int64_t value) { return static_cast<cl_int>(value); }
+
+/// The kernels' struct of the same name.
+struct Divisor {
+  cl_int value = 1;
+  cl_uint magic = 0;
+  cl_uint shift = 0;
+
+  constexpr Divisor(std::int64_t divisor = 1)
+      : value(int32(std::max<std::int64_t>(divisor, 1))),
+        shift(31 + static_cast<cl_uint>(std::bit_width(static_cast<cl_uint>(value - 1)))) {
+    magic = static_cast<cl_uint>(ceil_div(std::int64_t{1} << shift, value));
+  }
+};
+
+/// Likewise: axis 0, 1 or 2 of a window from `input` to `output`.
+struct Axis {
+  cl_int length = 1;
+  Divisor steps, size;
+  cl_int stride = 1, dilation = 1, before = 0, after = 0;
+
+  Axis() = default;
+  Axis(const op::Window& window, int axis, const Shape& input, const Shape& output)
+      : length(int32(op::extent_of(input)[axis])),
+        steps(op::extent_of(output)[axis]),
+        size(window.size[axis]),
+        stride(int32(window.stride[axis])),
+        dilation(int32(window.dilation[axis])),
+        before(int32(window.before[axis])),
+        after(int32(window.after[axis])) {}
+};
+
+/// One kernel launch: its source, its arguments and its grid. Sizes are arguments, so that layers share programs.
+class Launch {
+ public:
+  using Argument = std::variant<Pointer, std::string>;  ///< memory, or the bytes of a value
+
+  Launch(const OpenClDeviceInfo& device, std::string kernel, std::initializer_list<std::string_view> files)
+      : kernel_(std::move(kernel)), casts_(device.family != DeviceFamily::cpu), max_group_(device.max_group) {
+    for (const std::string_view file : files) body_ += file;
+  }
+
+  template <class... Parts>
+  Launch& define(std::string_view name, const Parts&... value) {
+    defines_ += text("#define ", name, " ", value..., "\n");
+    return *this;
+  }
+
+  /// Defines NAME_STORED, NAME_NUMBER and `load_name(pointer)`, which gives `lanes` numbers.
+  Launch& reads(std::string_view name, DType dtype, int lanes = 1, bool aligned = true) {
+    std::string upper(name);
+    std::ranges::transform(upper, upper.begin(), [](unsigned char c) { return std::toupper(c); });
+    define(upper + "_STORED", stored_type(dtype)).define(upper + "_NUMBER", number_type(dtype));
+    return define(text("load_", name, "(at)"), load(dtype, lanes, aligned && casts_, "(at)"));
+  }
+
+  /// The kernel's own arguments, in order. A 64-bit integer is passed as an int.
+  template <class... Values>
+  Launch& pass(const Values&... values) {
+    (own_.push_back(argument(values)), ...);
+    return *this;
+  }
+  /// A number as the compute type of `dtype`.
+  Launch& pass_number(DType dtype, Scalar value) {
+    own_.push_back(number(dtype, value));
+    return *this;
+  }
+
+  /// Adds to GENERATED_PARAMS, and gives the name for generated code to use.
+  std::string parameter(DType dtype, Scalar value) { return declare(number_type(dtype), number(dtype, value)); }
+  std::string parameter(const Divisor& divisor) { return declare("Divisor", argument(divisor)); }
+  /// Gives an expression for the pointer.
+  std::string parameter(const Pointer& pointer, DType dtype, bool writes, bool aliased) {
+    const std::string space = writes ? "global " : "global const ";
+    const std::string buffer = declare(text(space, "uchar*", aliased ? "" : " restrict"), pointer);
+    parameters_ += text(", ulong ", buffer, "_offset");
+    arguments_ += text(", ", buffer, "_offset");
+    return text("((", space, stored_type(dtype), "*)(", buffer, " + ", buffer, "_offset))");
+  }
+
+  /// An expression for the offset of the element of `view` that is `index`-th in row-major order.
+  std::string offset_in(const View& view, std::string_view index, bool unit_steps = false) {
+    const View runs = view.collapsed();
+    std::string sum = "0";
+    for (int axis = 0; axis < runs.shape.rank(); ++axis) {
+      if (runs.strides[axis] == 0) continue;
+      const bool last = axis == runs.shape.rank() - 1;
+      std::string step = last ? std::string(index)
+                              : text("quotient(", index, ", ", parameter(runs.shape.slice(axis + 1).elements()), ")");
+      if (axis > 0) step = text("modulo(", step, ", ", parameter(runs.shape[axis]), ")");
+      sum += text(" + ", step,
+                  last && unit_steps && runs.strides[axis] == 1 ? "" : " * " + parameter(i32, runs.strides[axis]));
+    }
+    return "(" + sum + ")";
+  }
+
+  /// Code that goes between common.cl and the kernel's files.
+  Launch& generated(std::string_view code) {
+    generated_ += code;
+    return *this;
+  }
+  /// Whether aligned vectors are moved by casts. CPUs are better off without.
+  bool casts() const { return casts_; }
+
+  /// So many work-groups of so many items; or, if `size` is zeros, so many items in groups that the driver chooses.
+  Launch& groups(std::array<std::int64_t, 3> count, std::array<std::int64_t, 2> size) {
+    group_ = {static_cast<std::size_t>(size[0]), static_cast<std::size_t>(size[1]), 1};
+    for (std::size_t axis = 0; axis < 3; ++axis)
+      items_[axis] = static_cast<std::size_t>(count[axis]) * std::max<std::size_t>(group_[axis], 1);
+    return *this;
+  }
+  /// At least `count` items along one axis.
+  Launch& items(std::int64_t count, std::int64_t group = 128) {
+    group = std::min(group, max_group_);
+    return groups({ceil_div(count, group), 1, 1}, {group, 1});
+  }
+
+  const std::string& kernel() const { return kernel_; }
+  const std::array<std::size_t, 3>& items() const { return items_; }
+  const std::array<std::size_t, 3>& group() const { return group_; }
+  std::vector<Argument> arguments() const {
+    std::vector<Argument> all = own_;
+    all.insert(all.end(), added_.begin(), added_.end());
+    return all;
+  }
+  std::string source() const {
+    return (defines_ + "#define GENERATED_PARAMS " + parameters_ + "\n#define GENERATED_ARGS " + arguments_ + "\n")
+               .append(source::common) +
+           generated_ + body_;
+  }
+
+ private:
+  template <class T>
+  static std::string bytes_of(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    return {reinterpret_cast<const char*>(&value), sizeof(T)};
+  }
+  static Argument argument(const Pointer& pointer) { return pointer; }
+  static Argument argument(std::int64_t value) { return bytes_of(int32(value)); }
+  template <class T>
+  static Argument argument(const T& value) {
+    return bytes_of(value);
+  }
+  static Argument number(DType dtype, Scalar value) {
+    return is_float(dtype) ? bytes_of(value.as<float>())
+           : dtype == i64  ? bytes_of(value.integer)
+                           : bytes_of(int32(value.integer));
+  }
+
+  std::string declare(std::string_view type, Argument value) {
+    std::string name = text("g", added_.size());
+    parameters_ += text(", ", type, " ", name);
+    arguments_ += ", " + name;
+    added_.push_back(std::move(value));
+    return name;
+  }
+
+  std::string kernel_;
+  bool casts_;
+  std::int64_t max_group_;
+  std::string defines_, parameters_, arguments_, generated_, body_;
+  std::vector<Argument> own_, added_;
+  std::array<std::size_t, 3> items_{}, group_{};
+};
+
+/// How a task is done: launches in order, and the scratch memory between them.
+struct Recipe {
+  std::vector<Launch> launches;
+  std::int64_t scratch_bytes = 0;
+  std::string variant = {};
+
+  /// Room for a tensor in the scratch.
+  Pointer reserve(const TensorType& type) {
+    return {Pointer::scratch,
+            std::exchange(scratch_bytes, scratch_bytes + round_up(type.bytes(), OpenCl::capabilities.alignment))};
+  }
+};
+
+}  // namespace nnrt::detail::opencl

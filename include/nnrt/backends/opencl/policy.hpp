@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "nnrt/backends/opencl/hardware.hpp"
+#include "nnrt/runtime/backend.hpp"
+
+namespace nnrt {
+
+/// How many kernel variants a load measures, for each problem that has no stored result: 0, 4, 12 or all.
+enum class Tune : std::uint8_t { none, rapid, normal, exhaustive };
+
+/// Any device with OpenCL 1.2.
+struct OpenCl {
+  static constexpr std::string_view name = "opencl";
+  static constexpr Capabilities capabilities{.views = true, .half_storage = true, .alignment = 128};
+
+  using Buffer = cl::Buffer;
+  using Event = cl::Event;
+  using DeviceInfo = OpenClDeviceInfo;
+
+  struct Options {
+    /// An index into `devices()`, or part of a name. By default the best GPU, or else any device.
+    std::string device = {};
+    /// Your own in-order queue. Its context and device are then used, and all work goes through it.
+    cl::CommandQueue queue = {};
+    /// Where compiled programs and tuning results are kept. By default nothing is written.
+    std::filesystem::path cache_dir = {};
+    /// What `Device::export_programs` gave. Programs for another device or driver are ignored.
+    std::vector<std::byte> programs = {};
+    Tune tune = Tune::none;
+    /// Is told of each measurement of the tuner, as a line of text.
+    std::function<void(std::string_view)> progress = {};
+    /// Picks kernels as for this kind of device.
+    std::optional<DeviceFamily> family = {};
+    /// Picks a kernel variant for each problem, in place of the tuning file and the built-in choice, which is the
+    /// first.
+    std::function<std::size_t(std::string_view problem, std::span<const std::string> variants)> choose = {};
+  };
+
+  /// The code of a custom operator. `source` defines a function `name`, which each work-item calls with a pointer to
+  /// each input, one to the output, the number of output elements as an int, and the attributes as a float8.
+  struct Function {
+    std::string name;
+    std::string source;
+    /// The number of work-items; by default one for each output element.
+    std::function<std::int64_t(const Task&)> items = {};
+    /// Items in a work-group; by default the driver's choice.
+    std::int64_t group = 0;
+  };
+
+  class Device;
+
+  static std::vector<DeviceInfo> devices() { return detail::opencl::all_devices(); }
+};
+
+}  // namespace nnrt

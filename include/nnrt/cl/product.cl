@@ -1,0 +1,110 @@
+#ifndef __OPENCL_C_VERSION__
+R"CL(
+#endif
+// What the product kernels share. Convolutions and matrix products are all x [rows, depth] times w [depth, columns],
+// where x is never stored: for a convolution, depth runs over the window's taps and then over the channels. The third
+// axis of the grid counts groups or batches.
+
+typedef struct {
+  int rows, columns, depth;
+  Divisor channels;
+  int pitch;                   // from one pixel or row of x to the next
+  int padded_depth, panels;    // of the packed weights
+  int row_step, matrix_step;   // in the output's rows, to the next row and to the next group or batch
+  int input_zero, weight_zero;
+  Axis z, y, x;
+} Product;
+
+// Where the window of one output pixel starts.
+typedef struct {
+  int at;
+  int z, y, x;
+} Origin;
+
+#ifdef TRANSPOSED
+#define START(step, axis) ((step) + axis.before)
+#else
+#define START(step, axis) ((step)*axis.stride - axis.before)
+#endif
+
+INLINE Origin origin_of(int row, Product p) {
+  Origin o = {0, 0, 0, 0};
+  int rest = min(row, p.rows - 1);
+#if SPATIAL_AXES > 0
+  o.x = START(split_off(&rest, p.x.steps), p.x);
+  o.y = START(split_off(&rest, p.y.steps), p.y);
+#if SPATIAL_AXES == 3
+  o.z = START(split_off(&rest, p.z.steps), p.z);
+#endif
+#ifdef TRANSPOSED
+  rest *= p.z.length * p.y.length * p.x.length;
+#else
+  rest = ((rest * p.z.length + o.z) * p.y.length + o.y) * p.x.length + o.x;
+#endif
+#endif
+  o.at = rest * p.pitch;
+  return o;
+}
+
+// The input entry that a transposed convolution adds to `start` through `tap`, or -1.
+INLINE int source_entry(int start, int tap, Axis axis) {
+  const int spread = start - tap * axis.dilation;
+  const int entry = spread / axis.stride;
+  return spread >= 0 && entry * axis.stride == spread && entry < axis.length ? entry : -1;
+}
+
+// Sets `at` to the index of a tap's first channel. False if the tap is in the padding.
+INLINE bool locate_tap(Origin o, int tap, Product p, int* at) {
+#if SPATIAL_AXES == 0
+  *at = o.at;
+  return true;
+#else
+  const int x = split_off(&tap, p.x.size);
+  const int y = SPATIAL_AXES == 3 ? split_off(&tap, p.y.size) : tap;
+  const int z = SPATIAL_AXES == 3 ? tap : 0;
+#ifdef TRANSPOSED
+  const int3 entry = (int3)(source_entry(o.x, x, p.x), source_entry(o.y, y, p.y), source_entry(o.z, z, p.z));
+  *at = o.at + ((entry.z * p.y.length + entry.y) * p.x.length + entry.x) * p.pitch;
+  return (entry.x | entry.y | entry.z) >= 0;
+#else
+  const int dx = x * p.x.dilation, dy = y * p.y.dilation, dz = z * p.z.dilation;
+  *at = o.at + ((dz * p.y.length + dy) * p.x.length + dx) * p.pitch;
+  return ((uint)(o.x + dx) < (uint)p.x.length) & ((uint)(o.y + dy) < (uint)p.y.length) &
+         (SPATIAL_AXES < 3 || (uint)(o.z + dz) < (uint)p.z.length);
+#endif
+#endif
+}
+
+// Sets `at` to the index of x[row, k]. False if that is padding, or past the depth.
+INLINE bool locate(Origin o, int k, Product p, int* at) {
+  int tap = SPATIAL_AXES == 0 ? 0 : k;
+  const int channel = SPATIAL_AXES == 0 ? k : split_off(&tap, p.channels);
+  const bool inside = locate_tap(o, tap, p, at);
+  *at += channel;
+  return inside & (k < p.depth);
+}
+
+// The output is seen as [batch, rows, columns] or as [rows, group, columns], so no vector spans two groups.
+#define OUT_ROW(row) ((row)*p.row_step + (int)get_group_id(2) * p.matrix_step)
+#define FINISH(row, column, sum) \
+  TAIL(OUT_ROW(min(row, p.rows - 1)), min(column, (p.columns - 1) / LANES * LANES), sum)
+#define WRITE(row, column, outcome) \
+  if ((row) < p.rows && (column) < p.columns) STORE(OUT_ROW(row), column, outcome)
+
+#if SPLIT > 1
+// Adds up the SPLIT partial tiles, in a fixed order, and finishes the result.
+INLINE void emit_partial_tiles(local const Result* partial, int first_row, int first_column, int items,
+                               Product p GENERATED_PARAMS) {
+  const int vectors = TILE_M * TILE_N / LANES;
+  for (int i = get_local_id(0); i < vectors; i += items) {
+    Result sum = partial[i];
+    UNROLL for (int slice = 1; slice < SPLIT; ++slice) sum += partial[slice * vectors + i];
+    const int row = first_row + i / (TILE_N / LANES);
+    const int column = first_column + i % (TILE_N / LANES) * LANES;
+    WRITE(row, column, FINISH(row, column, sum));
+  }
+}
+#endif
+#ifndef __OPENCL_C_VERSION__
+)CL"
+#endif

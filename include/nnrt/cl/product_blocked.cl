@@ -1,0 +1,60 @@
+#ifndef __OPENCL_C_VERSION__
+R"CL(
+#endif
+// A product with no local memory and no barrier, for CPUs and for GPUs such as Mali. An item keeps BLOCK_M rows of
+// VECTORS vectors in registers, and streams one panel of weights. A tap in the padding reads from `zeros`.
+
+#define PANEL (VECTORS * LANES)
+
+kernel void product_blocked(TENSOR(x), TENSOR(w), TENSOR(zeros), Product p GENERATED_PARAMS) {
+  OPEN(X_STORED, x);
+  OPEN(W_STORED, w);
+  OPEN(X_STORED, zeros);
+  const int first_row = get_global_id(0) * BLOCK_M;
+  const int panel = get_global_id(1);
+  if (first_row >= p.rows || panel >= p.panels) return;
+  x += x_matrix((int)get_group_id(2));
+  w += (get_group_id(2) * p.panels + panel) * p.padded_depth * PANEL;
+
+  Origin origins[BLOCK_M];
+  Result sums[BLOCK_M][VECTORS];
+  UNROLL for (int i = 0; i < BLOCK_M; ++i) {
+    origins[i] = origin_of(first_row + i, p);
+    UNROLL for (int j = 0; j < VECTORS; ++j) sums[i][j] = 0;
+  }
+
+  for (int tap = 0; tap * p.channels.value < p.depth; ++tap) {
+    global const X_STORED* pixels[BLOCK_M];
+    UNROLL for (int i = 0; i < BLOCK_M; ++i) {
+      int at;
+      pixels[i] = locate_tap(origins[i], tap, p, &at) ? x + at : zeros;
+    }
+    for (int channel = 0; channel < p.channels.value; channel += UNIT) {
+      union {
+        X_VECTOR all;
+        X_NUMBER each[UNIT];
+      } inputs[BLOCK_M];
+      UNROLL for (int i = 0; i < BLOCK_M; ++i) inputs[i].all = load_x(pixels[i] + channel);
+      UNROLL for (int u = 0; u < UNIT; ++u, w += PANEL) {
+        Result weights[VECTORS];
+        UNROLL for (int j = 0; j < VECTORS; ++j) weights[j] = TO_RESULT(load_w(w + j * LANES));
+        UNROLL for (int i = 0; i < BLOCK_M; ++i) {
+          const SUM_TYPE input = (SUM_TYPE)inputs[i].each[u] - (INTEGER ? p.input_zero : 0);
+          UNROLL for (int j = 0; j < VECTORS; ++j) sums[i][j] += input * weights[j];
+        }
+      }
+    }
+  }
+
+  // A copy, so that the sums stay in registers although this loop is not unrolled.
+  Result results[BLOCK_M * VECTORS];
+  UNROLL for (int i = 0; i < BLOCK_M * VECTORS; ++i) results[i] = sums[i / VECTORS][i % VECTORS];
+  _Pragma("unroll 1") for (int i = 0; i < BLOCK_M * VECTORS; ++i) {
+    const int row = first_row + i / VECTORS;
+    const int column = panel * PANEL + i % VECTORS * LANES;
+    WRITE(row, column, FINISH(row, column, results[i]));
+  }
+}
+#ifndef __OPENCL_C_VERSION__
+)CL"
+#endif

@@ -1,0 +1,183 @@
+#ifndef __OPENCL_C_VERSION__
+R"CL(
+#endif
+// A product on NVIDIA's tensor cores, of halves or, with DOT, of bytes. A work-group computes TILE_M x TILE_N outputs,
+// and each warp BLOCK_M x BLOCK_N of them. STAGES tiles of TILE_K bytes of depth are on their way into local memory at
+// a time. For small outputs, SPLIT sets of warps share the depth.
+
+#define WARPS_M (TILE_M / BLOCK_M)
+#define WARPS_N (TILE_N / BLOCK_N)
+#define ITEMS (32 * WARPS_M * WARPS_N * SPLIT)
+#define CHUNKS (TILE_K / 16)  // of 16 bytes, in a row of a tile
+#define STAGE ((TILE_M + TILE_N) * CHUNKS)
+#define ROWS_AT_ONCE (ITEMS / CHUNKS)
+#define X_LOADS CEIL_DIV(TILE_M, ROWS_AT_ONCE)
+#define W_LOADS CEIL_DIV(TILE_N, ROWS_AT_ONCE)
+#define PANEL 32
+
+// Chunks are swapped within a row, so that the eight rows of a matrix lie in different banks.
+#define CHUNK_AT(row, chunk) ((row)*CHUNKS + ((chunk) ^ (CHUNKS == 4 ? (row) / 2 % 4 : (row) % 8)))
+
+#ifdef DOT
+typedef int Sum;
+#define PER_CHUNK 16
+#define MULTIPLY(sums, a, b0, b1) MMA("m16n8k32.row.col.s32." X_KIND ".s8.s32", "+r", sums, a, b0, b1)
+#define PADDING ((p.input_zero & 0xff) * 0x01010101u)
+#define ELEMENT_BITS(pointer) (uchar)*(pointer)
+#else
+typedef float Sum;
+#define PER_CHUNK 8
+#define MULTIPLY MMA_HALF
+#define PADDING 0u
+#define ELEMENT_BITS(pointer) (sizeof(X_STORED) == 2 ? (ushort)*(pointer) : narrow(*(pointer)))
+#endif
+#define STEP (CHUNKS * PER_CHUNK)
+
+// Starts bringing one chunk of x into local memory. Channels that fill no whole chunk are read UNIT at a time.
+INLINE void fetch_x(local uint4* to, global const X_STORED* x, Origin origin, int k, Product p) {
+  int at;
+#if UNIT == PER_CHUNK
+  const bool inside = locate(origin, k, p, &at);
+  if (PADDING == 0 || inside) {
+    copy_async(SHARED_ADDRESS(to), x + (inside ? at : 0), inside);
+  } else {
+    *to = (uint4)PADDING;
+  }
+#else
+  uint words[4] = {0, 0, 0, 0};
+  UNROLL for (int i = 0; i < PER_CHUNK; i += UNIT) {
+    const bool inside = locate(origin, k + i, p, &at);
+    const int per_word = PER_CHUNK / 4;
+    words[i / per_word] |= UNIT > 1 ? (inside ? *(global const uint*)(x + at) : PADDING)
+                                    : (uint)(inside ? ELEMENT_BITS(x + at) : PADDING & 0xff) << i % per_word * (32 / per_word);
+  }
+  *to = (uint4)(words[0], words[1], words[2], words[3]);
+#endif
+}
+
+// A lane holds two columns of each 8. The weights are placed so that LANES / 2 such pairs are neighbours in the output.
+INLINE int column_in_row(int row) {
+  const int within = row % (4 * LANES);
+  return row - within + within % 8 / 2 * LANES + within / 8 * 2 + within % 2;
+}
+
+kernel GROUP(ITEMS, 1) void product_mma(TENSOR(x), TENSOR(w), Product p, Divisor column_tiles GENERATED_PARAMS) {
+  local uint4 tiles[LARGER(STAGES * STAGE, SPLIT > 1 ? SPLIT * TILE_M * TILE_N / 4 : 0)] __attribute__((aligned(128)));
+  OPEN(X_STORED, x);
+  OPEN(W_STORED, w);
+  x += x_matrix((int)get_group_id(2));
+  w += get_group_id(2) * p.panels * p.padded_depth * PANEL;
+  int first_row = get_group_id(0);
+  const int first_column = split_off(&first_row, column_tiles) * TILE_N;
+  first_row *= TILE_M;
+
+  const uint id = get_local_id(0);
+  const uint chunk = id % CHUNKS;
+  const uint own_row = id / CHUNKS;
+  Origin origins[X_LOADS];
+  int weights_at[W_LOADS];
+  UNROLL for (int i = 0; i < X_LOADS; ++i) origins[i] = origin_of(first_row + own_row + i * ROWS_AT_ONCE, p);
+  UNROLL for (int i = 0; i < W_LOADS; ++i) {
+    const uint column = min(first_column + column_in_row(own_row + i * ROWS_AT_ONCE), p.panels * PANEL - 1);
+    weights_at[i] = column / PANEL * PANEL * p.padded_depth + ((chunk / 4 * PANEL + column % PANEL) * 4 + chunk % 4) * PER_CHUNK;
+  }
+
+#define FETCH(stage, k)                                                                                      \
+  if ((k) < p.depth) {                                                                                       \
+    local uint4* const tile = tiles + (stage)*STAGE;                                                         \
+    UNROLL for (int i = 0; i < X_LOADS; ++i) {                                                               \
+      const uint row = own_row + i * ROWS_AT_ONCE;                                                           \
+      if (TILE_M % ROWS_AT_ONCE != 0 && row >= TILE_M) break;                                                \
+      fetch_x(tile + CHUNK_AT(row, chunk), x, origins[i], (k) + chunk * PER_CHUNK, p);                       \
+    }                                                                                                        \
+    UNROLL for (int i = 0; i < W_LOADS; ++i) {                                                               \
+      const uint row = own_row + i * ROWS_AT_ONCE;                                                           \
+      if (TILE_N % ROWS_AT_ONCE != 0 && row >= TILE_N) break;                                                \
+      copy_async(SHARED_ADDRESS(tile + TILE_M * CHUNKS + CHUNK_AT(row, chunk)), w + (weights_at[i] + (k)*PANEL), true); \
+    }                                                                                                        \
+  }                                                                                                          \
+  COMMIT_COPIES();
+
+  const uint lane = id % 32;
+  const uint slice = id / (32 * WARPS_M * WARPS_N);
+  const uint warp_row = id / (32 * WARPS_N) % WARPS_M * BLOCK_M;
+  const uint warp_column = id / 32 % WARPS_N * BLOCK_N;
+  Sum sums[BLOCK_M / 16][BLOCK_N / 8][4] = {{{0}}};
+#ifdef DOT
+  const uint ones[4] = {0x01010101, 0x01010101, 0x01010101, 0x01010101};
+  int row_sums[BLOCK_M / 16][4] = {{0}};
+  int column_sums[BLOCK_N / 8][4] = {{0}};
+#endif
+
+  UNROLL for (int stage = 0; stage < STAGES - 1; ++stage) {
+    FETCH(stage, stage * STEP)
+  }
+  int present = 0;
+  int vacant = STAGES - 1;
+  for (int k = 0; k < p.depth; k += STEP) {
+    AWAIT_COPIES(STAGES_IN_FLIGHT);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const uint xs = SHARED_ADDRESS(tiles + present * STAGE);
+    const uint ws = xs + TILE_M * TILE_K;
+    UNROLL for (int step = 0; step < CHUNKS / 2 / SPLIT; ++step) {
+      const uint first = 2 * (step * SPLIT + slice);
+      uint a[BLOCK_M / 16][4];
+      uint b[BLOCK_N / 16][4];
+      const uint a_at = xs + 16 * CHUNK_AT(warp_row + lane % 16, first + lane / 16);
+      const uint b_at = ws + 16 * CHUNK_AT(warp_column + lane / 16 * 8 + lane % 8, first + lane / 8 % 2);
+      UNROLL for (int i = 0; i < BLOCK_M / 16; ++i) LOAD_MATRICES("", a[i], a_at + i * 16 * TILE_K);
+      UNROLL for (int j = 0; j < BLOCK_N / 16; ++j) LOAD_MATRICES("", b[j], b_at + j * 16 * TILE_K);
+      if (step == 0) {  // here the copies are issued while the first matrices are on their way
+        FETCH(vacant, k + (STAGES - 1) * STEP)
+      }
+      UNROLL for (int j = 0; j < BLOCK_N / 8; ++j) {
+        UNROLL for (int i = 0; i < BLOCK_M / 16; ++i) MULTIPLY(sums[i][j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
+      }
+#ifdef DOT
+      UNROLL for (int i = 0; WEIGHT_ZERO && i < BLOCK_M / 16; ++i) MULTIPLY(row_sums[i], a[i], ones[0], ones[0]);
+      UNROLL for (int j = 0; j < BLOCK_N / 8; ++j) MULTIPLY(column_sums[j], ones, b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
+#endif
+    }
+    vacant = present;
+    present = present == STAGES - 1 ? 0 : present + 1;
+  }
+
+#ifdef DOT
+  // sum (a - za)(b - zb) = sum a b - zb sum (a - za) - za sum b
+  const int summed = CEIL_DIV(p.depth, STEP) * (STEP / SPLIT);
+#define SUM(i, j, e) \
+  (sums[i][j][e] - p.weight_zero * (row_sums[i][e] - summed * p.input_zero) - p.input_zero * column_sums[j][e])
+#else
+#define SUM(i, j, e) sums[i][j][e]
+#endif
+
+  // Row i counts the eights of rows of this warp, and column j its vectors.
+#define ROW(i) (warp_row + (i)*8 + lane / 4)
+#define COLUMN(j) (warp_column + ((j)*4 + lane % 4) * LANES)
+#define PAIR(i, j) SUM((i) / 2, j, (i) % 2 * 2), SUM((i) / 2, j, (i) % 2 * 2 + 1)
+#if LANES == 8
+#define SUMS(i, j) (Result)(PAIR(i, 4 * (j)), PAIR(i, 4 * (j) + 1), PAIR(i, 4 * (j) + 2), PAIR(i, 4 * (j) + 3))
+#else
+#define SUMS(i, j) (Result)(PAIR(i, 2 * (j)), PAIR(i, 2 * (j) + 1))
+#endif
+
+#if SPLIT > 1
+  local Result* const partial = (local Result*)tiles;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  UNROLL for (int i = 0; i < BLOCK_M / 8; ++i) {
+    UNROLL for (int j = 0; j < BLOCK_N / (4 * LANES); ++j) partial[((slice * TILE_M + ROW(i)) * TILE_N + COLUMN(j)) / LANES] = SUMS(i, j);
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  emit_partial_tiles(partial, first_row, first_column, ITEMS, p GENERATED_ARGS);
+#else
+  UNROLL for (int j = 0; j < BLOCK_N / (4 * LANES); ++j) {
+    const int column = first_column + COLUMN(j);
+    Outcome outcomes[BLOCK_M / 8];
+    UNROLL for (int i = 0; i < BLOCK_M / 8; ++i) outcomes[i] = FINISH(first_row + (int)ROW(i), column, SUMS(i, j));
+    UNROLL for (int i = 0; i < BLOCK_M / 8; ++i) WRITE(first_row + (int)ROW(i), column, outcomes[i]);
+  }
+#endif
+}
+#ifndef __OPENCL_C_VERSION__
+)CL"
+#endif

@@ -1,0 +1,102 @@
+#ifndef __OPENCL_C_VERSION__
+R"CL(
+#endif
+// Winograd's F(4 x 4, 3 x 3), on the points 0, 1, -1, 2, -2 and infinity. Filters and 6 x 6 patches of the image are
+// transformed; 36 matrix products then do with a quarter of the multiplications what the convolution would; and the
+// last transform turns each 6 x 6 result into 4 x 4 pixels.
+
+#if defined(FILTERS)
+INLINE void transform(const float* g, int in_step, float* u, int out_step) {
+  const float a = g[0], b = g[in_step], c = g[2 * in_step];
+  u[0] = a / 4;
+  u[out_step] = -(a + b + c) / 6;
+  u[2 * out_step] = -(a - b + c) / 6;
+  u[3 * out_step] = a / 24 + b / 12 + c / 6;
+  u[4 * out_step] = a / 24 - b / 12 + c / 6;
+  u[5 * out_step] = c;
+}
+
+// [filters, 3, 3, channels] to [36, filters, channels].
+kernel void winograd_filters(TENSOR(w), TARGET(u), int filters, Divisor channels) {
+  OPEN(W_STORED, w);
+  OPEN_TARGET(float, u);
+  int filter = get_global_id(0);
+  const int channel = split_off(&filter, channels);
+  if (filter >= filters) return;
+  float taps[9], half_way[18], points[36];
+  UNROLL for (int i = 0; i < 9; ++i) taps[i] = load_w(w + (filter * 9 + i) * channels.value + channel);
+  UNROLL for (int j = 0; j < 3; ++j) transform(taps + j, 3, half_way + j, 3);
+  UNROLL for (int i = 0; i < 6; ++i) transform(half_way + 3 * i, 1, points + 6 * i, 1);
+  UNROLL for (int i = 0; i < 36; ++i) u[(i * filters + filter) * channels.value + channel] = points[i];
+}
+#else
+typedef struct {
+  int count;
+  Divisor vectors, across, down;
+  Axis y, x;
+} Patches;
+
+#define FIND_PATCH()                                           \
+  int patch = get_global_id(0);                                \
+  const int channel = split_off(&patch, p.vectors) * LANES;    \
+  if (patch >= p.count) return;                                \
+  int image = patch;                                           \
+  const int first_x = split_off(&image, p.across) * 4;         \
+  const int first_y = split_off(&image, p.down) * 4;
+
+#if defined(INPUTS)
+INLINE void transform(Result* d, int step) {
+  const Result d0 = d[0], d1 = d[step], d2 = d[2 * step], d3 = d[3 * step], d4 = d[4 * step], d5 = d[5 * step];
+  d[0] = 4 * d0 - 5 * d2 + d4;
+  d[step] = (d4 - 4 * d2) + (d3 - 4 * d1);
+  d[2 * step] = (d4 - 4 * d2) - (d3 - 4 * d1);
+  d[3 * step] = (d4 - d2) + 2 * (d3 - d1);
+  d[4 * step] = (d4 - d2) - 2 * (d3 - d1);
+  d[5 * step] = 4 * d1 - 5 * d3 + d5;
+}
+
+// The image to [36, patches, channels].
+kernel void winograd_inputs(TENSOR(x), int pitch, Patches p GENERATED_PARAMS) {
+  OPEN(X_STORED, x);
+  FIND_PATCH()
+  Result points[36];
+  UNROLL for (int i = 0; i < 36; ++i) {
+    const int y = first_y + i / 6 - p.y.before;
+    const int column = first_x + i % 6 - p.x.before;
+    const bool inside = ((uint)y < (uint)p.y.length) & ((uint)column < (uint)p.x.length);
+    points[i] = inside ? load_x(x + (((image * p.y.length + y) * p.x.length + column) * pitch + channel)) : (Result)0;
+  }
+  UNROLL for (int j = 0; j < 6; ++j) transform(points + j, 6);
+  UNROLL for (int i = 0; i < 6; ++i) transform(points + 6 * i, 1);
+  UNROLL for (int i = 0; i < 36; ++i) EMIT(i * p.count + patch, channel, points[i]);
+}
+#else
+INLINE void transform(Result* m, int step) {
+  const Result sum1 = m[step] + m[2 * step], difference1 = m[step] - m[2 * step];
+  const Result sum2 = m[3 * step] + m[4 * step], difference2 = m[3 * step] - m[4 * step];
+  m[0] += sum1 + sum2;
+  m[step] = difference1 + 2 * difference2;
+  m[2 * step] = sum1 + 4 * sum2;
+  m[3 * step] = difference1 + 8 * difference2 + m[5 * step];
+}
+
+// [36, patches, filters] to the output.
+kernel void winograd_outputs(TENSOR(x), Patches p GENERATED_PARAMS) {
+  OPEN(X_STORED, x);
+  FIND_PATCH()
+  Result points[36];
+  UNROLL for (int i = 0; i < 36; ++i) points[i] = load_x(x + ((i * p.count + patch) * p.vectors.value * LANES + channel));
+  UNROLL for (int j = 0; j < 6; ++j) transform(points + j, 6);
+  UNROLL for (int i = 0; i < 4; ++i) {
+    transform(points + 6 * i, 1);
+    const int row = (image * p.y.steps.value + first_y + i) * p.x.steps.value + first_x;
+    UNROLL for (int j = 0; j < 4; ++j) {
+      if (first_y + i < p.y.steps.value && first_x + j < p.x.steps.value) EMIT(row + j, channel, points[6 * i + j]);
+    }
+  }
+}
+#endif
+#endif
+#ifndef __OPENCL_C_VERSION__
+)CL"
+#endif

@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <vector>
+
+#include "operators/operands.hpp"
+#include "support/guarded.hpp"
+
+// The operator tests see the kernels that this machine's device prefers. These see those of every other kind of device.
+
+namespace nnrt::test {
+namespace {
+
+struct Case {
+  Build build;
+  CheckOptions options = {};
+};
+
+/// A runtime that picks kernels as for `family`, and among variants the `pick`-th by name.
+struct Picky {
+  std::size_t pick = 0;
+  std::size_t offered = 0;
+  std::string prefix;
+  tools::AnyRuntime runtime;
+
+  explicit Picky(DeviceFamily family, std::string only = {}) : prefix(std::move(only)), runtime(make(family)) {}
+
+  tools::AnyRuntime make(DeviceFamily family) {
+    tools::AllBackends::Options options;
+    std::get<OpenCl::Options>(options).family = family;
+    std::get<OpenCl::Options>(options).choose = [this](std::string_view, std::span<const std::string> variants) {
+      std::vector<std::string> names;
+      std::ranges::copy_if(variants, std::back_inserter(names),
+                           [&](const std::string& name) { return name.starts_with(prefix); });
+      std::ranges::sort(names);
+      offered = std::max(offered, names.size());
+      return names.empty()
+                 ? 0
+                 : static_cast<std::size_t>(std::ranges::find(variants, names[pick % names.size()]) - variants.begin());
+    };
+    return tools::AllBackends::runtime({"opencl"}, options);
+  }
+
+  /// Every variant meets every case on a real GPU. Where compiling is slow, they take turns until each has had one.
+  void check_all(const std::vector<Case>& cases) {
+    const bool all_pairs = runtime.device<OpenCl>().info().tensor_cores;
+    for (pick = 0; pick < std::max(offered, all_pairs ? 1 : cases.size()); ++pick) {
+      for (std::size_t i = 0; i < cases.size(); ++i) {
+        if (all_pairs || i == pick % cases.size()) check_on(runtime, cases[i].build, cases[i].options);
+      }
+    }
+    CHECK(offered > 0);
+  }
+};
+
+Case float_conv(const Shape& x, const Shape& filter, const ConvOptions& options,
+                Precision precision = Precision::fp32) {
+  const auto build = [=](Network& net) {
+    const DType dtype = precision == Precision::fp16 && x[-1] > 3 ? f16 : f32;
+    const Value y =
+        conv(net.graph.input("x", dtype, x), constant(net, dtype, filter), options) + constant(net, dtype, {filter[0]});
+    return relu(y + net.graph.input("skip", dtype, y.shape()));
+  };
+  return {build, {.precision = precision}};
+}
+
+Case byte_conv(DType dtype, const Shape& x, const Shape& filter, const ConvOptions& options) {
+  const ConvCase conv{x, filter, options, dtype, dtype, dtype == u8 ? 201 : -77, dtype == u8 ? 93 : 0};
+  return {[=](Network& net) { return conv.add_to(net); }};
+}
+
+std::vector<Case> product_cases() {
+  const auto batched = [](Network& net) {
+    return matmul(net.graph.input("a", f32, {2, 1, 35, 133}), net.graph.input("b", f32, {1, 3, 133, 37}));
+  };
+  return {float_conv({2, 9, 11, 20}, {132, 3, 2, 20}, {.padding = 1}),
+          byte_conv(u8, {1, 13, 11, 48}, {72, 2, 3, 48}, {.stride = {1, 2}, .padding = 1}),
+          float_conv({1, 23, 27, 3}, {45, 5, 5, 3}, {.stride = 2, .padding = 2}),
+          {batched},
+          byte_conv(i8, {1, 12, 13, 7}, {37, 3, 3, 7}, {.padding = 1, .dilation = 2}),
+          float_conv({1, 131, 1, 296}, {136, 1, 1, 296}, {}, Precision::fp16)};
+}
+
+TEST_CASE("every tiled product agrees with the plain loops") {
+  Picky(DeviceFamily::nvidia, "tiled").check_all(product_cases());
+}
+
+TEST_CASE("every register-blocked product agrees with the plain loops") {
+  Picky(DeviceFamily::mali, "blocked").check_all(product_cases());
+  Picky(DeviceFamily::cpu, "blocked").check_all(product_cases());
+}
+
+TEST_CASE("every tensor-core product agrees with the plain loops") {
+  Picky picky(DeviceFamily::nvidia, "mma");
+  if (!picky.runtime.device<OpenCl>().info().tensor_cores) {
+    WARN("this device has no tensor cores");
+    return;
+  }
+  picky.check_all({product_cases()[1], product_cases()[4], product_cases()[5],
+                   float_conv({2, 9, 11, 24}, {132, 3, 2, 24}, {.padding = 1}, Precision::fp16),
+                   float_conv({1, 23, 27, 3}, {45, 5, 5, 3}, {.stride = 2, .padding = 2}, Precision::fp16)});
+}
+
+TEST_CASE("Winograd's transforms agree with the plain loops") {
+  for (const DeviceFamily family : {DeviceFamily::nvidia, DeviceFamily::cpu}) {
+    const Picky picky(family, "winograd");
+    check_on(picky.runtime, float_conv({2, 9, 6, 32}, {16, 3, 3, 32}, {.padding = {{1, 0}, {2, 1}}}).build);
+    CHECK(picky.offered > 0);
+  }
+}
+
+TEST_CASE("every depthwise block agrees with the plain loops") {
+  Picky(DeviceFamily::nvidia)
+      .check_all(
+          {float_conv({2, 9, 11, 24}, {24, 3, 3, 1}, {.padding = 1, .groups = 24}),
+           byte_conv(u8, {1, 13, 15, 16}, {16, 3, 3, 1}, {.stride = 2, .padding = {0, 1}, .groups = 16}),
+           float_conv({1, 10, 9, 8}, {8, 2, 3, 1}, {.padding = 2, .dilation = 2, .groups = 8}, Precision::fp16)});
+}
+
+TEST_CASE("every attention kernel agrees with the plain loops") {
+  const auto heads = [](DType dtype, std::int64_t depth, std::int64_t value_depth, bool masked) -> Case {
+    return {[=](Network& net) {
+      Graph& g = net.graph;
+      const Value both = g.input("qk", dtype, {2, 71, 3, 2 * depth});
+      // The first queries of the second batch see no key at all.
+      Tensor seen = random_tensor({boolean, {2, 1, 37, 71}}, 5);
+      std::fill_n(seen.values<bool>().begin() + 37 * 71, 2 * 71, false);
+      return attention(slice(slice(both, 3, 0, depth), 1, 3, 37), slice(both, 3, depth, depth),
+                       g.input("v", dtype, {2, 71, 3, value_depth}), 0.7F, masked ? net.constant(seen) : Value{});
+    }};
+  };
+  Picky(DeviceFamily::nvidia)
+      .check_all({heads(f32, 20, 12, true), heads(f16, 32, 16, true), heads(f16, 16, 48, false)});
+}
+
+TEST_CASE("the kernels that share a line within a work-group agree with the plain loops") {
+  const Picky gpu(DeviceFamily::nvidia);
+  const auto on = [&](DType dtype, const Shape& shape, const std::function<Value(Value)>& layer) {
+    check_on(gpu.runtime, [&](Network& net) { return layer(net.graph.input("x", dtype, shape)); });
+  };
+  on(f32, {5, 1003}, [](Value x) { return softmax(x); });
+  on(f32, {2, 37, 11}, [](Value x) { return log_softmax(x, 1); });
+  on(f32, {7, 388}, [](Value x) { return layer_norm(x) * 2; });
+  on(f16, {2, 5003}, [](Value x) { return rms_norm(x); });
+  on(f32, {2, 7, 7, 45}, global_average_pool);
+  on(i8, {3, 301}, [](Value x) { return reduce(x, Reduction::min, {1}); });
+  on(i8, {3, 301, 2}, [](Value x) { return arg_max(x, 1); });
+  on(u8, {3, 301}, [](Value x) { return x.graph->add(op::TopK{{}, 9, false}, {x}); });
+  on(i32, {2, 301, 3}, [](Value x) { return x.graph->add(op::CumSum{{}, 1}, {x}); });
+  on(f32, {2, 3, 90}, [](Value x) {
+    return x.graph->add(op::Suppress{{}, 12, 0.2F, 0}, {x.graph->input("boxes", f32, {2, 90, 4}), x});
+  });
+  on(f32, {2, 45, 3, 37}, [](Value x) { return transpose(x, {0, 3, 2, 1}); });
+  on(u8, {1, 3, 17, 19}, to_channels_last);
+}
+
+}  // namespace
+}  // namespace nnrt::test
