@@ -107,6 +107,8 @@ TEST_CASE_METHOD(Operands, "quantised reductions") {
     CHECK(steps(l2_pool(q, output, window), l2_pool(x, window)) <= 1);
   }
   CHECK(steps(softmax(q, {u8, 1.0F / 256}, 2, 0.7F), softmax(x, 2, 0.7F)) <= 1);
+  const Operand loud{graph.fill(i16, {100'000}, 30'000), {{1e-4F}, {0}}};  // its sum does not fit i32
+  CHECK(steps(mean(loud, {0}, {i16, 1e-4F}), mean(dequantize(loud), {0})) <= 1);
   CHECK(steps(l2_normalize(q), l2_normalize(x)) <= 1);
   for (const std::int64_t length : {7, 3000}) {
     const Operand row = random(u8, {length}, 0.01F);

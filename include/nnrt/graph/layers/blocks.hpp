@@ -82,6 +82,10 @@ constexpr Value require_rank(Value x, int rank) {
   return x.rank() == rank ? x : x.graph->fail("the input ", x.shape(), " does not have rank ", rank);
 }
 
+constexpr Value require_float(Value x) {
+  return is_float(x.dtype()) ? x : x.graph->fail("the input is ", x.dtype(), ", but the layer needs floats");
+}
+
 constexpr Value rearrange(Value x, const Shape& parts, const Dims& order, const Shape& result) {
   return reshape(transpose(reshape(x, parts), order), result);
 }

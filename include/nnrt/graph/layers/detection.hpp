@@ -63,7 +63,7 @@ constexpr Detections collect_detections(Value boxes, Value indices, Value classe
 /// height, width), and keeps the best by scores [B, n, classes].
 constexpr Detections detection_post_process(Value encoded, Value scores, Value anchors,
                                             const DetectionOptions& options) {
-  const Value boxes = detail::decode_boxes(cast(encoded, f32), cast(anchors, f32), options);
+  const Value boxes = detail::decode_boxes(cast(detail::require_float(encoded), f32), cast(anchors, f32), options);
   scores = cast(slice(detail::require_rank(scores, 3), 2, scores.dim(2) - options.classes, options.classes), f32);
   const std::int64_t batch = scores.dim(0);
   if (options.per_class) {

@@ -26,7 +26,7 @@ constexpr Dropped dropout(Value x, float ratio, std::uint64_t seed) {
   bits = apply(Fn::bit_xor, {bits, top(bits, 30)}) * word(0xbf58'476d'1ce4'e5b9);
   bits = apply(Fn::bit_xor, {bits, top(bits, 27)}) * word(0x94d0'49bb'1331'11eb);
   const Value mask = reshape(greater_equal(top(bits, 40), ratio * 0x1p24F), x.shape());
-  return {where(mask, x / (1 - ratio), 0), mask};
+  return {where(mask, detail::require_float(x) / (1 - ratio), 0), mask};
 }
 
 }  // namespace nnrt

@@ -18,7 +18,7 @@ constexpr Value batch_norm(Value x, Value scale, Value bias, Value mean, Value v
   const Value spread = rsqrt(cast(variance, f32) + epsilon);
   const Value factor = scale ? cast(scale, f32) * spread : spread;
   const Value shift = bias ? cast(bias, f32) - cast(mean, f32) * factor : -cast(mean, f32) * factor;
-  return x * cast(factor, x.dtype()) + cast(shift, x.dtype());
+  return detail::require_float(x) * cast(factor, x.dtype()) + cast(shift, x.dtype());
 }
 
 /// Normalises over the axes from `axis` to the last.
@@ -49,7 +49,7 @@ constexpr Value group_norm(Value x, std::int64_t groups, Value scale = {}, Value
 
 /// Divides by the Euclidean length along `axis`, or by `least` where that is greater.
 constexpr Value l2_normalize(Value x, int axis = -1, float least = 1e-6F) {
-  const Value wide = cast(x, f32);  // squares overflow f16
+  const Value wide = cast(detail::require_float(x), f32);  // squares overflow f16
   return cast(wide / maximum(sqrt(sum(square(wide), {axis}, true)), least), x.dtype());
 }
 
@@ -64,7 +64,7 @@ struct LocalResponseOptions {
 /// x / (bias + alpha * the sum of squares in a window) ^ beta, for images [N, spatial..., C].
 constexpr Value local_response_norm(Value x, const LocalResponseOptions& options = {}) {
   if (options.size < 1) return detail::graph_of(x).fail("the window's size ", options.size, " is not positive");
-  const Value wide = cast(x, f32);
+  const Value wide = cast(detail::require_float(x), f32);
   const Value squares = options.across_channels ? reshape(square(wide), {-1, x.dim(-1), 1}) : square(wide);
   const PoolOptions window{options.size, 1, {(options.size - 1) / 2, options.size / 2}};
   const Value sums = reshape(detail::pool(squares, op::Pool::sum, window), x.shape());
@@ -74,7 +74,7 @@ constexpr Value local_response_norm(Value x, const LocalResponseOptions& options
 /// (x - mean) / deviation, with one of each for every plane along `axis`: the planes of a YUV picture, say.
 constexpr Value normalize_planes(Value x, Value mean, Value deviation, int axis = -1) {
   const Shape planes = Shape{x.dim(axis)} + Shape::filled(x.rank() - 1 - detail::resolve_axis(x, axis), 1);
-  return (x - reshape(mean, planes)) / reshape(deviation, planes);
+  return (detail::require_float(x) - reshape(mean, planes)) / reshape(deviation, planes);
 }
 
 }  // namespace nnrt

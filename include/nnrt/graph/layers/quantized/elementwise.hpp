@@ -12,6 +12,10 @@ constexpr Value all_values(Graph& graph, DType dtype) {
   return cast(iota(graph, 1 << 8 * size_of(dtype)), dtype);
 }
 
+constexpr Value require_bytes(Value x) {
+  return size_of(x.dtype()) == 1 ? x : x.graph->fail("the input is ", x.dtype(), ", but the layer needs 8 bits");
+}
+
 /// Two operands in one finer unit.
 struct Aligned {
   Value a;
@@ -47,9 +51,9 @@ constexpr Operand map(const Operand& x, const Output& output, Layer layer) {
 template <class Layer>
 constexpr Operand map(const Operand& a, const Operand& b, const Output& output, Layer layer) {
   Graph& graph = detail::graph_of(a.value);
-  if (size_of(a.value.dtype()) + size_of(b.value.dtype()) > 2)
-    return output.holding(graph.fail("a table of two operands needs 8-bit types"));
-  const auto inputs = [&](const Operand& x) { return dequantize(x.with(detail::all_values(graph, x.value.dtype()))); };
+  const auto inputs = [&](const Operand& x) {
+    return dequantize(x.with(detail::all_values(graph, detail::require_bytes(x.value).dtype())));
+  };
   const auto entry = [](const Operand& x) { return cast(cast(x.value, u8), i32); };
   const Value table = quantize(layer(unsqueeze(inputs(a), 1), inputs(b)), output).value;
   return output.holding(gather(reshape(table, {-1}), entry(a) * 256 + entry(b)));
@@ -111,7 +115,7 @@ constexpr Operand prelu(const Operand& x, const Operand& slope, const Output& ou
   return detail::finish(where(less(steps, 0), below, above), output);
 }
 
-/// (x - mean) / deviation on 8 bits, with a constant f32 of each for every plane along `axis`.
+/// (x - mean) / deviation, with a constant f32 of each for every plane along `axis`.
 constexpr Operand normalize_planes(const Operand& x, Value mean, Value deviation, const Output& output, int axis = -1) {
   Graph& graph = detail::graph_of(x.value);
   const Value inputs = dequantize(x.with(detail::all_values(graph, x.value.dtype())));

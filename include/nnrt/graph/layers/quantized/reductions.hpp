@@ -19,6 +19,8 @@ struct CenteredSum {
 
   constexpr CenteredSum(const quantized::Operand& x, const Dims& axes, bool keep) : total(sum(x.value, axes, keep)) {
     count = std::max<std::int64_t>(x.value.shape().elements() / std::max<std::int64_t>(total.shape().elements(), 1), 1);
+    if (count > std::int64_t{1} << (31 - 8 * std::min<std::int64_t>(size_of(x.value.dtype()), 2)))
+      total = sum(cast(x.value, i64), axes, keep);  // i32 could overflow
     total = total - x.zero_point() * count;
   }
 };
@@ -50,7 +52,8 @@ constexpr Operand sum(const Operand& x, const Dims& axes, const Output& output, 
 
 constexpr Operand mean(const Operand& x, const Dims& axes, const Output& output, bool keep = false) {
   const auto [total, count] = detail::CenteredSum(x, axes, keep);
-  if (output.rounding != Rounding::tflite) return detail::finish(total, x.scale() / static_cast<double>(count), output);
+  if (output.rounding != Rounding::tflite || total.dtype() == i64)
+    return detail::finish(total, x.scale() / static_cast<double>(count), output);
   const detail::Multiplier ratio(double{x.scale()} / output.scale);
   const int spare =
       std::min<int>(std::bit_width(static_cast<std::uint64_t>(count)) - 1, std::min(32, 31 + ratio.shift));
@@ -88,8 +91,7 @@ constexpr Operand average_pool(const Operand& x, const Output& output, const Poo
 /// The root of the mean square, on 8 bits.
 constexpr Operand l2_pool(const Operand& x, const Output& output, const PoolOptions& options = {}) {
   constexpr int resolution = 4;
-  Graph& graph = detail::graph_of(x.value);
-  if (size_of(x.value.dtype()) != 1) return output.holding(graph.fail("quantised L2 pooling needs an 8-bit type"));
+  Graph& graph = *detail::require_bytes(x.value).graph;
   const Value table = quantize(sqrt(iota(graph, resolution << 16, f32) / resolution) * x.scale(), output).value;
   return output.holding(gather(table, nnrt::average_pool(square(detail::centered(x)) * resolution, options)));
 }
@@ -109,7 +111,7 @@ constexpr Operand softmax(const Operand& x, Output output, int axis = -1, float 
 constexpr Operand log_softmax(const Operand& x, const Output& output, int axis = -1, float beta = 1) {
   constexpr int bits = detail::Exponentials::bits;
   constexpr int fine = 256;  // parts of an output step
-  const detail::Exponentials parts(x, axis, beta);
+  const detail::Exponentials parts(x.with(detail::require_bytes(x.value)), axis, beta);
   // The total is at least one. Up to 256 the table gives its logarithm by eighth bits, and from there by whole ones.
   const Value logs = log(maximum(iota(*x.value.graph, 1 << 16, f32), 1) / 256);
   const Value table = cast(round(logs * (fine / output.scale)), i32);
@@ -127,7 +129,7 @@ constexpr Operand log_softmax(const Operand& x, const Output& output, int axis =
 
 /// Divides by the Euclidean length along the last axis. The result has the scale 1/128, and the input's 8-bit type.
 constexpr Operand l2_normalize(const Operand& x) {
-  const DType dtype = x.value.dtype();
+  const DType dtype = detail::require_bytes(x.value).dtype();
   const Value steps = detail::centered(x);
   const int late = dtype == u8 ? 0 : 7;  // TFLite scales the two types up at different points
   const Value unit = detail::fixed::divide_by_root(steps * (128 >> late), nnrt::sum(square(steps), {-1}, true), late);
