@@ -148,8 +148,13 @@ def main() -> None:
     parser.add_argument("nnrt", help="the nnrt command")
     parser.add_argument("models", nargs="*", type=Path, metavar="MODEL")
     parser.add_argument("--standard", action="store_true")
-    parser.add_argument("--keep", type=Path, default=Path(tempfile.gettempdir()) / "nnrt-cpu-race", metavar="DIR",
-                        help="where the standard models are kept")
+    parser.add_argument(
+        "--keep",
+        type=Path,
+        default=Path(tempfile.gettempdir()) / "nnrt-cpu-race",
+        metavar="DIR",
+        help="where the standard models are kept",
+    )
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_intermixed_args()
 
@@ -168,7 +173,10 @@ def main() -> None:
             kind = "8-bit" if case.eight_bit else "float"
             peer = "ONNX Runtime" if case.model.suffix == ".onnx" else "LiteRT"
             ratios[kind].append(times[0] / times[1])
-            print(f"| {case.name} | {kind} | {peer} | {times[0]:.2f} | {times[1]:.2f} | {ratios[kind][-1]:.2f} |", flush=True)
+            print(
+                f"| {case.name} | {kind} | {peer} | {times[0]:.2f} | {times[1]:.2f} | {ratios[kind][-1]:.2f} |",
+                flush=True,
+            )
     print()
     for kind, values in ratios.items():
         if values:

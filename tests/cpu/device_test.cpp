@@ -153,7 +153,15 @@ TEST_CASE("imported memory must be large enough and aligned") {
   alignas(8) std::byte memory[32] = {};
   CHECK(!device.can_import(HostMemory{memory + 4, 12}, 12));
   CHECK(device.can_import(HostMemory{memory, 8}, 12));
-  CHECK(device.can_import(HostMemory{memory + 1, 12}, 12));
+  CHECK(!device.can_import(HostMemory{memory + 4, 16}, 16));
+  CHECK(device.can_import(Address<Cpu>{device.allocate(32), 1}, 12));
   CHECK(device.can_import(HostMemory{nullptr, 12}, 12));
   CHECK(device.map(device.import(HostMemory{memory, 32}), 32, Access::read) == memory);
+}
+
+TEST_CASE("padding out of all proportion is refused at load") {
+  Network net;
+  const ConvOptions options{.stride = 100'000, .padding = 100'000};
+  net.graph.output("y", conv(input(net, f32, {1, 2, 2, 3}), constant(net, f32, {8, 1, 1, 3}), options));
+  CHECK_REFUSED("working memory", runtime_of("cpu").load(net));
 }

@@ -103,13 +103,14 @@ class Cpu::Device {
   Message can_import(const HostMemory& memory, std::int64_t bytes) const {
     if (memory.data == nullptr) return Message::of("the memory is a null pointer");
     if (memory.bytes < bytes) return Message::of("the memory has ", memory.bytes, " bytes, but ", bytes, " are needed");
-    // No element is larger than 8 bytes, and its size divides the tensor's.
-    const std::int64_t alignment = (bytes | 8) & -(bytes | 8);
-    if (reinterpret_cast<std::uintptr_t>(memory.data) % static_cast<std::uintptr_t>(alignment) == 0) return {};
-    return Message::of("the memory is not aligned to ", alignment, " bytes");
+    return {};
   }
   Message can_import(const Address<Cpu>& at, std::int64_t bytes) const {
-    return can_import(HostMemory{at.buffer ? pointer(at) : nullptr, bytes}, bytes);
+    if (!at.buffer) return Message::of("the buffer is empty");
+    // No element is larger than 8 bytes, and its size divides the tensor's.
+    const std::int64_t alignment = (bytes | 8) & -(bytes | 8);
+    if (reinterpret_cast<std::uintptr_t>(pointer(at)) % static_cast<std::uintptr_t>(alignment) == 0) return {};
+    return Message::of("the address is not aligned to ", alignment, " bytes");
   }
   Address<Cpu> import(const HostMemory& memory) const {
     return {Buffer(Buffer{}, static_cast<std::byte*>(memory.data))};

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "nnrt/backends/cpu/epilogue.hpp"
+#include "nnrt/backends/cpu/bound.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 

@@ -190,11 +190,11 @@ inline void converting(Matrix from, Matrix to, Index rows, Index columns) {
 template <class From>
 void doubling(Matrix from, Matrix to, Index rows, Index columns) {
   for (Index row = 0; row < rows; ++row) {
-    const From* __restrict in = from.row<From>(row);
-    std::int16_t* __restrict out = to.row<std::int16_t>(row);
+    const From* in = from.row<From>(row);
+    std::int16_t* out = to.row<std::int16_t>(row);
     Index i = 0;
     for (; i + 16 <= columns; i += 16) {
-      for (Index j = 0; j < 16; ++j) out[i + j] = in[i + j];  // a fixed count is vectorised at -O2
+      NNRT_INDEPENDENT for (Index j = 0; j < 16; ++j) out[i + j] = in[i + j];  // a fixed count is vectorised at -O2
     }
     for (; i < columns; ++i) out[i] = in[i];
   }

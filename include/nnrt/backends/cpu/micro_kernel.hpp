@@ -8,9 +8,15 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// The largest tile of a product: 24 sums fit 32 registers, and 12 fit 16.
+/// The largest tile of a product, whose sums and operands must fit the registers. On Arm, each row's operand has one.
 inline constexpr int tile_rows = 6;
-inline constexpr int tile_vectors = vector_registers == 32 ? 4 : 2;
+#if defined(__AVX512F__)
+inline constexpr int tile_vectors = 4;
+#elif defined(__aarch64__)
+inline constexpr int tile_vectors = 3;
+#else
+inline constexpr int tile_vectors = 2;
+#endif
 inline constexpr Index tile_columns = tile_vectors * lanes;
 
 /// A few rows of the left matrix, read where they lie, times one packed panel of the right.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "nnrt/backends/cpu/epilogue.hpp"
+#include "nnrt/backends/cpu/bound.hpp"
 #include "nnrt/backends/cpu/padding.hpp"
 #include "nnrt/eval/numbers.hpp"
 

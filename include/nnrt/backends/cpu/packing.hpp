@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "nnrt/backends/cpu/bound.hpp"
 #include "nnrt/backends/cpu/micro_kernel.hpp"
 #include "nnrt/runtime/constants.hpp"
 

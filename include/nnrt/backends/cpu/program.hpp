@@ -44,6 +44,7 @@ class Program {
   template <class Read>
   const void* run(Index count, std::byte* memory, std::byte* out, Read read) const {
     const void* values[max_terms];
+    values[0] = nullptr;  // what the arguments that a function lacks refer to
     const Index vectors = ceil_div(count, lanes);
     for (const Instruction& instruction : instructions_) {
       const Term& term = terms_[instruction.term];

@@ -5,7 +5,7 @@
 #include <functional>
 #include <utility>
 
-#include "nnrt/backends/cpu/epilogue.hpp"
+#include "nnrt/backends/cpu/bound.hpp"
 #include "nnrt/eval/reductions.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {

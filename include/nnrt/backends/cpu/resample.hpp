@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "nnrt/backends/cpu/epilogue.hpp"
+#include "nnrt/backends/cpu/bound.hpp"
 #include "nnrt/backends/cpu/readers.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {

@@ -24,8 +24,9 @@
 
 #define NNRT_INLINE inline __attribute__((always_inline))
 #define NNRT_UNROLL _Pragma("GCC unroll 32")
+// Before a loop whose rounds do not depend on each other. Clang checks that at run time by itself.
 #ifdef __clang__
-#define NNRT_INDEPENDENT _Pragma("clang loop interleave_count(1)")
+#define NNRT_INDEPENDENT
 #else
 #define NNRT_INDEPENDENT _Pragma("GCC ivdep")
 #endif
@@ -36,11 +37,6 @@ using Packet = Eigen::internal::packet_traits<float>::type;
 
 inline constexpr Index lanes = std::max<Index>(sizeof(Packet) / sizeof(float), 4);
 inline constexpr Index vector_bytes = lanes * 4;
-#if defined(__AVX512F__) || defined(__aarch64__)
-inline constexpr int vector_registers = 32;
-#else
-inline constexpr int vector_registers = 16;
-#endif
 
 using Floats = float __attribute__((vector_size(vector_bytes)));
 using Ints = std::int32_t __attribute__((vector_size(vector_bytes)));
