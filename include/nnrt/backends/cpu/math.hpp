@@ -38,10 +38,10 @@ NNRT_INLINE Floats erf_complement(Floats x) {
 
 /// Near zero the Taylor series keeps the relative error small.
 NNRT_INLINE Floats error_function(Floats x) {
-  const Floats near =
+  const Floats series =
       x * 1.128379167F * polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
-  const Floats far = 1.0F - erf_complement(magnitude(x));
-  return magnitude(x) < 0.5F ? near : x < 0.0F ? -far : far;
+  const Floats size = 1.0F - erf_complement(magnitude(x));
+  return magnitude(x) < 0.5F ? series : x < 0.0F ? -size : size;
 }
 
 NNRT_INLINE Floats gaussian_unit(Floats x) {
