@@ -22,8 +22,11 @@ nnrt_dep = declare_dependency(
 meson.override_dependency('nnrt', nnrt_dep)
 
 if top_level
-  # For code that only builds graphs and calls the libraries: not worth the time that full optimisation takes.
-  quick = get_option('optimization') == '0' ? [] : ['optimization=1']
+  # Each target is one translation unit, since parsing the headers is most of a small file's cost. Code that only builds
+  # graphs and calls the libraries is not worth the time that full optimisation takes.
+  whole = ['unity=on', 'unity_size=100']
+  quick = whole + (get_option('optimization') == '0' ? [] : ['optimization=1'])
   subdir('tools')
+  subdir('examples')
   subdir('tests')
 endif

@@ -9,7 +9,10 @@ check_dep = declare_dependency(dependencies: backends_dep,
 
 # One executable for each area, so that a change to one part rebuilds and relinks little.
 suites = {
-  'core': {'sources': ['core/types_test.cpp']},
+  'core': {'sources': ['core/types_test.cpp', 'io/tensor_files_test.cpp', 'passes/constexpr_test.cpp']},
+  'runtime': {'dependencies': [check_dep], 'sources': [
+    'passes/passes_test.cpp', 'runtime/executor_test.cpp', 'runtime/handles_test.cpp', 'runtime/memory_test.cpp']},
+  'static': {'dependencies': [check_dep], 'sources': ['static/static_test.cpp']},
   'operators': {'dependencies': [check_dep], 'sources': [
     'operators/elementwise_test.cpp', 'operators/movement_test.cpp', 'operators/products_test.cpp',
     'operators/random_test.cpp', 'operators/reductions_test.cpp']},
@@ -21,7 +24,7 @@ suites = {
 }
 
 if opencl.found()
-  suites += {'opencl': {'dependencies': [check_dep], 'sources': ['opencl/variants_test.cpp']}}
+  suites += {'opencl': {'dependencies': [check_dep], 'sources': ['opencl/device_test.cpp', 'opencl/variants_test.cpp']}}
 endif
 
 foreach name, suite : suites

@@ -7,7 +7,8 @@ backends_dep = declare_dependency(
   dependencies: nnrt_dep)
 readers_dep = declare_dependency(
   include_directories: '.',
-  link_with: static_library('readers', 'readers.cpp', 'onnx.cpp', 'tflite.cpp', dependencies: nnrt_dep),
+  link_with: static_library('readers', 'readers.cpp', 'onnx.cpp', 'tflite.cpp', dependencies: nnrt_dep,
+    override_options: quick),
   dependencies: nnrt_dep)
 
 nnrt_command = executable('nnrt',

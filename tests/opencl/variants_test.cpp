@@ -19,14 +19,19 @@ struct Picky {
   std::size_t pick = 0;
   std::size_t offered = 0;
   std::string prefix;
+  std::string problem_prefix;
   tools::AnyRuntime runtime;
 
-  explicit Picky(DeviceFamily family, std::string only = {}) : prefix(std::move(only)), runtime(make(family)) {}
+  /// Only variants and problems whose names start as given count.
+  explicit Picky(DeviceFamily family, std::string variants = {}, std::string problems = {})
+      : prefix(std::move(variants)), problem_prefix(std::move(problems)), runtime(make(family)) {}
 
   tools::AnyRuntime make(DeviceFamily family) {
     tools::AllBackends::Options options;
     std::get<OpenCl::Options>(options).family = family;
-    std::get<OpenCl::Options>(options).choose = [this](std::string_view, std::span<const std::string> variants) {
+    std::get<OpenCl::Options>(options).choose = [this](std::string_view problem,
+                                                       std::span<const std::string> variants) -> std::size_t {
+      if (!problem.starts_with(problem_prefix)) return 0;
       std::vector<std::string> names;
       std::ranges::copy_if(variants, std::back_inserter(names),
                            [&](const std::string& name) { return name.starts_with(prefix); });
@@ -113,6 +118,17 @@ TEST_CASE("every depthwise block agrees with the plain loops") {
           {float_conv({2, 9, 11, 24}, {24, 3, 3, 1}, {.padding = 1, .groups = 24}),
            byte_conv(u8, {1, 13, 15, 16}, {16, 3, 3, 1}, {.stride = 2, .padding = {0, 1}, .groups = 16}),
            float_conv({1, 10, 9, 8}, {8, 2, 3, 1}, {.padding = 2, .dilation = 2, .groups = 8}, Precision::fp16)});
+}
+
+TEST_CASE("every way of joining a depthwise convolution to its neighbour agrees with the plain loops") {
+  const auto block = [](DType dtype, std::int64_t stride) -> Case {
+    return {[=](Network& net) {
+      const Value x = depthwise_conv(input(net, dtype, {2, 9, 7, 136}), constant(net, dtype, {136, 3, 3, 1}),
+                                     {.stride = stride, .padding = 1, .bias = constant(net, dtype, {136})});
+      return conv2d(bounded_relu(x, 1), constant(net, dtype, {37, 1, 1, 136})) + constant(net, dtype, {37});
+    }};
+  };
+  Picky(DeviceFamily::nvidia, "", "separable").check_all({block(f32, 1), block(f16, 2)});
 }
 
 TEST_CASE("every attention kernel agrees with the plain loops") {

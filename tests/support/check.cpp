@@ -90,7 +90,10 @@ void check_guarded(const tools::AnyRuntime& runtime, const Network& network, con
   const bool halves = options.precision == Precision::fp16 || involves_halves(network.graph);
   const double tolerance = options.tolerance > 0 ? options.tolerance : halves ? 4e-3 : 2e-5;
   const std::vector<Tensor> wanted = reference(network, inputs);
-  for (std::size_t i = 0; i < wanted.size(); ++i) CHECK(difference(executor.output(i).read(), wanted[i]) <= tolerance);
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    INFO("output " << executor.output(i).name());
+    CHECK(difference(executor.output(i).read(), wanted[i]) <= tolerance);
+  }
   const auto kept = [&](const tools::AnyHandle& input) { return input.read() == inputs.at(input.name()); };
   CHECK(std::ranges::all_of(executor.inputs(), kept));
   CHECK(std::ranges::all_of(buffers, &Guarded<B>::intact));
@@ -118,12 +121,28 @@ void check_on(const tools::AnyRuntime& runtime, const Build& build, const CheckO
   });
 }
 
-void check(const Build& build, const CheckOptions& options) {
+bool is_selected(std::string_view backend) {
   const char* selected = std::getenv("NNRT_TEST_BACKEND");
+  return selected == nullptr || selected == backend;
+}
+
+void check(const Build& build, const CheckOptions& options) {
   tools::AllBackends::for_each([&]<class B>() {
-    if ((!options.only.empty() && options.only != B::name) || (selected != nullptr && selected != B::name)) return;
-    check_on(runtime_of(std::string(B::name)), build, options);
+    if (options.only.empty() ? is_selected(B::name) : options.only == B::name) {
+      check_on(runtime_of(std::string(B::name)), build, options);
+    }
   });
+}
+
+std::vector<Tensor> outputs_of(const Build& build, const LoadOptions& options) {
+  const Network network = network_of(build);
+  tools::AnyExecutor executor = runtime_of("cpu").load(network, options);
+  const Weights inputs = inputs_for(network);
+  for (tools::AnyHandle input : executor.inputs()) input.write(inputs.at(input.name()));
+  executor.run();
+  std::vector<Tensor> outputs;
+  for (const tools::AnyHandle& output : executor.outputs()) outputs.push_back(output.read());
+  return outputs;
 }
 
 std::string steps_of(const Build& build, const Passes& passes) {

@@ -28,6 +28,12 @@ void check(const Build& build, const CheckOptions& options = {});
 /// Seeded values for each input of `network` that `given` lacks.
 Weights inputs_for(const Network& network, Weights given = {});
 
+/// Whether tests are to use this backend: all are, unless the variable NNRT_TEST_BACKEND names one.
+bool is_selected(std::string_view backend);
+
+/// The outputs of a network on the CPU backend, for seeded inputs.
+std::vector<Tensor> outputs_of(const Build& build, const LoadOptions& options);
+
 /// The steps of a network on the CPU backend, as "conv+add+max copy".
 std::string steps_of(const Build& build, const Passes& passes = {});
 

@@ -12,6 +12,7 @@
 #include "nnrt/backends/opencl/image.hpp"
 #include "nnrt/backends/opencl/lines.hpp"
 #include "nnrt/backends/opencl/movement.hpp"
+#include "nnrt/backends/opencl/separable.hpp"
 #include "nnrt/runtime/runtime.hpp"
 
 namespace nnrt {

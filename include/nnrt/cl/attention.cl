@@ -25,7 +25,8 @@ typedef struct {
 #ifdef MASK_STORED
 #define MASK_PARAM TENSOR(mask),
 #define OPEN_MASK() OPEN_HEAD(MASK_STORED, mask)
-#define MASK(query, key) load_mask(mask + (min(query, p.queries - 1) * p.mask.token + min(key, p.keys - 1) * p.mask_key))
+#define MASK(query, key) \
+  load_mask(mask + (min(query, p.queries - 1) * p.mask.token + min(key, p.keys - 1) * p.mask_key))
 #else
 #define MASK_PARAM
 #define OPEN_MASK()

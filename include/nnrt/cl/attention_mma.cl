@@ -7,11 +7,12 @@ R"CL(
 #define ITEMS (32 * WARPS)
 #define PITCH(depth) ((depth) / 8 + 1)  // in chunks of 16 bytes; odd, so that rows start in different banks
 
-#define STAGE(tile, name, depth)                                                                           \
-  for (uint i = id; i < KEYS * (depth / 8); i += ITEMS) {                                                  \
-    const int row = i / (depth / 8), chunk = i % (depth / 8);                                              \
-    copy_async(SHARED_ADDRESS(&tile[row][chunk]), name + (min(first_key + row, p.keys - 1) * p.name.token + 8 * chunk), true); \
-  }                                                                                                        \
+#define STAGE(tile, name, depth)                                                            \
+  for (uint i = id; i < KEYS * (depth / 8); i += ITEMS) {                                   \
+    const int row = i / (depth / 8), chunk = i % (depth / 8);                               \
+    copy_async(SHARED_ADDRESS(&tile[row][chunk]),                                           \
+               name + (min(first_key + row, p.keys - 1) * p.name.token + 8 * chunk), true); \
+  }                                                                                         \
   COMMIT_COPIES();
 
 kernel GROUP(ITEMS, 1) void attention_mma(TENSOR(q), TENSOR(k), TENSOR(v), MASK_PARAM Attention p GENERATED_PARAMS) {
@@ -29,7 +30,8 @@ kernel GROUP(ITEMS, 1) void attention_mma(TENSOR(q), TENSOR(k), TENSOR(v), MASK_
   uint queries[DEPTH / 16][4];
   UNROLL for (int d = 0; d < DEPTH / 16; ++d) {
     UNROLL for (int e = 0; e < 4; ++e) {
-      queries[d][e] = *(global const uint*)(q + (min(query + e % 2 * 8, p.queries - 1) * p.q.token + d * 16 + e / 2 * 8 + pair));
+      queries[d][e] =
+          *(global const uint*)(q + (min(query + e % 2 * 8, p.queries - 1) * p.q.token + d * 16 + e / 2 * 8 + pair));
     }
   }
   float tops[2] = {-INFINITY, -INFINITY};

@@ -11,10 +11,11 @@ R"CL(
 #define VECTORS CEIL_DIV(VALUE_DEPTH / 4, ACROSS)
 
 // Rows past the end repeat the last, and get no weight.
-#define STAGE(tile, name, rows, depth, first, count)                                                   \
-  UNROLL for (int i = id; i < CEIL_DIV((rows) * (depth / 4), ITEMS) * ITEMS; i += ITEMS) {             \
-    const int row = i / (depth / 4), vector = i % (depth / 4);                                         \
-    if (row < (rows)) tile[row][vector] = load_##name(name + (min((first) + row, (count)-1) * p.name.token + 4 * vector)); \
+#define STAGE(tile, name, rows, depth, first, count)                                                       \
+  UNROLL for (int i = id; i < CEIL_DIV((rows) * (depth / 4), ITEMS) * ITEMS; i += ITEMS) {                 \
+    const int row = i / (depth / 4), vector = i % (depth / 4);                                             \
+    if (row < (rows))                                                                                      \
+      tile[row][vector] = load_##name(name + (min((first) + row, (count)-1) * p.name.token + 4 * vector)); \
   }
 
 kernel GROUP(ITEMS, 1) void attention_tiled(TENSOR(q), TENSOR(k), TENSOR(v), MASK_PARAM Attention p GENERATED_PARAMS) {

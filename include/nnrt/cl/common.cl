@@ -58,8 +58,8 @@ INLINE ushort narrow(float value) {
 INLINE float2 widen2(ushort2 bits) {
   float low, high;
   __asm__("{.reg .f16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h;}"
-      : "=f"(low), "=f"(high)
-      : "r"(as_uint(bits)));
+          : "=f"(low), "=f"(high)
+          : "r"(as_uint(bits)));
   return (float2)(low, high);
 }
 INLINE ushort2 narrow2(float2 value) {
@@ -67,16 +67,16 @@ INLINE ushort2 narrow2(float2 value) {
   __asm__("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(value.x), "f"(value.y));
   return as_ushort2(bits);
 }
-#define HALVES(n, m)                                                                                \
+#define HALVES(n, m)                                                                                    \
   INLINE float##n widen##n(ushort##n bits) { return (float##n)(widen##m(bits.lo), widen##m(bits.hi)); } \
   INLINE ushort##n narrow##n(float##n value) { return (ushort##n)(narrow##m(value.lo), narrow##m(value.hi)); }
 #else
-#define HALVES(n, m)                                                                       \
+#define HALVES(n, m)                                                                        \
   INLINE float##n widen##n(ushort##n bits) { return vload_half##n(0, (const half*)&bits); } \
-  INLINE ushort##n narrow##n(float##n value) {                                             \
-    ushort##n bits;                                                                        \
-    vstore_half##n##_rte(value, 0, (half*)&bits);                                          \
-    return bits;                                                                           \
+  INLINE ushort##n narrow##n(float##n value) {                                              \
+    ushort##n bits;                                                                         \
+    vstore_half##n##_rte(value, 0, (half*)&bits);                                           \
+    return bits;                                                                            \
   }
 HALVES(2, 1)
 #endif

@@ -25,11 +25,12 @@ kernel GROUP(ITEMS, 1) void depthwise(TENSOR(x), TENSOR(w), int images, int pitc
   if (image >= images) return;
   const int top = first_y * STRIDE_Y - along_y.before;
   const int left = first_x * STRIDE_X - along_x.before;
-  const int corner = ((image * along_y.length + top) * along_x.length + left) * pitch + (LANES == 1 ? quotient(channel, multiplier) : channel);
+  const int corner = ((image * along_y.length + top) * along_x.length + left) * pitch +
+                     (LANES == 1 ? quotient(channel, multiplier) : channel);
 
 #define WEIGHT(tap_y, tap_x) TO_RESULT(load_w(w + (((tap_y)*SIZE_X + (tap_x)) * vectors.value * LANES + channel)))
-#define INPUT(i, j)                                                                                     \
-  (((uint)(top + (i)) < (uint)along_y.length) & ((uint)(left + (j)) < (uint)along_x.length)             \
+#define INPUT(i, j)                                                                                        \
+  (((uint)(top + (i)) < (uint)along_y.length) & ((uint)(left + (j)) < (uint)along_x.length)                \
        ? TO_RESULT(load_x(x + (corner + ((i)*along_x.length + (j)) * pitch))) - (INTEGER ? input_zero : 0) \
        : (Result)0)
 

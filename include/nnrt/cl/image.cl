@@ -3,11 +3,11 @@ R"CL(
 #endif
 // An item computes LANES channels of one output pixel.
 
-#define FIND_PIXEL()                                          \
-  int row = get_global_id(0);                                 \
-  const int channel = split_off(&row, vectors) * LANES;       \
-  if (row >= rows) return;                                    \
-  OPEN(X_STORED, x);                                          \
+#define FIND_PIXEL()                                    \
+  int row = get_global_id(0);                           \
+  const int channel = split_off(&row, vectors) * LANES; \
+  if (row >= rows) return;                              \
+  OPEN(X_STORED, x);                                    \
   int image = row
 
 #ifdef POOL
@@ -37,9 +37,11 @@ kernel void pool(TENSOR(x), int rows, int pitch, Divisor vectors, Axis along_z, 
   Result value = start;
   for (int k = deep.first; k < deep.last; ++k) {
     for (int i = down.first; i < down.last; ++i) {
-      const int line = (image * along_z.length + deep.start + k * along_z.dilation) * along_y.length + down.start + i * along_y.dilation;
+      const int line = (image * along_z.length + deep.start + k * along_z.dilation) * along_y.length + down.start +
+                       i * along_y.dilation;
       _Pragma("unroll 4") for (int j = across.first; j < across.last; ++j) {
-        const Result next = load_x(x + ((line * along_x.length + across.start + j * along_x.dilation) * pitch + channel));
+        const Result next =
+            load_x(x + ((line * along_x.length + across.start + j * along_x.dilation) * pitch + channel));
 #if POOL == 0
         value = next > value || next != next ? next : value;
 #else
@@ -49,8 +51,9 @@ kernel void pool(TENSOR(x), int rows, int pitch, Divisor vectors, Axis along_z, 
     }
   }
 #if POOL == 1 || POOL == 2
-  const X_NUMBER count = max(1, POOL == 2 ? deep.padded * down.padded * across.padded
-                                          : (deep.last - deep.first) * (down.last - down.first) * (across.last - across.first));
+  const X_NUMBER count =
+      max(1, POOL == 2 ? deep.padded * down.padded * across.padded
+                       : (deep.last - deep.first) * (down.last - down.first) * (across.last - across.first));
   if (INTEGER) value += value < (Result)0 ? (Result)(-(count / 2)) : (Result)(count / 2);
   value /= count;
 #endif
@@ -83,7 +86,8 @@ kernel void resample(TENSOR(x), TENSOR(ys), TENSOR(y_weights), TENSOR(xs), TENSO
     for (int j = first_x; j < first_x + across.taps; ++j) {
       const X_NUMBER x_weight = load_x_weights(x_weights + j);
       const int pixel = line * across.length + clamp(xs[j], 0, across.length - 1);
-      if (y_weight != 0 && x_weight != 0) sum += y_weight * x_weight * load_x(x + (pixel * vectors.value * LANES + channel));
+      if (y_weight != 0 && x_weight != 0)
+        sum += y_weight * x_weight * load_x(x + (pixel * vectors.value * LANES + channel));
     }
   }
   EMIT(row, channel, sum);

@@ -15,13 +15,13 @@ R"CL(
 #endif
 
 // Items past the last line repeat it, so that all reach the barriers, and store nothing.
-#define FIND_LINE()                                              \
-  const int line = get_group_id(0) * LINES + LINE_IN_GROUP;      \
-  const bool real = line < lines;                                \
-  int outer = min(line, lines - 1);                              \
-  const int within = split_off(&outer, inner);                   \
-  const int place = PLACE;                                       \
-  OPEN(X_STORED, x);                                             \
+#define FIND_LINE()                                         \
+  const int line = get_group_id(0) * LINES + LINE_IN_GROUP; \
+  const bool real = line < lines;                           \
+  int outer = min(line, lines - 1);                         \
+  const int within = split_off(&outer, inner);              \
+  const int place = PLACE;                                  \
+  OPEN(X_STORED, x);                                        \
   x += outer * size * inner.value + within
 
 #define EACH(i) for (int i = place * LANES; i < size; i += SPAN * LANES)
@@ -34,19 +34,19 @@ R"CL(
 #define SHARE(Type, value, shared, combine) (void)shared
 #else
 #define FAN (SPAN >= 64 ? 16 : SPAN >= 16 ? 4 : 1)
-#define SHARE(Type, value, shared, combine)                                                       \
-  {                                                                                               \
-    local Type* const first = shared + get_local_id(0) - place * NEXT;                            \
-    first[place * NEXT] = value;                                                                  \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                                 \
-    if (place < FAN) {                                                                            \
+#define SHARE(Type, value, shared, combine)                                                        \
+  {                                                                                                \
+    local Type* const first = shared + get_local_id(0) - place * NEXT;                             \
+    first[place * NEXT] = value;                                                                   \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                                  \
+    if (place < FAN) {                                                                             \
       for (int i_ = FAN; i_ < SPAN; i_ += FAN) value = combine(value, first[(place + i_) * NEXT]); \
-      first[place * NEXT] = value;                                                                \
-    }                                                                                             \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                                 \
-    value = first[0];                                                                             \
-    for (int i_ = 1; i_ < FAN; ++i_) value = combine(value, first[i_ * NEXT]);                    \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                                 \
+      first[place * NEXT] = value;                                                                 \
+    }                                                                                              \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                                  \
+    value = first[0];                                                                              \
+    for (int i_ = 1; i_ < FAN; ++i_) value = combine(value, first[i_ * NEXT]);                     \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                                  \
   }
 #endif
 
@@ -152,7 +152,8 @@ typedef struct {
 } Entry;
 
 INLINE bool precedes(Entry a, Entry b) {
-  return a.index >= 0 && (b.index < 0 || OUTRANKS(a.value, b.value) || (!OUTRANKS(b.value, a.value) && a.index < b.index));
+  return a.index >= 0 &&
+         (b.index < 0 || OUTRANKS(a.value, b.value) || (!OUTRANKS(b.value, a.value) && a.index < b.index));
 }
 INLINE Entry better(Entry a, Entry b) { return precedes(b, a) ? b : a; }
 
@@ -176,11 +177,13 @@ LINE_KERNEL suppress(LINE_PARAMS, TENSOR(boxes), TARGET(left), Divisor classes, 
   for (int round = 0; round < limit; ++round) {
     Entry best = {0, -1};
     if (real && (round == 0 || kept.index >= 0)) EACH(i) {
-      const Entry entry = {X(i), i};
-      left[i] = round == 0 ? entry.value > min_score
-                           : left[i] && i != kept.index && !(overlap(load_boxes(boxes + 4 * kept.index), load_boxes(boxes + 4 * i)) > max_overlap);
-      if (left[i]) best = better(best, entry);
-    }
+        const Entry entry = {X(i), i};
+        left[i] = round == 0
+                      ? entry.value > min_score
+                      : left[i] && i != kept.index &&
+                            !(overlap(load_boxes(boxes + 4 * kept.index), load_boxes(boxes + 4 * i)) > max_overlap);
+        if (left[i]) best = better(best, entry);
+      }
     SHARE(Entry, best, shared, better);
     kept = best;
     if (real && place == 0) EMIT(outer, round, kept.index);

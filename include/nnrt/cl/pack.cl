@@ -1,8 +1,8 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// Packs w [matrix, depth, columns], of any strides, as [matrix, panel, depth / run, panel's columns, run]. A kernel then
-// reads the columns that it works on from one stretch of memory. The padding adds nothing to a sum.
+// Packs w [matrix, depth, columns], of any strides, as [matrix, panel, depth / run, panel's columns, run]. A kernel
+// then reads the columns that it works on from one stretch of memory. The padding adds nothing to a sum.
 kernel void pack(TENSOR(w), TARGET(packed), int count, int depth, int columns, int depth_stride, int column_stride,
                  Divisor run, Divisor panel, Divisor runs, Divisor panels, int zero, int shift GENERATED_PARAMS) {
   OPEN(W_STORED, w);

@@ -8,9 +8,9 @@ R"CL(
 typedef struct {
   int rows, columns, depth;
   Divisor channels;
-  int pitch;                   // from one pixel or row of x to the next
-  int padded_depth, panels;    // of the packed weights
-  int row_step, matrix_step;   // in the output's rows, to the next row and to the next group or batch
+  int pitch;                  // from one pixel or row of x to the next
+  int padded_depth, panels;   // of the packed weights
+  int row_step, matrix_step;  // in the output's rows, to the next row and to the next group or batch
   int input_zero, weight_zero;
   Axis z, y, x;
 } Product;
@@ -84,10 +84,25 @@ INLINE bool locate(Origin o, int k, Product p, int* at) {
   return inside & (k < p.depth);
 }
 
+#ifdef FILTERED
+// x[row, k] and the channels after it, where x is the depthwise convolution of the tensor that the kernel is given.
+INLINE FILTERED filtered(global const X_STORED* x, Origin o, int k, Product p GENERATED_PARAMS) {
+  if (k >= p.depth) return 0;
+  FILTERED sum = load_bias(BIAS + k);
+  UNROLL for (int tap = 0; tap < SIZE_Y * SIZE_X; ++tap) {
+    const int dy = tap / SIZE_X * p.y.dilation, dx = tap % SIZE_X * p.x.dilation;
+    const bool inside = ((uint)(o.y + dy) < (uint)p.y.length) & ((uint)(o.x + dx) < (uint)p.x.length);
+    const FILTERED value = load_x(x + (inside ? o.at + (dy * p.x.length + dx) * p.pitch + k : 0));
+    sum += (inside ? value : (FILTERED)0) * load_filter(FILTER + (tap * p.depth + k));
+  }
+  sum = sum < LOW ? (FILTERED)LOW : sum;
+  return sum > HIGH ? (FILTERED)HIGH : sum;
+}
+#endif
+
 // The output is seen as [batch, rows, columns] or as [rows, group, columns], so no vector spans two groups.
 #define OUT_ROW(row) ((row)*p.row_step + (int)get_group_id(2) * p.matrix_step)
-#define FINISH(row, column, sum) \
-  TAIL(OUT_ROW(min(row, p.rows - 1)), min(column, (p.columns - 1) / LANES * LANES), sum)
+#define FINISH(row, column, sum) TAIL(OUT_ROW(min(row, p.rows - 1)), min(column, (p.columns - 1) / LANES * LANES), sum)
 #define WRITE(row, column, outcome) \
   if ((row) < p.rows && (column) < p.columns) STORE(OUT_ROW(row), column, outcome)
 

@@ -23,16 +23,19 @@ typedef int Sum;
 #define PER_CHUNK 16
 #define MULTIPLY(sums, a, b0, b1) MMA("m16n8k32.row.col.s32." X_KIND ".s8.s32", "+r", sums, a, b0, b1)
 #define PADDING ((p.input_zero & 0xff) * 0x01010101u)
-#define ELEMENT_BITS(pointer) (uchar)*(pointer)
+#define ELEMENT_BITS(pointer) (uchar) * (pointer)
 #else
 typedef float Sum;
 #define PER_CHUNK 8
 #define MULTIPLY MMA_HALF
 #define PADDING 0u
-#define ELEMENT_BITS(pointer) (sizeof(X_STORED) == 2 ? (ushort)*(pointer) : narrow(*(pointer)))
+#define ELEMENT_BITS(pointer) (sizeof(X_STORED) == 2 ? (ushort) * (pointer) : narrow(*(pointer)))
 #endif
 #define STEP (CHUNKS * PER_CHUNK)
 
+#ifdef FILTERED
+#define fetch_x(to, x, origin, k, p) (*(to) = as_uint4(narrow8(filtered(x, origin, k, p GENERATED_ARGS))))
+#else
 // Starts bringing one chunk of x into local memory. Channels that fill no whole chunk are read UNIT at a time.
 INLINE void fetch_x(local uint4* to, global const X_STORED* x, Origin origin, int k, Product p) {
   int at;
@@ -49,11 +52,13 @@ INLINE void fetch_x(local uint4* to, global const X_STORED* x, Origin origin, in
     const bool inside = locate(origin, k + i, p, &at);
     const int per_word = PER_CHUNK / 4;
     words[i / per_word] |= UNIT > 1 ? (inside ? *(global const uint*)(x + at) : PADDING)
-                                    : (uint)(inside ? ELEMENT_BITS(x + at) : PADDING & 0xff) << i % per_word * (32 / per_word);
+                                    : (uint)(inside ? ELEMENT_BITS(x + at) : PADDING & 0xff)
+                                          << i % per_word * (32 / per_word);
   }
   *to = (uint4)(words[0], words[1], words[2], words[3]);
 #endif
 }
+#endif
 
 // A lane holds two columns of each 8. The weights are placed so that LANES / 2 such pairs are neighbours in the output.
 INLINE int column_in_row(int row) {
@@ -79,23 +84,25 @@ kernel GROUP(ITEMS, 1) void product_mma(TENSOR(x), TENSOR(w), Product p, Divisor
   UNROLL for (int i = 0; i < X_LOADS; ++i) origins[i] = origin_of(first_row + own_row + i * ROWS_AT_ONCE, p);
   UNROLL for (int i = 0; i < W_LOADS; ++i) {
     const uint column = min(first_column + column_in_row(own_row + i * ROWS_AT_ONCE), p.panels * PANEL - 1);
-    weights_at[i] = column / PANEL * PANEL * p.padded_depth + ((chunk / 4 * PANEL + column % PANEL) * 4 + chunk % 4) * PER_CHUNK;
+    weights_at[i] =
+        column / PANEL * PANEL * p.padded_depth + ((chunk / 4 * PANEL + column % PANEL) * 4 + chunk % 4) * PER_CHUNK;
   }
 
-#define FETCH(stage, k)                                                                                      \
-  if ((k) < p.depth) {                                                                                       \
-    local uint4* const tile = tiles + (stage)*STAGE;                                                         \
-    UNROLL for (int i = 0; i < X_LOADS; ++i) {                                                               \
-      const uint row = own_row + i * ROWS_AT_ONCE;                                                           \
-      if (TILE_M % ROWS_AT_ONCE != 0 && row >= TILE_M) break;                                                \
-      fetch_x(tile + CHUNK_AT(row, chunk), x, origins[i], (k) + chunk * PER_CHUNK, p);                       \
-    }                                                                                                        \
-    UNROLL for (int i = 0; i < W_LOADS; ++i) {                                                               \
-      const uint row = own_row + i * ROWS_AT_ONCE;                                                           \
-      if (TILE_N % ROWS_AT_ONCE != 0 && row >= TILE_N) break;                                                \
-      copy_async(SHARED_ADDRESS(tile + TILE_M * CHUNKS + CHUNK_AT(row, chunk)), w + (weights_at[i] + (k)*PANEL), true); \
-    }                                                                                                        \
-  }                                                                                                          \
+#define FETCH(stage, k)                                                                                          \
+  if ((k) < p.depth) {                                                                                           \
+    local uint4* const tile = tiles + (stage)*STAGE;                                                             \
+    UNROLL for (int i = 0; i < X_LOADS; ++i) {                                                                   \
+      const uint row = own_row + i * ROWS_AT_ONCE;                                                               \
+      if (TILE_M % ROWS_AT_ONCE != 0 && row >= TILE_M) break;                                                    \
+      fetch_x(tile + CHUNK_AT(row, chunk), x, origins[i], (k) + chunk * PER_CHUNK, p);                           \
+    }                                                                                                            \
+    UNROLL for (int i = 0; i < W_LOADS; ++i) {                                                                   \
+      const uint row = own_row + i * ROWS_AT_ONCE;                                                               \
+      if (TILE_N % ROWS_AT_ONCE != 0 && row >= TILE_N) break;                                                    \
+      copy_async(SHARED_ADDRESS(tile + TILE_M * CHUNKS + CHUNK_AT(row, chunk)), w + (weights_at[i] + (k)*PANEL), \
+                 true);                                                                                          \
+    }                                                                                                            \
+  }                                                                                                              \
   COMMIT_COPIES();
 
   const uint lane = id % 32;
@@ -109,9 +116,7 @@ kernel GROUP(ITEMS, 1) void product_mma(TENSOR(x), TENSOR(w), Product p, Divisor
   int column_sums[BLOCK_N / 8][4] = {{0}};
 #endif
 
-  UNROLL for (int stage = 0; stage < STAGES - 1; ++stage) {
-    FETCH(stage, stage * STEP)
-  }
+  UNROLL for (int stage = 0; stage < STAGES - 1; ++stage) { FETCH(stage, stage * STEP) }
   int present = 0;
   int vacant = STAGES - 1;
   for (int k = 0; k < p.depth; k += STEP) {
@@ -131,11 +136,13 @@ kernel GROUP(ITEMS, 1) void product_mma(TENSOR(x), TENSOR(w), Product p, Divisor
         FETCH(vacant, k + (STAGES - 1) * STEP)
       }
       UNROLL for (int j = 0; j < BLOCK_N / 8; ++j) {
-        UNROLL for (int i = 0; i < BLOCK_M / 16; ++i) MULTIPLY(sums[i][j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
+        UNROLL for (int i = 0; i < BLOCK_M / 16; ++i)
+            MULTIPLY(sums[i][j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
       }
 #ifdef DOT
       UNROLL for (int i = 0; WEIGHT_ZERO && i < BLOCK_M / 16; ++i) MULTIPLY(row_sums[i], a[i], ones[0], ones[0]);
-      UNROLL for (int j = 0; j < BLOCK_N / 8; ++j) MULTIPLY(column_sums[j], ones, b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
+      UNROLL for (int j = 0; j < BLOCK_N / 8; ++j)
+          MULTIPLY(column_sums[j], ones, b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
 #endif
     }
     vacant = present;
@@ -165,7 +172,8 @@ kernel GROUP(ITEMS, 1) void product_mma(TENSOR(x), TENSOR(w), Product p, Divisor
   local Result* const partial = (local Result*)tiles;
   barrier(CLK_LOCAL_MEM_FENCE);
   UNROLL for (int i = 0; i < BLOCK_M / 8; ++i) {
-    UNROLL for (int j = 0; j < BLOCK_N / (4 * LANES); ++j) partial[((slice * TILE_M + ROW(i)) * TILE_N + COLUMN(j)) / LANES] = SUMS(i, j);
+    UNROLL for (int j = 0; j < BLOCK_N / (4 * LANES); ++j)
+        partial[((slice * TILE_M + ROW(i)) * TILE_N + COLUMN(j)) / LANES] = SUMS(i, j);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
   emit_partial_tiles(partial, first_row, first_column, ITEMS, p GENERATED_ARGS);

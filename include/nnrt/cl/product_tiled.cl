@@ -65,6 +65,9 @@ typedef float4 Quad;
 #define load_weights load_w
 #define multiply_add(a, b, sum) ((a) * (b) + (sum))
 
+#ifdef FILTERED
+#define gather(x, origin, k, p) filtered(x, origin, k, p GENERATED_ARGS)
+#else
 INLINE Quad gather(global const X_STORED* x, Origin origin, int k, Product p) {
   int at;
 #if UNIT == 4
@@ -75,6 +78,7 @@ INLINE Quad gather(global const X_STORED* x, Origin origin, int k, Product p) {
   return (float4)(words[0], words[1], words[2], words[3]);
 #endif
 }
+#endif
 #endif
 
 #define SPREAD(words, i, quad) \
@@ -99,7 +103,8 @@ kernel GROUP(ITEMS, 1) void product_tiled(TENSOR(x), TENSOR(w), Product p, Divis
   UNROLL for (int i = 0; i < W_LOADS; ++i) {
     const int index = min(id + i * ITEMS, W_QUADS - 1);
     const int column = min(first_column + index % (TILE_N / 4) * 4, p.panels * PANEL - 4);
-    weights_at[i] = column / PANEL * PANEL * p.padded_depth + (index / (TILE_N / 4) * PANEL + column % PANEL) * PER_WORD;
+    weights_at[i] =
+        column / PANEL * PANEL * p.padded_depth + (index / (TILE_N / 4) * PANEL + column % PANEL) * PER_WORD;
   }
 
   // What it computes. Neighbouring items share a row or a column, so local memory serves them in one access.
@@ -117,18 +122,18 @@ kernel GROUP(ITEMS, 1) void product_tiled(TENSOR(x), TENSOR(w), Product p, Divis
   Quad next_x[X_LOADS];
   Quad next_w[W_LOADS];
 
-#define FETCH(k)                                                                                           \
+#define FETCH(k)                                                                                            \
   UNROLL for (int i = 0; i < X_LOADS; ++i) next_x[i] = gather(x, origins[i], (k) + quad * 4 * PER_WORD, p); \
   UNROLL for (int i = 0; i < W_LOADS; ++i) next_w[i] = load_weights(w + (weights_at[i] + (k)*PANEL));
 
-#define STASH(tile)                                                                                              \
-  UNROLL for (int i = 0; i < X_LOADS; ++i) {                                                                     \
-    if (X_QUADS % ITEMS != 0 && id + i * ITEMS >= X_QUADS) break;                                                \
-    local Word* to = (local Word*)(tile) + quad * 4 * TILE_M + ((id + i * ITEMS) / QUADS ^ SWIZZLE(quad));       \
-    to[0] = next_x[i].x, to[TILE_M] = next_x[i].y, to[2 * TILE_M] = next_x[i].z, to[3 * TILE_M] = next_x[i].w;   \
-  }                                                                                                              \
-  UNROLL for (int i = 0; i < W_LOADS; ++i) {                                                                     \
-    if (W_QUADS % ITEMS == 0 || id + i * ITEMS < W_QUADS) (tile)[X_QUADS + id + i * ITEMS] = next_w[i];          \
+#define STASH(tile)                                                                                            \
+  UNROLL for (int i = 0; i < X_LOADS; ++i) {                                                                   \
+    if (X_QUADS % ITEMS != 0 && id + i * ITEMS >= X_QUADS) break;                                              \
+    local Word* to = (local Word*)(tile) + quad * 4 * TILE_M + ((id + i * ITEMS) / QUADS ^ SWIZZLE(quad));     \
+    to[0] = next_x[i].x, to[TILE_M] = next_x[i].y, to[2 * TILE_M] = next_x[i].z, to[3 * TILE_M] = next_x[i].w; \
+  }                                                                                                            \
+  UNROLL for (int i = 0; i < W_LOADS; ++i) {                                                                   \
+    if (W_QUADS % ITEMS == 0 || id + i * ITEMS < W_QUADS) (tile)[X_QUADS + id + i * ITEMS] = next_w[i];        \
   }
 
   FETCH(0)
@@ -158,7 +163,8 @@ kernel GROUP(ITEMS, 1) void product_tiled(TENSOR(x), TENSOR(w), Product p, Divis
         UNROLL for (int j = 0; j < BLOCK_N; ++j) sums[i][j] = multiply_add(a[i], b[j], sums[i][j]);
       }
 #ifdef DOT
-      UNROLL for (int i = 0; i < BLOCK_M; ++i) row_sums[i] = multiply_add(a[i], 0x01010101, row_sums[i]) - 4 * p.input_zero;
+      UNROLL for (int i = 0; i < BLOCK_M; ++i) row_sums[i] =
+          multiply_add(a[i], 0x01010101, row_sums[i]) - 4 * p.input_zero;
       UNROLL for (int j = 0; j < BLOCK_N; ++j) column_sums[j] = multiply_add(b[j], 0x01010101, column_sums[j]);
 #endif
     }
@@ -183,7 +189,8 @@ kernel GROUP(ITEMS, 1) void product_tiled(TENSOR(x), TENSOR(w), Product p, Divis
 #define SUMS(i, j) (Quad)(sums[i][4 * (j)], sums[i][4 * (j) + 1], sums[i][4 * (j) + 2], sums[i][4 * (j) + 3])
 #if SPLIT > 1
   UNROLL for (int i = 0; i < BLOCK_M; ++i) {
-    UNROLL for (int j = 0; j < BLOCK_N / 4; ++j) tiles[((slice * TILE_M + ROW(i)) * TILE_N + COLUMN(j)) / 4] = SUMS(i, j);
+    UNROLL for (int j = 0; j < BLOCK_N / 4; ++j) tiles[((slice * TILE_M + ROW(i)) * TILE_N + COLUMN(j)) / 4] =
+        SUMS(i, j);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
   emit_partial_tiles(tiles, first_row, first_column, ITEMS, p GENERATED_ARGS);

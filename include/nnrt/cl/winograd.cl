@@ -36,12 +36,12 @@ typedef struct {
   Axis y, x;
 } Patches;
 
-#define FIND_PATCH()                                           \
-  int patch = get_global_id(0);                                \
-  const int channel = split_off(&patch, p.vectors) * LANES;    \
-  if (patch >= p.count) return;                                \
-  int image = patch;                                           \
-  const int first_x = split_off(&image, p.across) * 4;         \
+#define FIND_PATCH()                                        \
+  int patch = get_global_id(0);                             \
+  const int channel = split_off(&patch, p.vectors) * LANES; \
+  if (patch >= p.count) return;                             \
+  int image = patch;                                        \
+  const int first_x = split_off(&image, p.across) * 4;      \
   const int first_y = split_off(&image, p.down) * 4;
 
 #if defined(INPUTS)
@@ -85,7 +85,8 @@ kernel void winograd_outputs(TENSOR(x), Patches p GENERATED_PARAMS) {
   OPEN(X_STORED, x);
   FIND_PATCH()
   Result points[36];
-  UNROLL for (int i = 0; i < 36; ++i) points[i] = load_x(x + ((i * p.count + patch) * p.vectors.value * LANES + channel));
+  UNROLL for (int i = 0; i < 36; ++i) points[i] =
+      load_x(x + ((i * p.count + patch) * p.vectors.value * LANES + channel));
   UNROLL for (int j = 0; j < 6; ++j) transform(points + j, 6);
   UNROLL for (int i = 0; i < 4; ++i) {
     transform(points + 6 * i, 1);

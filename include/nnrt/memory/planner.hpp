@@ -114,18 +114,21 @@ constexpr std::int64_t live_bytes(std::span<const Block> blocks) { return std::r
 
 /// The default planner: one arena, by offsets, split only where it would pass `max_buffer`.
 constexpr MemoryPlan plan_arena(std::span<const Block> blocks, std::int64_t max_buffer) {
-  // No one order suits every network. Start with the largest blocks, then keep moving those that stick out forward.
+  // No one order suits every network. Try the largest blocks first; then those that take most room over time, and keep
+  // moving forward the ones that stick out.
   constexpr int rounds = 24;
   const std::int64_t least = live_bytes(blocks);
-  std::vector<int> promotions(blocks.size(), 0);
-  MemoryPlan best;
-  for (int round = 0; round < rounds && (round == 0 || best.bytes() > least + least / 100); ++round) {
-    const MemoryPlan plan = detail::first_fit(blocks, max_buffer, false, [&](std::size_t block) {
-      return std::pair(promotions[block], blocks[block].bytes);
-    });
-    if (round == 0 || plan.bytes() < best.bytes()) best = plan;
+  MemoryPlan best =
+      detail::first_fit(blocks, max_buffer, false, [&](std::size_t block) { return blocks[block].bytes; });
+  std::vector<double> urgency;
+  for (const Block& block : blocks)
+    urgency.push_back(static_cast<double>(block.bytes) * (block.last - block.first + 1));
+  for (int round = 0; round < rounds && best.bytes() > least + least / 100; ++round) {
+    const MemoryPlan plan =
+        detail::first_fit(blocks, max_buffer, false, [&](std::size_t block) { return urgency[block]; });
+    if (plan.bytes() < best.bytes()) best = plan;
     for (std::size_t block = 0; block < blocks.size(); ++block) {
-      if (plan.placements[block].offset + blocks[block].bytes > least) ++promotions[block];
+      if (plan.placements[block].offset + blocks[block].bytes > least) urgency[block] *= 1.5;
     }
   }
   return best;

@@ -50,9 +50,10 @@ struct Source : detail::Primitive {
 namespace nnrt {
 
 /// The descriptor of any primitive.
-using Op = std::variant<op::Elementwise, op::Conv, op::ConvTranspose, op::MatMul, op::Attention, op::Pool, op::Resample,
-                        op::Suppress, op::Reduce, op::Softmax, op::Normalize, op::CumSum, op::TopK, op::Pad, op::Gather,
-                        op::Scatter, op::Custom, op::Reshape, op::Copy, op::Concat, op::Source>;
+using Op =
+    std::variant<op::Elementwise, op::Conv, op::ConvTranspose, op::Separable, op::MatMul, op::Attention, op::Pool,
+                 op::Resample, op::Suppress, op::Reduce, op::Softmax, op::Normalize, op::CumSum, op::TopK, op::Pad,
+                 op::Gather, op::Scatter, op::Custom, op::Reshape, op::Copy, op::Concat, op::Source>;
 
 static_assert(std::is_trivially_copyable_v<Op>, "clang's constant evaluator is too slow on anything else");
 

@@ -71,6 +71,26 @@ struct ConvTranspose : Conv {
   }
 };
 
+/// A float depthwise convolution of x [N, H, W, C], a bias and a clamp, then a 1 x 1 convolution. The inputs are x and
+/// the constant pointwise filters [O, 1, 1, C], depthwise filters [C, window..., 1] and bias [C]. Only a pass makes it,
+/// and only for a backend that has it.
+struct Separable : detail::Primitive {
+  static constexpr const char* name = "separable";
+  static constexpr bool has_epilogue = true;
+  static constexpr int min_inputs = 4;
+  static constexpr int max_inputs = 4;
+
+  Window window;
+  float low = 0;
+  float high = 0;
+
+  static constexpr Layout layout(int input, detail::Types) { return input == 0 ? Layout::rows : Layout::dense; }
+
+  constexpr detail::Inferred infer(detail::Types in) const {
+    return window.slide(in[0].dtype, in[0].shape, in[1].shape[0]);
+  }
+};
+
 /// [..., M, K] times [K, N], or times [..., K, N] of the same rank, where leading sizes of one broadcast.
 struct MatMul : Product {
   static constexpr const char* name = "matmul";

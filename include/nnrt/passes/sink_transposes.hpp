@@ -135,9 +135,11 @@ constexpr Value sink_past_flattened(Value value) {
     int first = shape.rank();
     while (first > 1 && shape.product(first, shape.rank()) < value.operand(0).dim(-1)) --first;
     const Shape rows = shape.slice(0, first);
-    if (first == max_rank || operands[1].rank() != 2 || rows.elements() != value.shape().with(-1, 1).elements()) return {};
+    if (first == max_rank || operands[1].rank() != 2 || rows.elements() != value.shape().with(-1, 1).elements())
+      return {};
     const Value matrix = reshape(unflattened, rows + Shape{value.operand(0).dim(-1)});
-    operands[0] = matrix == unflattened ? matrix : sink_past_reshape(matrix, pending_order(unflattened).value_or(Dims{}));
+    operands[0] =
+        matrix == unflattened ? matrix : sink_past_reshape(matrix, pending_order(unflattened).value_or(Dims{}));
     result = rows + Shape{value.dim(-1)};
   } else {
     if (value.operand(0).shape() != value.shape()) return {};
@@ -149,7 +151,8 @@ constexpr Value sink_past_flattened(Value value) {
   const auto order = pending_order(operands[0]);
   if (!order) return {};
   const Value apart = with_operands(value, operands, result);
-  const Value sunk = is<op::MatMul>(value) ? sink_past_primitive(apart, *order) : sink_past_elementwise_or_concat(apart);
+  const Value sunk =
+      is<op::MatMul>(value) ? sink_past_primitive(apart, *order) : sink_past_elementwise_or_concat(apart);
   return sunk ? reshape(sunk, value.shape()) : Value{};
 }
 

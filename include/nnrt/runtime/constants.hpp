@@ -110,13 +110,23 @@ class Preparation {
 
   Preparation(typename B::Device& device, detail::Constants& constants, detail::ConstantCache<B>& cache,
               std::span<Operand> operands, std::vector<std::shared_ptr<const void>>& held)
-      : device_(&device), constants_(&constants), cache_(&cache), operands_(operands), held_(&held) {}
+      : device_(&device), constants_(&constants), cache_(&cache), held_(&held) {
+    for (Operand& operand : operands) operands_.push_back(&operand);
+  }
+
+  /// For a part of the task, whose operands are these of the whole.
+  Preparation on_operands(const std::vector<std::size_t>& indices) const {
+    Preparation part = *this;
+    part.operands_.clear();
+    for (const std::size_t index : indices) part.operands_.push_back(operands_[index]);
+    return part;
+  }
 
   typename B::Device& device() const { return *device_; }
 
   /// The value of a constant operand: dense, in its view's type, and for a side not yet broadcast.
   Tensor constant(std::size_t operand) const {
-    return constants_->value(operands_[operand].node).cast(operands_[operand].dtype);
+    return constants_->value(operands_[operand]->node).cast(operands_[operand]->dtype);
   }
 
   /// A constant operand rearranged by `pack(tensor)`, which gives a `Tensor` or a `Buffer`. The result is shared by
@@ -124,9 +134,9 @@ class Preparation {
   /// on. The operand itself is then not uploaded.
   template <class Pack>
   typename B::Buffer packed(std::size_t operand, std::string_view form, Pack pack) {
-    operands_[operand].packed = true;
-    const std::size_t fingerprint = constants_->fingerprint(operands_[operand].node);
-    auto buffer = cache_->get(fingerprint, detail::text(operands_[operand].dtype, " ", form),
+    operands_[operand]->packed = true;
+    const std::size_t fingerprint = constants_->fingerprint(operands_[operand]->node);
+    auto buffer = cache_->get(fingerprint, detail::text(operands_[operand]->dtype, " ", form),
                               [&] { return on_device(pack(constant(operand))); });
     held_->push_back(buffer);
     return *buffer;
@@ -150,7 +160,7 @@ class Preparation {
   typename B::Device* device_;
   detail::Constants* constants_;
   detail::ConstantCache<B>* cache_;
-  std::span<Operand> operands_;
+  std::vector<Operand*> operands_;
   std::vector<std::shared_ptr<const void>>* held_;
 };
 

@@ -21,6 +21,9 @@ inline double operations_of(const Graph& graph, NodeId id) {
   if (std::holds_alternative<op::Conv>(node.op)) return twice(outputs, shape(1).slice(1).elements());
   if (std::holds_alternative<op::ConvTranspose>(node.op))
     return twice(shape(0).with(-1, 1).elements(), shape(1).elements());
+  if (std::holds_alternative<op::Separable>(node.op)) {
+    return twice(node.type.shape.with(-1, 1).elements(), shape(1).elements() + shape(2).elements());
+  }
   if (std::holds_alternative<op::Attention>(node.op)) return twice(shape(0).elements() + outputs, shape(1)[1]);
   return 0;
 }

@@ -8,6 +8,7 @@
 #include "nnrt/model/model.hpp"
 #include "nnrt/passes/decompose_attention.hpp"
 #include "nnrt/passes/fuse_elementwise.hpp"
+#include "nnrt/passes/fuse_separable.hpp"
 #include "nnrt/passes/recognize_activations.hpp"
 #include "nnrt/passes/recognize_attention.hpp"
 #include "nnrt/passes/recognize_norms.hpp"
@@ -132,7 +133,9 @@ inline Lowered lower(const Model& model, const LoadOptions& options, const Candi
     recognize_attention(graph);
   }
   simplify(graph, passes);
-  decompose_attention(graph, [&](Value value) { return takes(candidates.order[0], value); });
+  const auto preferred_takes = [&](Value value) { return takes(candidates.order[0], value); };
+  decompose_attention(graph, preferred_takes);
+  if (passes.fuse) fuse_separable(graph, preferred_takes);
   assign_backends(graph, candidates, options.precision);
   if (passes.fuse) fuse_elementwise(graph, [&](Value value) { return takes(node_of(value).backend, value); });
 

@@ -37,7 +37,8 @@ constexpr bool is_computed(const Node& node) {
 
 constexpr bool is_product(const Node& node) {
   const std::size_t index = node.op.index();
-  return index == op_index<op::Conv> || index == op_index<op::ConvTranspose> || index == op_index<op::MatMul>;
+  return index == op_index<op::Conv> || index == op_index<op::ConvTranspose> || index == op_index<op::Separable> ||
+         index == op_index<op::MatMul>;
 }
 
 /// Whether an f32 result is stored as f16 when that precision is asked for. Sums can pass the range of a half, and an

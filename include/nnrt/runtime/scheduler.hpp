@@ -204,7 +204,8 @@ class Scheduler {
       const Layout layout = std::visit([&](const auto& op) { return op.layout(static_cast<int>(i), types); }, node.op);
       DType dtype = custom ? types[i].dtype : residences_[operands[i]].dtype;
       if (is_float(dtype) && !custom && !halves) dtype = f32;
-      if (dtype == f32 && halves && is_product(node) && targets_.precision == Precision::fp16) dtype = f16;
+      const bool multiplied = is_product(node) && types[i].shape.rank() > 1;
+      if (dtype == f32 && halves && multiplied && targets_.precision == Precision::fp16) dtype = f16;
       places.push_back(fetch(operands[i], node.backend, layout, dtype, custom || !halves));
     }
     for (const NodeId side : operands.subspan(node.inputs)) {

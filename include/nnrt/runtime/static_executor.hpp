@@ -11,6 +11,7 @@
 #include "nnrt/graph/layers.hpp"
 #include "nnrt/passes/decompose_attention.hpp"
 #include "nnrt/passes/fuse_elementwise.hpp"
+#include "nnrt/passes/fuse_separable.hpp"
 #include "nnrt/runtime/executor_base.hpp"
 #include "nnrt/runtime/runtime.hpp"
 #include "nnrt/runtime/scheduler.hpp"
@@ -83,6 +84,7 @@ struct Compiled {
       simplify(graph, {});
       if (!Implements<B, op::Attention> && contains<op::Attention>(graph))
         decompose_attention(graph, [](Value) { return false; });
+      if (Implements<B, op::Separable>) fuse_separable(graph, [](Value) { return true; });
       return graph;
     }
   };

@@ -74,6 +74,11 @@ T query(Function function, Subject... subject) {
   return value;
 }
 
+/// When something happened to `event`, counted from a point that keeps every nanosecond within a double.
+inline double nanoseconds(const cl::Event& event, cl_profiling_info what) {
+  return static_cast<double>(query<cl_ulong>(clGetEventProfilingInfo, event(), what) % (cl_ulong{1} << 52));
+}
+
 inline cl::CommandQueue make_queue(cl_context context, cl_device_id device) {
 #ifdef __GNUC__
 #pragma GCC diagnostic push

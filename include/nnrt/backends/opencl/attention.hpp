@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "nnrt/backends/opencl/product_table.hpp"
-#include "nnrt/backends/opencl/tail.hpp"
-#include "nnrt/backends/opencl/tuner.hpp"
+#include "nnrt/backends/opencl/lines.hpp"
+#include "nnrt/backends/opencl/product.hpp"
 
 namespace nnrt::detail::opencl {
 
@@ -36,11 +35,35 @@ struct AttentionGroup {
 inline constexpr AttentionGroup attention_groups[] = {{8, 2}, {16, 1}, {16, 2}, {8, 4}, {8, 5},
                                                       {8, 6}, {16, 3}, {2, 0},  {4, 0}, {8, 0}};
 
-/// Where this refuses, the runtime uses two products and a softmax.
-inline Message refuse(const OpenCl::Device& device, const op::Attention&, const Task& task) {
-  if (prefers_registers(device.info().family)) return Message::of("fused attention needs fast local memory");
-  if (attention_groups[0].fits(device.info(), task)) return {};
-  return Message::of("its heads of ", task.inputs[0].columns(), " are no multiple of 4, or do not fit local memory");
+/// Two products and a softmax, with the scores in the scratch: for devices without fast local memory, and for heads
+/// that the fused kernels do not take.
+inline Recipe attention_apart(Preparation<OpenCl>& preparation, const op::Attention& op, const Task& task) {
+  const auto by_head = [](const View& view) { return view.permuted({0, 2, 1, 3}); };
+  const View q = by_head(task.inputs[0]);
+  const View scores = View::dense({f32, q.shape.with(3, task.inputs[1].shape[1])});
+  const bool masked = task.inputs.size() > 3;
+  Task scoring{{q, task.inputs[1].permuted({0, 2, 3, 1})},
+               {},
+               {{Fn::result}, {Fn::constant, f32, {}, op.scale}, {Fn::mul, f32, {0, 1}}},
+               scores,
+               {false, false, false},
+               task.precision};
+  Task weighing{{scores}, {}, {}, scores, {false}, task.precision};
+  if (masked) {
+    scoring.sides = {task.inputs[3].broadcast_to(scores.shape)};
+    scoring.epilogue.insert(scoring.epilogue.end(), {{Fn::operand}, {Fn::add, f32, {2, 3}}});
+    weighing.epilogue = {{Fn::result}, {Fn::is_nan, boolean, {0}}, {Fn::constant}, {Fn::select, f32, {1, 2, 0}}};
+  }
+  const Task summing{{scores, by_head(task.inputs[2])}, {}, {}, by_head(task.output), {false, false}, task.precision};
+
+  Recipe recipe;
+  const Pointer logits = recipe.reserve(scores.type());
+  const Pointer weights = recipe.reserve(scores.type());
+  recipe.append(make_recipe(preparation, op::MatMul{}, scoring),
+                {Pointer::to_operand(0), Pointer::to_operand(1), Pointer::to_operand(3)}, logits);
+  recipe.append(make_recipe(preparation, op::Softmax{{}, 3}, weighing), {logits}, weights);
+  recipe.append(make_recipe(preparation, op::MatMul{}, summing), {weights, Pointer::to_operand(2)}, {});
+  return recipe;
 }
 
 inline Recipe attention_recipe(const OpenClDeviceInfo& device, const op::Attention& op, const Task& task,
@@ -80,7 +103,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Attention&
   const Shape& shape = task.output.shape;
   std::vector<Variant> variants;
   for (const AttentionGroup& group : attention_groups) {
-    if (!group.fits(device, task)) continue;
+    if (prefers_registers(device.family) || !group.fits(device, task)) continue;
     // Each group reads all keys and values, which costs as much as some queries more.
     const std::int64_t groups = shape[0] * shape[2] * ceil_div(shape[1], group.queries());
     const double each = group.mma() ? (group.queries() + 64) / 20.0 : group.queries() * (1 + 2.0 / group.block) + 16;
@@ -88,6 +111,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Attention&
     variants.push_back({name, static_cast<double>(ceil_div(groups, device.compute_units)) * each,
                         [&] { return attention_recipe(device, op, task, group); }, variants.empty()});
   }
+  if (variants.empty()) return attention_apart(preparation, op, task);
   return choose(
       preparation, task,
       text("attention ", task.inputs[0].type(), task.inputs[2].shape, task.inputs.size() > 3 ? " masked" : ""),

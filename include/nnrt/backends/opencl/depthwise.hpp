@@ -21,19 +21,25 @@ struct DepthwiseBlock {
   int y, x, lanes, items;
 };
 
+/// The filters as [taps, channels], less their zero point, and their type.
+inline std::pair<Pointer, DType> pack_depthwise(Preparation<OpenCl>& preparation, const Task& task, std::int32_t zero,
+                                                Recipe& recipe) {
+  const auto [dtype, shape] = task.inputs[1].type();
+  const View by_tap = View::dense({dtype, {shape[0], shape.slice(1).elements()}}).permuted({1, 0});
+  const Packing packing{size_of(dtype) > 1 ? compute_type(dtype) : i16, shape[0], 1, 1, zero};
+  return {pack(preparation, {.view = by_tap, .zero = zero, .constant = task.constant[1]}, packing, recipe),
+          packing.dtype};
+}
+
 inline Recipe depthwise_recipe(Preparation<OpenCl>& preparation, const op::Conv& conv, const Task& task,
                                const DepthwiseBlock& block) {
   const View& x = task.inputs[0];
-  const DType weight_type = task.inputs[1].dtype;
+
   const Shape& shape = task.output.shape;
   const op::Window& window = conv.window;
   const std::int64_t channels = shape[-1];
-  const View by_tap = View::dense({weight_type, {channels, window.taps()}}).permuted({1, 0});
-  const Packing packing{is_float(weight_type) || size_of(weight_type) > 1 ? compute_type(weight_type) : i16, channels,
-                        1, 1, conv.weight_zero};
   Recipe recipe;
-  const Pointer weights =
-      pack(preparation, {.view = by_tap, .zero = conv.weight_zero, .constant = task.constant[1]}, packing, recipe);
+  const auto [weights, weight_type] = pack_depthwise(preparation, task, conv.weight_zero, recipe);
 
   Launch launch(preparation.device().info(), "depthwise", {source::depthwise});
   for (const auto& [axis, name] : {std::pair(1, "_Y"), std::pair(2, "_X")}) {
@@ -43,7 +49,7 @@ inline Recipe depthwise_recipe(Preparation<OpenCl>& preparation, const op::Conv&
   }
   launch.define("ITEMS", block.items)
       .reads("x", x.dtype, block.lanes, is_aligned(x, block.lanes))
-      .reads("w", packing.dtype, block.lanes);
+      .reads("w", weight_type, block.lanes);
   const std::int64_t across = ceil_div(op::extent_of(shape)[2], block.x);
   const std::int64_t down = ceil_div(op::extent_of(shape)[1], block.y);
   launch.pass(Pointer::to_operand(0), weights, shape[0], x.pitch(), conv.input_zero, Divisor(channels / conv.groups));

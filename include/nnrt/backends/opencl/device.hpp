@@ -110,29 +110,31 @@ class OpenCl::Device {
     return event;
   }
 
+  /// An event for each kernel that `enqueue` launches.
+  std::vector<Event> events_of(const std::function<void()>& enqueue) {
+    std::vector<Event> events;
+    const auto stop = [](Device* device) { device->events_ = nullptr; };
+    const std::unique_ptr<Device, decltype(stop)> recording(this);
+    events_ = &events;
+    enqueue();
+    return events;
+  }
+
   /// The time that the kernels of `enqueue` take on the device; by the host's clock if the queue does not profile.
   double time_ms(const std::function<void()>& enqueue) {
-    std::vector<Event> events;
+    using detail::opencl::nanoseconds;
     finish();
     const auto start = std::chrono::steady_clock::now();
-    {
-      const auto stop = [](Device* device) { device->events_ = nullptr; };
-      const std::unique_ptr<Device, decltype(stop)> recording(this);
-      events_ = &events;
-      enqueue();
-    }
+    const std::vector<Event> events = events_of(enqueue);
     finish();
     const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
     const auto properties =
         detail::opencl::query<cl_command_queue_properties>(clGetCommandQueueInfo, queue()(), CL_QUEUE_PROPERTIES);
     if (events.empty() || (properties & CL_QUEUE_PROFILING_ENABLE) == 0) return elapsed.count();
-    const auto at = [](const Event& event, cl_profiling_info what) {
-      return detail::opencl::query<cl_ulong>(clGetEventProfilingInfo, event(), what);
-    };
-    cl_ulong nanoseconds = 0;
+    double total = 0;
     for (const Event& event : events)
-      nanoseconds += at(event, CL_PROFILING_COMMAND_END) - at(event, CL_PROFILING_COMMAND_START);
-    return static_cast<double>(nanoseconds) / 1e6;
+      total += nanoseconds(event, CL_PROFILING_COMMAND_END) - nanoseconds(event, CL_PROFILING_COMMAND_START);
+    return total / 1e6;
   }
 
   /// `group` may be null.
@@ -217,7 +219,7 @@ class OpenCl::Device {
 
   std::shared_ptr<detail::opencl::Context> context_;
   std::shared_ptr<detail::opencl::Queue> queue_;
-  std::vector<Event>* events_ = nullptr;  ///< while `time_ms` runs
+  std::vector<Event>* events_ = nullptr;  ///< while `events_of` runs
 };
 
 }  // namespace nnrt

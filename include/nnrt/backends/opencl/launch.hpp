@@ -145,6 +145,16 @@ class Launch {
     return groups({ceil_div(count, group), 1, 1}, {group, 1});
   }
 
+  /// Replaces each pointer by `f(pointer)`.
+  template <class F>
+  void redirect(F f) {
+    for (std::vector<Argument>* arguments : {&own_, &added_}) {
+      for (Argument& argument : *arguments) {
+        if (auto* pointer = std::get_if<Pointer>(&argument)) *pointer = f(*pointer);
+      }
+    }
+  }
+
   const std::string& kernel() const { return kernel_; }
   const std::array<std::size_t, 3>& items() const { return items_; }
   const std::array<std::size_t, 3>& group() const { return group_; }
@@ -198,6 +208,21 @@ struct Recipe {
   std::vector<Launch> launches;
   std::int64_t scratch_bytes = 0;
   std::string variant = {};
+
+  /// Adds the recipe of a part of the task, whose operands and output are these.
+  void append(Recipe part, const std::vector<Pointer>& operands, const Pointer& output) {
+    const std::int64_t start = std::exchange(scratch_bytes, scratch_bytes + part.scratch_bytes);
+    for (Launch& launch : part.launches) {
+      launch.redirect([&](Pointer pointer) {
+        if (pointer.kind == Pointer::scratch) pointer.at += start;
+        return pointer.kind == Pointer::operand  ? operands[pointer.at]
+               : pointer.kind == Pointer::output ? output
+                                                 : pointer;
+      });
+      launches.push_back(std::move(launch));
+    }
+    if (!part.variant.empty()) variant += (variant.empty() ? "" : " ") + part.variant;
+  }
 
   /// Room for a tensor in the scratch.
   Pointer reserve(const TensorType& type) {

@@ -23,6 +23,8 @@ struct Product {
   int spatial_axes = 0;  ///< 0 if each row is one pixel, else 2 or 3
   bool transposed = false;
   std::array<Axis, 3> axes = {};
+  /// Adds what product.cl needs to filter x, so many channels at a time, as it is read.
+  std::function<void(Launch&, int lanes)> filter_input = {};
 
   /// Whether four bytes can be multiplied at once.
   bool is_bytes() const { return size_of(x.dtype) == 1 && size_of(weights.view.dtype) == 1; }
@@ -101,6 +103,7 @@ inline Launch staged_launch(const OpenClDeviceInfo& device, const Product& produ
       .define("TILE_K", tiling.tile_k)
       .define("BLOCK_N", tiling.block_n);
   launch.define("UNIT", unit).reads("x", dtype, unit).reads("w", packing.dtype, 4);
+  if (product.filter_input) product.filter_input(launch, unit);
   if (mma) launch.define("STAGES", tiling.stages).define("STAGES_IN_FLIGHT", tiling.stages - 2);
   if (product.is_bytes()) {
     launch.define("DOT")

@@ -27,6 +27,10 @@ struct Tiling {
   float start = 0, per_step = 0, per_group = 0, per_group_step = 0;
 
   constexpr int items() const { return (kernel == mma ? 32 : 1) * (tile_m / block_m) * (tile_n / block_n) * split; }
+  /// Vectors of x that an item fetches for one tile.
+  constexpr int loads() const {
+    return static_cast<int>(ceil_div(tile_m * tile_k / (kernel == mma ? 16 : 4), items()));
+  }
   constexpr int local_bytes() const {
     const int staged = stages * (tile_m + tile_n) * tile_k * (kernel == tiled ? 4 : 1);
     return std::max(staged, split > 1 ? split * tile_m * tile_n * 4 : 0);
@@ -142,6 +146,17 @@ inline double estimate(const OpenClDeviceInfo& device, const Tiling& tiling, con
                                                                            : device.family == DeviceFamily::amd  ? 64
                                                                                                                  : 32);
   return cost + (prefers_registers(device.family) || spills ? last_resort / 2 : 0);
+}
+
+/// The same for a product that filters its input with `taps` taps as it reads it.
+inline double estimate_separable(const OpenClDeviceInfo& device, const Tiling& tiling, const ProductSize& size,
+                                 std::int64_t bytes, std::int64_t taps) {
+  const auto steps =
+      static_cast<double>(ceil_div(size.depth * bytes, tiling.tile_k * (tiling.kernel == Tiling::mma ? 1 : 4)));
+  const auto per_unit = static_cast<double>(
+      ceil_div(ceil_div(size.rows, tiling.tile_m) * ceil_div(size.columns, tiling.tile_n), device.compute_units));
+  const double loads = steps * static_cast<double>(tiling.loads() * taps);
+  return estimate(device, tiling, size, bytes) + loads * (0.02 + per_unit * tiling.items() * 1e-4);
 }
 
 }  // namespace nnrt::detail::opencl

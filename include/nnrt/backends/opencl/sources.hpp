@@ -56,6 +56,9 @@ inline constexpr std::string_view image = "#if 1\n"
 inline constexpr std::string_view movement = "#if 1\n"
 #include "nnrt/cl/movement.cl"
     "#endif\n";
+inline constexpr std::string_view delay = "#if 1\n"
+#include "nnrt/cl/delay.cl"
+    "#endif\n";
 // clang-format on
 
 }  // namespace nnrt::detail::opencl::source

@@ -101,8 +101,10 @@ class TailWriter {
       case Fn::cast:
         if (term.type == boolean) return argument(0) + " != 0";
         if (term.type == f16) return text("widen(narrow(", argument(0), "))");
-        return text("convert_", number_type(term.type), is_float(from) && !is_float(term.type) ? "_sat(" : "(",
-                    argument(0), ")");
+        // Some drivers saturate NaN to the least integer, though the specification says 0.
+        if (is_float(from) && !is_float(term.type))
+          return text("isnan(", argument(0), ") ? 0 : convert_", number_type(term.type), "_sat(", argument(0), ")");
+        return text("convert_", number_type(term.type), "(", argument(0), ")");
       default: break;
     }
     // Each use is a function of its own, whose parameters are the formula's a, b and c.

@@ -7,12 +7,16 @@
 #include <optional>
 #include <random>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "nnrt/backends/opencl/kernels.hpp"
 #include "nnrt/runtime/constants.hpp"
 
 namespace nnrt::detail::opencl {
+
+/// What each launch counts for beyond its time on the device, since a network of small layers waits for the host.
+inline constexpr double launch_microseconds = 3;
 
 /// One way of doing a task.
 struct Variant {
@@ -25,7 +29,8 @@ struct Variant {
 /// Times recipes for one task on memory of its own, and checks their answers.
 class TestBench {
  public:
-  TestBench(Preparation<OpenCl>& preparation, const Task& task) : device_(preparation.device()), task_(task), output_{device_.allocate(span_of(task.output).bytes())} {
+  TestBench(Preparation<OpenCl>& preparation, const Task& task)
+      : device_(preparation.device().fork()), task_(task), output_{device_.allocate(span_of(task.output).bytes())} {
     std::vector<View> views = task.inputs;
     views.insert(views.end(), task.sides.begin(), task.sides.end());
     for (std::size_t i = 0; i < views.size(); ++i) {
@@ -45,7 +50,8 @@ class TestBench {
     const auto each_sample = [&](auto f) {
       const std::size_t size = answer.bytes().size() / 3;
       for (int i = 0; i < 3; ++i) {
-        f(output_ + (whole.shape[0] - answer.shape()[1]) * i / 2 * size_of(whole.dtype), answer.bytes().subspan(i * size, size));
+        f(output_ + (whole.shape[0] - answer.shape()[1]) * i / 2 * size_of(whole.dtype),
+          answer.bytes().subspan(i * size, size));
       }
     };
     each_sample([&](const Address<OpenCl>& at, std::span<std::byte> zeros) { device_.write(at, zeros); });
@@ -53,13 +59,35 @@ class TestBench {
     each_sample([&](const Address<OpenCl>& at, std::span<std::byte> sample) { device_.read(at, sample); });
     if (!expected_) expected_ = answer;
     if (!agrees(answer)) throw Error(ErrorCode::device, "its answer is wrong");
+    const double once = time_in_a_row(kernels, 1);
     std::vector<double> times;
-    while (std::ssize(times) < runs) times.push_back(1000 * device_.time_ms([&] { kernels.enqueue(device_); }));
+    while (std::ssize(times) < runs)
+      times.push_back(time_in_a_row(kernels, std::clamp(static_cast<int>(200 / (once + 1)), 1, 12)));
     std::ranges::sort(times);
     return times[times.size() / 2];
   }
 
  private:
+  /// Microseconds for each of `count` runs. A delay holds the device until the host has enqueued them all, since
+  /// enqueueing a small kernel takes longer than running it.
+  double time_in_a_row(const Kernels& kernels, int count) {
+    constexpr int steps_per_launch = 8000;
+    const auto delay = [&](int steps) {
+      Launch launch(device_.info(), "delay", {source::delay});
+      Kernels waiting(device_, {{launch.pass(Pointer{}, steps).items(1, 1)}});
+      waiting.bind({{}, output_, {}});
+      return waiting;
+    };
+    const Kernels before = delay(steps_per_launch * (1 + count * kernels.describe().launches));
+    const Kernels after = delay(0);
+    const std::vector<cl::Event> opening = device_.events_of([&] { before.enqueue(device_); });
+    for (int run = 0; run < count; ++run) kernels.enqueue(device_);
+    const std::vector<cl::Event> closing = device_.events_of([&] { after.enqueue(device_); });
+    device_.finish();
+    return (nanoseconds(closing[0], CL_PROFILING_COMMAND_START) - nanoseconds(opening[0], CL_PROFILING_COMMAND_END)) /
+           1e3 / count;
+  }
+
   /// All the memory up to the last element of a view.
   static TensorType span_of(const View& view) {
     std::int64_t last = view.offset;
@@ -122,19 +150,23 @@ inline void tune(Preparation<OpenCl>& preparation, const Task& task, const std::
   context.programs.build_requested();
 
   TestBench bench(preparation, task);
-  std::pair best{bench.measure(trusted, 1), oracle.name};
+  const auto cost = [](double microseconds, const Kernels& kernels) {
+    return microseconds + launch_microseconds * kernels.describe().launches;
+  };
+  std::tuple best{0.0, bench.measure(trusted, 1), oracle.name};
+  std::get<0>(best) = cost(std::get<1>(best), trusted);
   for (std::size_t i = 0; i < count; ++i) {
     std::string outcome;
     try {
-      const double microseconds = bench.measure(candidates[i], level == Tune::rapid ? 3 : 7);
-      best = std::min(best, {microseconds, variants[i].name});
+      const double microseconds = bench.measure(candidates[i], level == Tune::rapid ? 3 : 5);
+      best = std::min(best, {cost(microseconds, candidates[i]), microseconds, variants[i].name});
       outcome = std::to_string(microseconds) + " us";
     } catch (const Error& error) {  // it does not build or fit on this driver, or is wrong there
       outcome = text("rejected: ", error.what());
     }
     if (context.options.progress) context.options.progress(text(problem, " | ", variants[i].name, " | ", outcome));
   }
-  context.tuning.record(problem, best.second, best.first);
+  context.tuning.record(problem, std::get<2>(best), std::get<1>(best));
 }
 
 /// The recipe of the variant that the user, the tuning file or the built-in rules choose, in that order.
@@ -157,7 +189,7 @@ inline Recipe choose(Preparation<OpenCl>& preparation, const Task& task, std::st
   const std::size_t wanted = context.options.choose ? context.options.choose(problem, names) : stored();
   const Variant& variant = variants[wanted < variants.size() ? wanted : 0];
   Recipe recipe = variant.make();
-  recipe.variant = variant.name;
+  recipe.variant = variant.name + (recipe.variant.empty() ? "" : " (" + recipe.variant + ")");
   return recipe;
 }
 

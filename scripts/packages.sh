@@ -1,0 +1,34 @@
+# Sourced by the other scripts: installs what they need on Debian and Ubuntu, and says what that is.
+
+# install_packages PACKAGE...
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu, so nothing is installed. What is needed, by Debian's names: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing with apt-get: ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# What the Meson project needs, and PoCL where there is no OpenCL driver.
+install_build_packages() {
+  local driver=() catch2=catch2
+  compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null || driver=(pocl-opencl-icd)
+  install_packages g++ meson ninja-build pkg-config libeigen3-dev opencl-clhpp-headers ocl-icd-opencl-dev \
+    libprotozero-dev libflatbuffers-dev nlohmann-json3-dev libcli11-dev libstb-dev "${driver[@]}" "$@"
+  # Catch2 v3 has its libraries in a package of another name.
+  apt-cache show libcatch2-dev >/dev/null 2>&1 && catch2=libcatch2-dev
+  install_packages "$catch2"
+}
+
+# configure FOLDER [MESON_OPTION...]
+configure() {
+  [[ -f $1/build.ninja ]] || meson setup "$@" >/dev/null || { meson setup "$@" && false; }
+}
