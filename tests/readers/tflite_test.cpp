@@ -24,7 +24,9 @@ enum Code {
   assign_code = 144,
 };
 
-Model read(const std::string& file, const TfliteOptions& options = {}) { return read_tflite(bytes_of(file), options); }
+Model tflite_model(const std::string& file, const TfliteOptions& options = {}) {
+  return read_tflite(bytes_of(file), options);
+}
 
 Tensor bytes(const Shape& shape, const std::vector<std::uint8_t>& values) { return {shape, values}; }
 
@@ -55,7 +57,7 @@ std::string sparse_model(std::int32_t second_block = 0) {
 
 /// The first output of three runs on ones, with a reset before the last.
 std::vector<float> three_runs(const std::string& file) {
-  tools::AnyExecutor net = runtime_of("cpu").load(read(file));
+  tools::AnyExecutor net = runtime_of("cpu").load(tflite_model(file));
   net.input(0).write(floats({1}).reshaped(net.input(0).shape()));
   std::vector<float> results;
   for (const bool fresh : {false, false, true}) {
@@ -69,7 +71,7 @@ std::vector<float> three_runs(const std::string& file) {
 }  // namespace
 
 TEST_CASE("a TFLite model lists its ports, and its open batch has a default") {
-  const Model model = read(halving_model() + "PK a zip of metadata");
+  const Model model = tflite_model(halving_model() + "PK a zip of metadata");
   CHECK(model.inputs().at(0).name == "image");
   CHECK(model.inputs()[0].shape == Shape{-1, 1, 4, 1});
   CHECK(model.outputs().at(0).name == "output_0");
@@ -80,14 +82,15 @@ TEST_CASE("a TFLite model lists its ports, and its open batch has a default") {
 }
 
 TEST_CASE("sparse, half, hybrid and four-bit weights") {
-  CHECK(run(read(sparse_model()), {}).at(0) == floats({0, 0, 1, 2, 3, 4, 0, 0}).reshaped({2, 4}));
+  CHECK(run(tflite_model(sparse_model()), {}).at(0) == floats({0, 0, 1, 2, 3, 4, 0, 0}).reshaped({2, 4}));
   constexpr std::int32_t int4 = 17;
   TfliteWriter w;
   const auto x = w.tensor(f32, {3});
   const auto weights = w.tensor(i8, {1, 3}, {{1, int4}, w.data(bytes({2}, {0x87, 0x0f})), w.scale(0.5F, 0)});
   const auto y = w.tensor(f32, {1, 1});
   w.add(fully_connected_code, {x, weights, -1}, {y});
-  CHECK(run(read(w.finish({x}, {y})), {floats({1, 10, 100})}).at(0).to<float>() == std::vector{(7 - 80 - 100) / 2.0F});
+  CHECK(run(tflite_model(w.finish({x}, {y})), {floats({1, 10, 100})}).at(0).to<float>() ==
+        std::vector{(7 - 80 - 100) / 2.0F});
 }
 
 TEST_CASE("variable tensors are state") {
@@ -128,11 +131,11 @@ TEST_CASE("one message lists all unsupported TFLite operators, and a user can su
   w.add(rfft_code, {x}, {middle});
   w.add(custom_code, {middle}, {y}, {}, "Twice");
   const std::string file = w.finish({x}, {y});
-  CHECK_REFUSED("RFFT2D (at middle), Twice (at end)", read(file));
+  CHECK_REFUSED("RFFT2D (at middle), Twice (at end)", tflite_model(file));
   TfliteOptions options;
   options.operators["RFFT2D"] =
       options.operators["Twice"] = [](const TfliteNode& n) { return std::vector{n.inputs[0] * 2}; };
-  CHECK(run(read(file, options), {floats({1, 2})}).at(0) == floats({4, 8}));
+  CHECK(run(tflite_model(file, options), {floats({1, 2})}).at(0) == floats({4, 8}));
 }
 
 TEST_CASE("the options of a custom operator are a FlexBuffer") {
@@ -152,22 +155,22 @@ TEST_CASE("TFLite files that contradict themselves are refused by cause") {
     w.add(neg_code, {from}, {w.tensor(result, {2})});
     return w.finish({}, {1});
   };
-  CHECK(run(read(negation(0)), {}).at(0) == floats({-1, -2}));
-  CHECK_REFUSED("not a TFLite model", read("TFL3"));
-  CHECK_REFUSED("truncated", read(halving_model().substr(0, 100)));
-  CHECK_REFUSED("tensor index 2 is out of range", read(negation(2)));
-  CHECK_REFUSED("input 0 is missing", read(negation(-1)).build());
-  CHECK_REFUSED("read before anything writes it", read(negation(1)).build());
-  CHECK_REFUSED("declared i32", read(negation(0, i32)).build());
-  CHECK_REFUSED("has 8 bytes, but its shape [3] needs 12", read(negation(0, f32, 3)));
-  CHECK_REFUSED("stride", read(halving_model(0)).build());
-  CHECK_REFUSED("zero points of 'image'", read(halving_model(1, 256)));
-  CHECK_REFUSED("sparse tensor", read(sparse_model(2)));
-  CHECK_REFUSED("limit of 9", read(halving_model(), {{.file_bytes = 9}}));
-  CHECK_REFUSED("limit of 4 bytes", read(sparse_model(), {{.tensor_bytes = 4}}));
+  CHECK(run(tflite_model(negation(0)), {}).at(0) == floats({-1, -2}));
+  CHECK_REFUSED("not a TFLite model", tflite_model("TFL3"));
+  CHECK_REFUSED("truncated", tflite_model(halving_model().substr(0, 100)));
+  CHECK_REFUSED("tensor index 2 is out of range", tflite_model(negation(2)));
+  CHECK_REFUSED("input 0 is missing", tflite_model(negation(-1)).build());
+  CHECK_REFUSED("read before anything writes it", tflite_model(negation(1)).build());
+  CHECK_REFUSED("declared i32", tflite_model(negation(0, i32)).build());
+  CHECK_REFUSED("has 8 bytes, but its shape [3] needs 12", tflite_model(negation(0, f32, 3)));
+  CHECK_REFUSED("stride", tflite_model(halving_model(0)).build());
+  CHECK_REFUSED("zero points of 'image'", tflite_model(halving_model(1, 256)));
+  CHECK_REFUSED("sparse tensor", tflite_model(sparse_model(2)));
+  CHECK_REFUSED("limit of 9", tflite_model(halving_model(), {{.file_bytes = 9}}));
+  CHECK_REFUSED("limit of 4 bytes", tflite_model(sparse_model(), {{.tensor_bytes = 4}}));
 }
 
 TEST_CASE("a damaged TFLite file loads or is refused") {
-  const auto load = [](const std::string& variant) { read(variant, {{.tensor_bytes = 1 << 20}}).build(); };
+  const auto load = [](const std::string& variant) { tflite_model(variant, {{.tensor_bytes = 1 << 20}}).build(); };
   for (const std::string& file : {halving_model(), sparse_model()}) CHECK(refused_variants(file, load) > file.size());
 }

@@ -84,6 +84,18 @@ INLINE bool locate(Origin o, int k, Product p, int* at) {
   return inside & (k < p.depth);
 }
 
+// Weights come from main memory, and a small output has too few work-groups to hide that a tile at a time. So all items
+// together first ask for all of them, or for as many as the cache would keep.
+INLINE void prefetch_weights(global const W_STORED* w, Product p) {
+#ifdef PTX
+  const int per_line = 128 / sizeof(W_STORED);
+  const int count = min(p.panels * p.padded_depth * 32, (int)((16 << 20) / sizeof(W_STORED)));
+  for (uint line = get_global_id(0); line < count / per_line; line += get_global_size(0)) {
+    __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(w + line * per_line));
+  }
+#endif
+}
+
 #ifdef FILTERED
 // x[row, k] and the channels after it, where x is the depthwise convolution of the tensor that the kernel is given.
 INLINE FILTERED filtered(global const X_STORED* x, Origin o, int k, Product p GENERATED_PARAMS) {

@@ -116,7 +116,7 @@ kernel GROUP(ITEMS, 1) void product_mma(TENSOR(x), TENSOR(w), Product p, Divisor
   int column_sums[BLOCK_N / 8][4] = {{0}};
 #endif
 
-  UNROLL for (int stage = 0; stage < STAGES - 1; ++stage) { FETCH(stage, stage * STEP) }
+  UNROLL for (int stage = 0; stage < STAGES - 1; ++stage){FETCH(stage, stage * STEP)} prefetch_weights(w, p);
   int present = 0;
   int vacant = STAGES - 1;
   for (int k = 0; k < p.depth; k += STEP) {

@@ -137,6 +137,7 @@ kernel GROUP(ITEMS, 1) void product_tiled(TENSOR(x), TENSOR(w), Product p, Divis
   }
 
   FETCH(0)
+  prefetch_weights(w, p);
   STASH(tiles)
   barrier(CLK_LOCAL_MEM_FENCE);
   int present = 0;

@@ -32,8 +32,7 @@ struct AttentionGroup {
   }
 };
 
-inline constexpr AttentionGroup attention_groups[] = {{8, 2}, {16, 1}, {16, 2}, {8, 4}, {8, 5},
-                                                      {8, 6}, {16, 3}, {2, 0},  {4, 0}, {8, 0}};
+inline constexpr AttentionGroup attention_groups[] = {{8, 2}, {16, 1}, {16, 2}, {8, 4}, {8, 5}, {4, 0}, {2, 0}, {8, 0}};
 
 /// Two products and a softmax, with the scores in the scratch: for devices without fast local memory, and for heads
 /// that the fused kernels do not take.
@@ -104,12 +103,14 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Attention&
   std::vector<Variant> variants;
   for (const AttentionGroup& group : attention_groups) {
     if (prefers_registers(device.family) || !group.fits(device, task)) continue;
-    // Each group reads all keys and values, which costs as much as some queries more.
+    // Each group reads all keys and values, which costs as much as some queries more. On tensor cores the first
+    // size is within a few percent of the best everywhere.
     const std::int64_t groups = shape[0] * shape[2] * ceil_div(shape[1], group.queries());
-    const double each = group.mma() ? (group.queries() + 64) / 20.0 : group.queries() * (1 + 2.0 / group.block) + 16;
+    const double cost = static_cast<double>(ceil_div(groups, device.compute_units)) *
+                        (group.queries() * (1 + 2.0 / std::max(group.block, 1)) + 16);
     const std::string name = group.mma() ? text("mma-warps", group.down) : text("tiled-", group.down, "x", group.block);
-    variants.push_back({name, static_cast<double>(ceil_div(groups, device.compute_units)) * each,
-                        [&] { return attention_recipe(device, op, task, group); }, variants.empty()});
+    variants.push_back(
+        {name, group.mma() ? 0 : cost, [&] { return attention_recipe(device, op, task, group); }, variants.empty()});
   }
   if (variants.empty()) return attention_apart(preparation, op, task);
   return choose(

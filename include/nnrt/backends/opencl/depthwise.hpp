@@ -62,7 +62,7 @@ inline Recipe depthwise_recipe(Preparation<OpenCl>& preparation, const op::Conv&
 
 inline Recipe depthwise(Preparation<OpenCl>& preparation, const op::Conv& conv, const Task& task) {
   constexpr DepthwiseBlock blocks[] = {{1, 1, 4, 128}, {1, 2, 4, 64},  {1, 2, 4, 128}, {1, 4, 4, 128},
-                                       {2, 2, 4, 128}, {2, 4, 4, 128}, {2, 4, 4, 256}, {4, 2, 4, 128},
+                                       {2, 2, 4, 128}, {4, 2, 4, 128}, {2, 4, 4, 128}, {2, 4, 4, 256},
                                        {4, 4, 2, 128}, {1, 2, 8, 128}, {2, 2, 8, 128}, {1, 7, 4, 64}};
   const OpenClDeviceInfo& device = preparation.device().info();
   const op::Window& window = conv.window;
@@ -84,7 +84,8 @@ inline Recipe depthwise(Preparation<OpenCl>& preparation, const op::Conv& conv, 
     const auto work =
         static_cast<double>((plain ? window.taps() : span_y * span_x) + window.taps() * (1 + block.y * block.x / 4.0));
     const double busy = static_cast<double>(device.compute_units) * (cpu ? 1 : 512);
-    const double cost = std::max(items, busy) * work * (cpu ? 1 : std::max(block.lanes, 4));
+    const bool crowded = !plain && span_y * span_x > window.taps() * (window.stride[2] > 1 ? 2 : 3);  // for registers
+    const double cost = std::max(items, busy) * work * (cpu ? 1 : std::max(block.lanes, 4)) * (crowded ? 2 : 1);
     variants.push_back({name, cost, [&, block] { return depthwise_recipe(preparation, conv, task, block); }, plain});
   }
   const auto dims = [](const op::Extent& sizes) { return text(sizes[1], "x", sizes[2]); };

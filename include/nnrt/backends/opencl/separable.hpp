@@ -41,7 +41,7 @@ class Separable {
   Recipe choose() const {
     const OpenClDeviceInfo& device = preparation_.device().info();
     const double bytes = static_cast<double>(task_.inputs[0].type().bytes() + depthwise_.output.type().bytes());
-    const double filtering = 2 + bytes / static_cast<double>(device.compute_units) / 2e4;
+    const double filtering = 3.6 + bytes / static_cast<double>(device.compute_units) / 2.5e4;
     const double product = std::ranges::min(product_variants(preparation_, plain_), {}, &Variant::cost).cost;
     std::vector<Variant> variants{
         {"apart", filtering + launch_microseconds + product, [this] { return apart(); }, true}};

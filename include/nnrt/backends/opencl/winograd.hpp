@@ -50,7 +50,7 @@ class Winograd {
     const bool cpu = device().family == DeviceFamily::cpu;
     const double units = static_cast<double>(device().compute_units);
     const double weights = static_cast<double>(product_.weights.view.type().bytes());
-    const double transforms = (cpu ? 0 : 9) + (bytes + weights) / units / (cpu ? 1e4 : 1.8e4);
+    const double transforms = (cpu ? 0 : 6 + 2 * launch_microseconds) + (bytes + weights) / units / (cpu ? 1e4 : 2.5e4);
     std::vector<Variant> all = product_variants(preparation_, product_);
     for (Variant& variant : all) {
       variant = {"winograd-" + variant.name, variant.cost + transforms,
