@@ -29,4 +29,5 @@ if top_level
   subdir('tools')
   subdir('examples')
   subdir('tests')
+  subdir('benchmarks')
 endif

@@ -61,7 +61,7 @@ def main() -> None:
     costs = {}
     for variant, samples in by_variant.items():
         # Errors count in proportion, and most where the variant has a chance.
-        weights = np.array([(best[s.problem] / s.microseconds) ** 3 for s in samples])
+        weights = np.array([best[s.problem] / s.microseconds for s in samples])
         scaled = np.array([np.array(s.features) / s.microseconds for s in samples])
         costs[variant] = nnls(scaled * weights[:, None], weights)[0]
 

@@ -31,3 +31,9 @@ foreach name, suite : suites
   test(name, executable(name + '_tests', suite['sources'], cpp_args: suite.get('args', []),
     dependencies: [test_dep] + suite.get('dependencies', []), override_options: quick), timeout: 1800)
 endforeach
+
+static_library('right_shape', 'static/wrong_shape.cpp', dependencies: example_dep)
+test('a wrong shape does not compile', find_program('static/expect_compile_error'), timeout: 300,
+  args: ['inner sizes differ: [1, 1352] x [1350, 10]', cpp.cmd_array(), '-std=c++20', '-fsyntax-only', '-DMISTAKE',
+    '-I' + meson.project_source_root() / 'include', '-I' + meson.project_source_root() / 'examples',
+    files('static/wrong_shape.cpp')])

@@ -84,16 +84,16 @@ std::vector<Case> product_cases() {
           float_conv({1, 131, 1, 296}, {136, 1, 1, 296}, {}, Precision::fp16)};
 }
 
-TEST_CASE("every tiled product agrees with the plain loops") {
+TEST_CASE("every tiled product agrees with the plain loops", "[kernels]") {
   Picky(DeviceFamily::nvidia, "tiled").check_all(product_cases());
 }
 
-TEST_CASE("every register-blocked product agrees with the plain loops") {
+TEST_CASE("every register-blocked product agrees with the plain loops", "[kernels]") {
   Picky(DeviceFamily::mali, "blocked").check_all(product_cases());
   Picky(DeviceFamily::cpu, "blocked").check_all(product_cases());
 }
 
-TEST_CASE("every tensor-core product agrees with the plain loops") {
+TEST_CASE("every tensor-core product agrees with the plain loops", "[kernels]") {
   Picky picky(DeviceFamily::nvidia, "mma");
   if (!picky.runtime.device<OpenCl>().info().tensor_cores) {
     WARN("this device has no tensor cores");
@@ -104,7 +104,7 @@ TEST_CASE("every tensor-core product agrees with the plain loops") {
                    float_conv({1, 23, 27, 3}, {45, 5, 5, 3}, {.stride = 2, .padding = 2}, Precision::fp16)});
 }
 
-TEST_CASE("Winograd's transforms agree with the plain loops") {
+TEST_CASE("Winograd's transforms agree with the plain loops", "[kernels]") {
   for (const DeviceFamily family : {DeviceFamily::nvidia, DeviceFamily::cpu}) {
     const Picky picky(family, "winograd");
     check_on(picky.runtime, float_conv({2, 9, 6, 32}, {16, 3, 3, 32}, {.padding = {{1, 0}, {2, 1}}}).build);
@@ -112,7 +112,7 @@ TEST_CASE("Winograd's transforms agree with the plain loops") {
   }
 }
 
-TEST_CASE("every depthwise block agrees with the plain loops") {
+TEST_CASE("every depthwise block agrees with the plain loops", "[kernels]") {
   Picky(DeviceFamily::nvidia)
       .check_all(
           {float_conv({2, 9, 11, 24}, {24, 3, 3, 1}, {.padding = 1, .groups = 24}),
@@ -120,7 +120,7 @@ TEST_CASE("every depthwise block agrees with the plain loops") {
            float_conv({1, 10, 9, 8}, {8, 2, 3, 1}, {.padding = 2, .dilation = 2, .groups = 8}, Precision::fp16)});
 }
 
-TEST_CASE("every way of joining a depthwise convolution to its neighbour agrees with the plain loops") {
+TEST_CASE("every way of joining a depthwise convolution to its neighbour agrees with the plain loops", "[kernels]") {
   const auto block = [](DType dtype, std::int64_t stride) -> Case {
     return {[=](Network& net) {
       const Value x = depthwise_conv(input(net, dtype, {2, 9, 7, 136}), constant(net, dtype, {136, 3, 3, 1}),
@@ -131,7 +131,7 @@ TEST_CASE("every way of joining a depthwise convolution to its neighbour agrees 
   Picky(DeviceFamily::nvidia, "", "separable").check_all({block(f32, 1), block(f16, 2)});
 }
 
-TEST_CASE("every attention kernel agrees with the plain loops") {
+TEST_CASE("every attention kernel agrees with the plain loops", "[kernels]") {
   const auto heads = [](DType dtype, std::int64_t depth, std::int64_t value_depth, bool masked) -> Case {
     return {[=](Network& net) {
       Graph& g = net.graph;
@@ -147,7 +147,7 @@ TEST_CASE("every attention kernel agrees with the plain loops") {
       .check_all({heads(f32, 20, 12, true), heads(f16, 32, 16, true), heads(f16, 16, 48, false)});
 }
 
-TEST_CASE("the kernels that share a line within a work-group agree with the plain loops") {
+TEST_CASE("the kernels that share a line within a work-group agree with the plain loops", "[kernels]") {
   const Picky gpu(DeviceFamily::nvidia);
   const auto on = [&](DType dtype, const Shape& shape, const std::function<Value(Value)>& layer) {
     check_on(gpu.runtime, [&](Network& net) { return layer(net.graph.input("x", dtype, shape)); });

@@ -52,10 +52,8 @@ constexpr Index number_bytes(DType type) { return is_float(type) ? 4 : 8; }
 NNRT_INLINE Floats divided(Floats sum, Index count) { return sum / static_cast<float>(count); }
 NNRT_INLINE Index divided(Index sum, Index count) { return count == 0 ? sum : sum / count; }
 NNRT_INLINE Ints divided(Ints sum, Index count) {
-  // Double precision tells a quotient of 32-bit numbers from the next whole number.
-  using Doubles = double __attribute__((vector_size(2 * vector_bytes)));
-  return count == 0 ? sum
-                    : __builtin_convertvector(__builtin_convertvector(sum, Doubles) / static_cast<double>(count), Ints);
+  for (int i = 0; count != 0 && i < lanes; ++i) sum[i] = static_cast<std::int32_t>(sum[i] / count);
+  return sum;
 }
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

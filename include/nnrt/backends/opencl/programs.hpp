@@ -39,7 +39,9 @@ class Programs {
         options_(text("-cl-std=CL1.2 -w", device.exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
                       device.tensor_cores ? " -DPTX" : "")),
         key_prefix_(text(device.name, "\n", device.platform, "\n", device.driver, "\n", options_, "\n")),
-        cache_dir_(std::move(cache_dir)) {
+        cache_dir_(std::move(cache_dir)),
+        // Oclgrind's compiler crashes if two threads use it.
+        builders_(device.platform == "Oclgrind" ? 1 : std::thread::hardware_concurrency()) {
     for (std::string_view rest(reinterpret_cast<const char*>(shipped.data()), shipped.size()); !rest.empty();) {
       const auto stored = StoredProgram::take(rest);
       if (!stored) throw Error(ErrorCode::invalid_argument, "the shipped programs are damaged, or from a newer nnrt");
@@ -71,7 +73,7 @@ class Programs {
       }
     };
     std::vector<std::future<void>> helpers;
-    while (helpers.size() + 1 < std::min<std::size_t>(jobs.size(), std::thread::hardware_concurrency())) {
+    while (helpers.size() + 1 < std::min<std::size_t>(jobs.size(), builders_)) {
       helpers.push_back(std::async(std::launch::async, work));
     }
     work();
@@ -167,6 +169,7 @@ class Programs {
   std::string options_;
   std::string key_prefix_;
   std::filesystem::path cache_dir_;
+  std::size_t builders_;
   std::mutex mutex_;
   std::map<std::string, State, std::less<>> entries_;
   std::vector<Entry*> requested_;
