@@ -9,7 +9,8 @@ check_dep = declare_dependency(dependencies: backends_dep,
 
 # One executable for each area, so that a change to one part rebuilds and relinks little.
 suites = {
-  'core': {'sources': ['core/types_test.cpp', 'io/tensor_files_test.cpp', 'passes/constexpr_test.cpp']},
+  'core': {'sources': ['core/types_test.cpp', 'io/tensor_files_test.cpp', 'io/tosa_test.cpp',
+    'passes/constexpr_test.cpp']},
   'runtime': {'dependencies': [check_dep], 'sources': [
     'passes/passes_test.cpp', 'runtime/executor_test.cpp', 'runtime/handles_test.cpp', 'runtime/memory_test.cpp']},
   'static': {'dependencies': [check_dep], 'sources': ['static/static_test.cpp']},

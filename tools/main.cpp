@@ -20,17 +20,21 @@ std::filesystem::path default_cache_dir() {
   return home != nullptr ? std::filesystem::path(home) / ".cache" / "nnrt" : std::filesystem::path();
 }
 
+void repeated(CLI::Option* option) { option->allow_extra_args(false); }
+
 void add_model_options(CLI::App& command, Request& request) {
-  const auto repeated = [](CLI::Option* option) { option->allow_extra_args(false); };
   command.add_option("MODEL", request.model, "a .onnx or .tflite file")->required();
+  command.add_option("--input", request.inputs, "FILE.npy in the model's input order, or NAME=FILE.npy");
+  repeated(command.add_option("--shape", request.shapes, "NAME=1,3,224,224, for an open shape"));
+}
+
+void add_runtime_options(CLI::App& command, Request& request) {
   repeated(
       command
           .add_option("--backend", request.backends, "in order of preference; default opencl,cpu with a GPU, else cpu")
           ->delimiter(',')
           ->check(CLI::IsMember({"cpu", "opencl", "gles"})));
   command.add_option("--device", request.device, "an index from `nnrt devices`, or part of a name");
-  command.add_option("--input", request.inputs, "FILE.npy in the model's input order, or NAME=FILE.npy");
-  repeated(command.add_option("--shape", request.shapes, "NAME=1,3,224,224, for an open shape"));
   command.add_option("--precision", request.precision, "of float layers")->check(CLI::IsMember({"fp32", "fp16"}));
   command.add_option("--threads", request.threads, "CPU threads; default all cores")->check(CLI::Range(1, 1024));
   command.add_option("--cache-dir", request.cache_dir, "for compiled programs and tuning results");
@@ -50,6 +54,8 @@ int dispatch(int argc, char** argv) {
   const auto add = [&](const char* name, const char* purpose, int (*action)(const Request&)) -> CLI::App& {
     CLI::App& command = *app.add_subcommand(name, purpose)->callback([&chosen, action] { chosen = action; });
     if (action != nnrt::tools::list_devices) add_model_options(command, request);
+    if (action != nnrt::tools::list_devices && action != nnrt::tools::export_model)
+      add_runtime_options(command, request);
     return command;
   };
 
@@ -77,6 +83,10 @@ int dispatch(int argc, char** argv) {
       ->check(CLI::IsMember({"fp32", "fp16"}));
   compare.add_option("--tolerance", request.tolerance, "relative L2 error; default 1e-4, or 2e-2 with fp16")
       ->check(CLI::PositiveNumber);
+
+  add("export", "Write a model in another format", nnrt::tools::export_model)
+      .add_option("--tosa", request.tosa, "the TOSA FlatBuffer to write")
+      ->required();
 
   try {
     app.parse(argc, argv);

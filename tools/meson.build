@@ -12,7 +12,7 @@ readers_dep = declare_dependency(
   dependencies: nnrt_dep)
 
 nnrt_command = executable('nnrt',
-  'main.cpp', 'job.cpp', 'run.cpp', 'bench.cpp', 'inspect.cpp', 'compare.cpp', 'report.cpp',
+  'main.cpp', 'job.cpp', 'run.cpp', 'bench.cpp', 'inspect.cpp', 'compare.cpp', 'export.cpp', 'report.cpp',
   cpp_args: '-DNNRT_VERSION="@0@"'.format(meson.project_version()),
   override_options: quick,
   dependencies: [backends_dep, readers_dep, dependency('CLI11', include_type: 'system')],

@@ -29,6 +29,7 @@ struct Request {
   std::vector<std::string> against;  // compare
   std::string against_precision = "fp32";
   double tolerance = 0;
+  std::filesystem::path tosa;  // export
 };
 
 // Each command prints its result and gives the exit status. A refusal is thrown.
@@ -37,5 +38,6 @@ int run(const Request& request);
 int bench(const Request& request);
 int inspect(const Request& request);
 int compare(const Request& request);
+int export_model(const Request& request);
 
 }  // namespace nnrt::tools
