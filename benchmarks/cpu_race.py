@@ -57,13 +57,15 @@ def onnx_runtime(case: Case) -> Callable[[], object]:
     session = ort.InferenceSession(case.model, options, providers=["CPUExecutionProvider"])
     ports = session.get_inputs()
     arrays = [np.load(path) for path in case.inputs] or [np.ones(port.shape, np.float32) for port in ports]
-    feeds = {port.name: array for port, array in zip(ports, arrays)}
+    feeds = {port.name: array for port, array in zip(ports, arrays, strict=True)}
     return lambda: session.run(None, feeds)
 
 
 def litert(case: Case) -> Callable[[], object]:
     interpreter = importlib.import_module("ai_edge_litert.interpreter").Interpreter(str(case.model), num_threads=1)
-    inputs = [(port["index"], np.load(path)) for port, path in zip(interpreter.get_input_details(), case.inputs)]
+    inputs = [
+        (port["index"], np.load(path)) for port, path in zip(interpreter.get_input_details(), case.inputs, strict=True)
+    ]
     for index, array in inputs:
         interpreter.resize_tensor_input(index, array.shape)
     interpreter.allocate_tensors()
@@ -100,7 +102,7 @@ def race(nnrt: str, case: Case, rounds: int) -> tuple[float, float] | None:
     if least_ms(peer, 0.2) < LEAST_PEER_MS:
         return None
     times = [(least_ms(peer), bench(nnrt, case)["resident_min_ms"]) for _ in range(rounds)]
-    theirs, ours = map(min, zip(*times))
+    theirs, ours = map(min, zip(*times, strict=True))
     return (theirs, ours) if theirs >= LEAST_PEER_MS else None
 
 

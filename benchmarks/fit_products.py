@@ -69,9 +69,7 @@ def main() -> None:
         min(samples, key=lambda s: float(costs[s.variant] @ s.features)).microseconds / best[problem]
         for problem, samples in by_problem.items()
     ]
-    print(
-        f"{len(losses)} problems: the rule's choice takes {np.mean(losses):.3f} times the best, at most {max(losses):.2f}"
-    )
+    print(f"On {len(losses)} problems the rule takes {np.mean(losses):.3f} times the best, at most {max(losses):.2f}")
 
     def with_costs(row: re.Match[str]) -> str:
         tile_m, tile_n, tile_k, block_m, block_n, split, stages = map(int, row[2].split(","))

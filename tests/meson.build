@@ -38,3 +38,7 @@ test('a wrong shape does not compile', find_program('static/expect_compile_error
   args: ['inner sizes differ: [1, 1352] x [1350, 10]', cpp.cmd_array(), '-std=c++20', '-fsyntax-only', '-DMISTAKE',
     '-I' + meson.project_source_root() / 'include', '-I' + meson.project_source_root() / 'examples',
     files('static/wrong_shape.cpp')])
+
+if opencl.found()
+  test('command', find_program('command/command_test.py'), args: nnrt_command, timeout: 300)
+endif

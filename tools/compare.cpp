@@ -29,7 +29,6 @@ struct Run {
 
   Run(const Request& request, Job job, const std::vector<std::string>& names)
       : executor([&] {
-          // Layers are kept apart by a name that leads to an output, so each is stored as it would be without fusion.
           job.options.extra_outputs = names;
           job.options.precision = request.precision == "fp16" ? Precision::fp16 : Precision::fp32;
           return make_runtime(request).load(job.model, job.options);

@@ -39,6 +39,25 @@ TEST_CASE("reshape keeps handles, grows the arena only when it must, and survive
   });
 }
 
+TEST_CASE("neither reshape nor clone reads the weights again") {
+  on_each_backend([]<class B>(const tools::AnyRuntime& runtime) {
+    const auto product = [](const Tensor& weights) {
+      const auto body = [=](Network& net, std::span<const Value> x) {
+        return std::vector{dense(x[0], net.constant(weights))};
+      };
+      return Model({{"x", f32, Shape{-1, 32}}}, {{"y"}}, body);
+    };
+    Tensor weights = random_tensor({f32, {64, 32}}, 1);
+    const Model unchanged = product(weights.copy());
+    auto net = runtime.load(product(weights), {.shapes = {{"x", {24, 32}}}});
+    std::ranges::fill(weights.values<float>(), 0.0F);  // which only a second upload would notice
+    net.reshape({{{"x", {48, 32}}}});
+    auto clone = net.clone();
+    CHECK(error_against(unchanged, net) < 1e-5);
+    CHECK(error_against(unchanged, clone) < 1e-5);
+  });
+}
+
 TEST_CASE("an input that decides a shape is frozen until the next reshape") {
   const auto body = [](Network& net, std::span<const Value> inputs) {
     return std::vector{slice(inputs[0], 0, 0, net.evaluate(inputs[1]).to<std::int64_t>()[0])};

@@ -1,0 +1,102 @@
+#!/usr/bin/env python3
+"""Tests of the nnrt command, whose path is the first argument. Needs only the standard library."""
+
+import json
+import os
+import struct
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+NNRT = str(Path(sys.argv.pop(1)).resolve())
+AWKWARD_NAME = 'a "layer"\n\\ */'
+
+
+def field(number: int, value: int | str | bytes) -> bytes:
+    """One field of a protocol buffer."""
+
+    def varint(n: int) -> bytes:
+        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
+
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    data = value.encode() if isinstance(value, str) else value
+    return varint(number << 3 | 2) + varint(len(data)) + data
+
+
+def onnx_model(*operators: str) -> bytes:
+    """A chain of operators from v0 to the last value, each float[1, 4]."""
+    shape = field(1, field(1, 1)) + field(1, field(1, 4))
+    kind = field(2, field(1, field(1, 1) + field(2, shape)))
+    graph = field(11, field(1, "v0") + kind) + field(12, field(1, f"v{len(operators)}") + kind)
+    for i, operator in enumerate(operators):
+        graph += field(1, field(1, f"v{i}") + field(2, f"v{i + 1}") + field(3, AWKWARD_NAME) + field(4, operator))
+    return field(1, 8) + field(7, graph) + field(8, field(2, 17))
+
+
+def npy(*values: float) -> bytes:
+    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': (1, {len(values)})}}\n".encode()
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + struct.pack(f"<{len(values)}f", *values)
+
+
+class Command(unittest.TestCase):
+    def setUp(self) -> None:
+        folder = tempfile.TemporaryDirectory(prefix="nnrt tést ")
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+        (self.folder / "model.ONNX").write_bytes(onnx_model("Neg", "Relu"))
+        (self.folder / "x.npy").write_bytes(npy(-1, 2, -3, 4))
+
+    def nnrt(self, *words: str, status: int = 0, **variables: str) -> str:
+        environment = os.environ | {"XDG_CACHE_HOME": str(self.folder)} | variables
+        done = subprocess.run([NNRT, *words], cwd=self.folder, env=environment, capture_output=True, text=True)
+        self.assertEqual(done.returncode, status, done.stderr)
+        if status:
+            self.assertEqual(list(self.folder.glob("output_*")), [])
+        return done.stdout + (done.stderr if status else "")
+
+    def test_run_writes_the_outputs(self) -> None:
+        for argument in ("x.npy", "v0=x.npy"):
+            self.nnrt("run", "model.ONNX", "--input", argument, "--output-dir", "new")
+            self.assertEqual(struct.unpack("<4f", (self.folder / "new/output_0.npy").read_bytes()[-16:]), (1, 0, 3, 0))
+
+    def test_a_refusal_names_its_cause(self) -> None:
+        (self.folder / "short.npy").write_bytes(npy(1, 2, 3))
+        (self.folder / "odd.onnx").write_bytes(onnx_model("Teleport", "Relu", "Levitate"))
+        self.assertIn("'absent.onnx': No such file", self.nnrt("run", "absent.onnx", status=1))
+        self.assertIn("f32[1, 4], not f32[1, 3]", self.nnrt("run", "model.ONNX", "--input", "short.npy", status=1))
+        self.assertIn("'v0' needs a file", self.nnrt("run", "model.ONNX", status=1))
+        self.assertRegex(self.nnrt("run", "odd.onnx", "--input", "x.npy", status=1), "(?s)(?=.*Teleport).*Levitate")
+        self.assertIn("precision", self.nnrt("run", "model.ONNX", "--precision", "fp8", status=2))
+
+    def test_without_opencl_only_a_listed_backend_steps_in(self) -> None:
+        no_driver = {"OCL_ICD_VENDORS": str(self.folder)}
+        words = ("run", "model.ONNX", "--input", "x.npy")
+        refusal = self.nnrt(*words, "--backend", "opencl", status=1, **no_driver)  # type: ignore[arg-type]
+        self.assertIn("no OpenCL device was found", refusal)
+        self.nnrt(*words, "--backend", "opencl,cpu", **no_driver)  # type: ignore[arg-type]
+
+    def test_names_stay_text(self) -> None:
+        report = json.loads(self.nnrt("inspect", "model.ONNX", "--json", "--dot", "steps.dot", "--backend", "opencl"))
+        self.assertEqual([(step["op"], step["layer"]) for step in report["steps"]], [("elementwise", AWKWARD_NAME)])
+        self.assertIn(r'[label="a \"layer\" \\ */\n', (self.folder / "steps.dot").read_text())
+
+    def test_bench_reports_times_and_a_trace(self) -> None:
+        report = json.loads(self.nnrt("bench", "model.ONNX", "--json", "--runs", "5", "--trace", "trace.json"))
+        self.assertLessEqual({"device", "load_ms", "median_ms", "p99_ms", "resident_ms"}, report.keys())
+        self.assertLessEqual(report["median_ms"], report["p99_ms"])
+        events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]
+        self.assertEqual([(event["name"], event["ph"]) for event in events], [(AWKWARD_NAME, "X")])
+
+    def test_compare_names_the_first_layer_that_overflows(self) -> None:
+        (self.folder / "grow.onnx").write_bytes(onnx_model("Exp", "Exp", "Log"))
+        (self.folder / "x.npy").write_bytes(npy(0, 1, 2, 3))
+        words = ("compare", "grow.onnx", "--input", "x.npy", "--backend", "opencl")
+        self.assertIn("agree", self.nnrt(*words))
+        self.assertRegex(self.nnrt(*words, "--precision", "fp16", status=1), "'v2'.*overflows")
+
+
+if __name__ == "__main__":
+    unittest.main()
