@@ -6,6 +6,9 @@ project('nnrt', 'cpp',
 
 top_level = not meson.is_subproject()
 cpp = meson.get_compiler('cpp')
+if cpp.get_id() == 'gcc' and cpp.version().version_compare('<12')
+  error('nnrt needs g++ 12 or clang 16, or newer. Choose one with CXX.')
+endif
 
 # Each library is needed only by the headers that use it, so a project that vendors nnrt may lack any of them.
 threads = dependency('threads')

@@ -46,7 +46,7 @@
   X(silu,            1, real,    a / (1.0f + exp(-a)), 0)                                                              \
   X(hard_swish,      1, real,    a * fmin(fmax(a * (1.0f / 6.0f) + 0.5f, 0.0f), 1.0f), 0)                              \
   X(gelu,            1, real,    0.5f * a * (1.0f + erf(a * 0.70710678f)), 0)                                          \
-  X(gelu_tanh,       1, real,    0.5f * a * (1.0f + tanh(0.79788456f * (a + 0.044715f * a * a * a))), 0)               \
+  X(gelu_tanh,       1, real,    a / (1.0f + exp(-1.5957691f * (a + 0.044715f * a * a * a))), 0)                       \
   X(is_nan,          1, test,    a != a, 0)                                                                            \
   X(add,             2, number,  a + b, (T)((U)a + (U)b))                                                              \
   X(sub,             2, number,  a - b, (T)((U)a - (U)b))                                                              \
