@@ -14,6 +14,9 @@ endif
 threads = dependency('threads')
 eigen = dependency('eigen3', required: top_level, include_type: 'system')
 opencl = dependency('OpenCL', required: get_option('opencl'))
+egl = dependency('egl', required: get_option('gles'))
+glesv2 = dependency('glesv2', required: get_option('gles'))
+with_gles = egl.found() and glesv2.found()
 json = dependency('nlohmann_json', required: top_level, include_type: 'system')
 
 native = get_option('native').enabled() or (get_option('native').auto() and top_level and not meson.is_cross_build())
@@ -21,7 +24,7 @@ native = get_option('native').enabled() or (get_option('native').auto() and top_
 nnrt_dep = declare_dependency(
   include_directories: 'include',
   compile_args: native ? ['-march=native'] : [],
-  dependencies: [threads, eigen, opencl, json])
+  dependencies: [threads, eigen, opencl, egl, glesv2, json])
 meson.override_dependency('nnrt', nnrt_dep)
 
 if top_level

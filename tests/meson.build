@@ -27,6 +27,9 @@ suites = {
 if opencl.found()
   suites += {'opencl': {'dependencies': [check_dep], 'sources': ['opencl/device_test.cpp', 'opencl/variants_test.cpp']}}
 endif
+if with_gles
+  suites += {'gles': {'dependencies': [check_dep], 'sources': ['gles/device_test.cpp']}}
+endif
 
 foreach name, suite : suites
   test(name, executable(name + '_tests', suite['sources'], cpp_args: suite.get('args', []),

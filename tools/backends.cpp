@@ -4,6 +4,9 @@
 #ifdef NNRT_WITH_OPENCL
 #include "nnrt/backends/opencl.hpp"
 #endif
+#ifdef NNRT_WITH_GLES
+#include "nnrt/backends/gles.hpp"
+#endif
 
 template class nnrt::Runtime<NNRT_BACKENDS>;
 template class nnrt::Executor<NNRT_BACKENDS>;

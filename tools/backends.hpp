@@ -13,7 +13,14 @@
 #define NNRT_IF_OPENCL(...)
 #endif
 
-#define NNRT_BACKENDS NNRT_IF_OPENCL(nnrt::OpenCl, ) nnrt::Cpu
+#ifdef NNRT_WITH_GLES
+#include "nnrt/backends/gles/device.hpp"
+#define NNRT_IF_GLES(...) __VA_ARGS__
+#else
+#define NNRT_IF_GLES(...)
+#endif
+
+#define NNRT_BACKENDS NNRT_IF_OPENCL(nnrt::OpenCl, ) NNRT_IF_GLES(nnrt::Gles, ) nnrt::Cpu
 
 extern template class nnrt::Runtime<NNRT_BACKENDS>;
 extern template class nnrt::Executor<NNRT_BACKENDS>;

@@ -17,6 +17,11 @@ int list_devices(const Request& request) {
                        {"driver", device.driver}});
   }
 #endif
+  const bool no_opencl = devices.empty();
+#ifdef NNRT_WITH_GLES
+  for (const Gles::DeviceInfo& device : Gles::devices())
+    devices.push_back({{"backend", "gles"}, {"name", device.name}, {"gpu", device.gpu}, {"driver", device.driver}});
+#endif
   devices.push_back({{"backend", "cpu"}, {"name", Cpu::Device().name()}, {"gpu", false}});
   if (request.json) {
     std::cout << dump(devices);
@@ -29,7 +34,7 @@ int list_devices(const Request& request) {
     if (device.contains("platform")) std::cout << "  (" << field("platform") << ", driver " << field("driver") << ")";
     std::cout << '\n';
   }
-  if (devices.size() == 1) std::cout << "No OpenCL device was found: install your GPU's OpenCL driver, or PoCL.\n";
+  if (no_opencl) std::cout << "No OpenCL device was found: install your GPU's OpenCL driver, or PoCL.\n";
   return 0;
 }
 

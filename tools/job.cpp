@@ -114,6 +114,9 @@ AnyRuntime make_runtime(const Request& request) {
   }
 #endif
   if (order.empty()) order = {"cpu"};
+#ifdef NNRT_WITH_GLES
+  if (order.front() == Gles::name) std::get<Gles::Options>(options).device = request.device;
+#endif
   AnyRuntime runtime = AllBackends::runtime(order, options);
   if (!runtime.missing().empty()) {
     if (!request.device.empty()) throw Error(ErrorCode::no_device, runtime.missing());

@@ -1,5 +1,5 @@
 # The backends and the readers are compiled once each, for the command and the tests.
-backend_args = opencl.found() ? ['-DNNRT_WITH_OPENCL'] : []
+backend_args = (opencl.found() ? ['-DNNRT_WITH_OPENCL'] : []) + (with_gles ? ['-DNNRT_WITH_GLES'] : [])
 backends_dep = declare_dependency(
   include_directories: '.',
   compile_args: backend_args,

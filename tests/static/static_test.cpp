@@ -2,6 +2,9 @@
 #ifdef NNRT_WITH_OPENCL
 #include "nnrt/backends/opencl.hpp"
 #endif
+#ifdef NNRT_WITH_GLES
+#include "nnrt/backends/gles.hpp"
+#endif
 
 #include "nnrt/runtime/static_executor.hpp"
 #include "support/guarded.hpp"

@@ -55,6 +55,22 @@ bool involves_halves(const Graph& graph) {
   return false;
 }
 
+/// Whether the gles backend must take a graph: it has these primitives on floats, and expressions on floats and masks.
+bool is_promised_on_gles(const Graph& graph) {
+  constexpr std::string_view on_floats[] = {"conv", "matmul", "pool", "resample", "reduce", "softmax", "normalize"};
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto& node = graph[id];
+    if (!detail::is_computed(node)) continue;
+    const auto real = [&](NodeId value) { return is_float(graph[value].type.dtype); };
+    const auto real_or_mask = [&](NodeId value) { return real(value) || graph[value].type.dtype == boolean; };
+    const bool promised = std::holds_alternative<op::Elementwise>(node.op)
+                              ? real_or_mask(id) && std::ranges::all_of(graph.operands(id), real_or_mask)
+                              : real(id) && std::ranges::count(on_floats, name_of(node.op)) > 0;
+    if (!promised) return false;
+  }
+  return true;
+}
+
 template <class B>
 void check_guarded(const tools::AnyRuntime& runtime, const Network& network, const CheckOptions& options) {
   const typename B::Device device = runtime.device<B>();
@@ -117,7 +133,15 @@ const tools::AnyRuntime& runtime_of(const std::string& backend) {
 
 void check_on(const tools::AnyRuntime& runtime, const Build& build, const CheckOptions& options) {
   tools::AllBackends::for_each([&]<class B>() {
-    if (runtime.order().front() == B::name) check_guarded<B>(runtime, network_of(build), options);
+    if (runtime.order().front() != B::name) return;
+    const Network network = network_of(build);
+    try {
+      check_guarded<B>(runtime, network, options);
+    } catch (const Error& error) {
+      if (B::name != "gles" || error.code() != ErrorCode::unsupported || is_promised_on_gles(network.graph)) throw;
+      INFO("skipped: " << error.what());
+      CHECK(std::string_view(error.what()).find("gles: it has no ") != std::string_view::npos);
+    }
   });
 }
 

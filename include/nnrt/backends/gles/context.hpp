@@ -1,0 +1,161 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "nnrt/backends/gles/egl.hpp"
+
+namespace nnrt {
+
+/// An OpenGL ES device and its limits.
+struct GlesDeviceInfo {
+  std::string name;
+  std::string driver;
+  bool gpu = false;
+  std::int64_t max_buffer = 0;        ///< bytes of one tensor
+  std::int64_t max_buffers = 0;       ///< that one shader may use
+  std::int64_t max_groups = 0;        ///< along one axis of a dispatch
+  std::int64_t max_iterations = 0;    ///< of all the loops of one invocation
+  std::int64_t offset_alignment = 0;  ///< of a range of a buffer that a shader is given
+};
+
+namespace detail::gles {
+
+/// The bytes of the widest access that a shader makes.
+inline constexpr std::int64_t vector_bytes = 16;
+
+/// Asks the current context.
+inline GlesDeviceInfo probe() {
+  const auto words = [](GLenum what) { return std::string(reinterpret_cast<const char*>(glGetString(what))); };
+  const auto number = [](GLenum what) -> std::int64_t {
+    GLint64 value = 0;
+    glGetInteger64v(what, &value);
+    return value;
+  };
+  GlesDeviceInfo info{words(GL_RENDERER), words(GL_VERSION)};
+  if (number(GL_MAJOR_VERSION) * 10 + number(GL_MINOR_VERSION) < 31) {
+    throw Error(ErrorCode::no_device, "the context is ", info.driver, ", and compute shaders need OpenGL ES 3.1");
+  }
+  const bool llvmpipe = info.name.starts_with("llvmpipe");
+  info.gpu = !llvmpipe && !info.name.starts_with("softpipe");
+  info.offset_alignment = std::max(number(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), vector_bytes);
+  // A range starts up to one alignment before its tensor, and shaders index with 32 bits.
+  info.max_buffer = std::min(number(GL_MAX_SHADER_STORAGE_BLOCK_SIZE), std::int64_t{1} << 30) - info.offset_alignment;
+  info.max_buffers =
+      std::min(number(GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS), number(GL_MAX_SHADER_STORAGE_BUFFER_BINDINGS));
+  GLint groups = 0;
+  glGetIntegeri_v(GL_MAX_COMPUTE_WORK_GROUP_COUNT, 0, &groups);
+  info.max_groups = groups;
+  // Past this, llvmpipe leaves its loops and says nothing.
+  info.max_iterations = llvmpipe ? 65535 : std::numeric_limits<std::int64_t>::max();
+  return info;
+}
+
+/// One launch of a shader, with its memory.
+struct Dispatch {
+  struct Range {
+    GLuint buffer = 0;
+    GLintptr start = 0;
+    GLsizeiptr bytes = 0;
+  };
+
+  GLuint program = 0;
+  GLint origins_location = -1;
+  std::array<GLuint, 2> groups = {};
+  std::vector<Range> ranges = {};
+  std::vector<GLint> origins = {};  ///< for each range, the index in it of its view's first element
+
+  void submit() const {
+    glUseProgram(program);
+    for (GLuint i = 0; i < ranges.size(); ++i) {
+      glBindBufferRange(GL_SHADER_STORAGE_BUFFER, i, ranges[i].buffer, ranges[i].start, ranges[i].bytes);
+    }
+    glUniform1iv(origins_location, static_cast<GLsizei>(origins.size()), origins.data());
+    glDispatchCompute(groups[0], groups[1], 1);
+    glMemoryBarrier(GL_SHADER_STORAGE_BARRIER_BIT | GL_BUFFER_UPDATE_BARRIER_BIT);
+  }
+};
+
+/// A GL context that any thread may use. It is current on one thread at a time, and changing that is slow: so
+/// dispatches wait in a list, and whoever enters the context next submits them all.
+class Context {
+ public:
+  Context(EGLDisplay display, EGLContext context, bool owned)
+      : display_(display), context_(context, [=](EGLContext made) {
+          if (owned) eglDestroyContext(display, made);
+        }) {
+    waiting_.reserve(256);
+    info_ = enter(probe);
+  }
+  ~Context() {
+    clean_up([&] {
+      for (const auto& [source, program] : programs_) glDeleteProgram(program);
+    });
+  }
+
+  const GlesDeviceInfo& info() const { return info_; }
+  EGLDisplay display() const { return display_; }
+  EGLContext handle() const { return context_.get(); }
+
+  /// Calls `f` with the context current, after all that was enqueued.
+  template <class F>
+  std::invoke_result_t<F> enter(F f) {
+    const std::scoped_lock lock(mutex_);
+    const Current current(display_, handle());
+    for (const auto& dispatch : waiting_) dispatch->submit();
+    waiting_.clear();
+    return f();
+  }
+
+  /// `enter` for destructors. A context that cannot be entered frees its objects when it is destroyed.
+  template <class F>
+  void clean_up(F f) noexcept {
+    try {
+      enter(f);
+    } catch (const Error&) {
+    }
+  }
+
+  void enqueue(const std::shared_ptr<const Dispatch>& dispatch) {
+    const std::scoped_lock lock(mutex_);
+    if (waiting_.size() == waiting_.capacity()) enter([] {});
+    waiting_.push_back(dispatch);
+  }
+
+  /// The program for a compute shader, compiled on first use.
+  GLuint program(const std::string& source) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = programs_.find(source); found != programs_.end()) return found->second;
+    return programs_.emplace(source, enter([&] { return compile(source.c_str()); })).first->second;
+  }
+
+ private:
+  static GLuint compile(const char* source) {
+    const GLuint program = glCreateShaderProgramv(GL_COMPUTE_SHADER, 1, &source);
+    GLint linked = GL_FALSE;
+    glGetProgramiv(program, GL_LINK_STATUS, &linked);
+    if (linked == GL_TRUE) return program;
+    char log[1024] = {};
+    glGetProgramInfoLog(program, sizeof(log), nullptr, log);
+    glDeleteProgram(program);
+    throw Error(ErrorCode::device, "a shader does not compile: ", log);
+  }
+
+  EGLDisplay display_;
+  std::shared_ptr<void> context_;
+  GlesDeviceInfo info_;
+  std::recursive_mutex mutex_;
+  std::vector<std::shared_ptr<const Dispatch>> waiting_;
+  std::map<std::string, GLuint> programs_;
+};
+
+}  // namespace detail::gles
+
+}  // namespace nnrt

@@ -1,0 +1,154 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "nnrt/backends/gles/sources.hpp"
+#include "nnrt/core/view.hpp"
+
+namespace nnrt::detail::gles {
+
+/// Items in each work-group: the most that every device allows. No shader shares more than half of the 16 KiB that
+/// every device has.
+inline constexpr std::int64_t group_size = 128;
+
+/// The GLSL type that holds a `dtype`. An i64 is a pair of words, which can only be moved.
+constexpr std::string_view number_type(DType dtype) {
+  return is_float(dtype) ? "float" : dtype == i64 ? "ivec2" : "int";
+}
+
+inline std::string literal(float value) { return text("uintBitsToFloat(", std::bit_cast<std::uint32_t>(value), "u)"); }
+
+/// An expression for the offset of the element of `view` that is `index`-th in row-major order.
+inline std::string offset_in(const View& view, std::string_view index) {
+  const View runs = view.collapsed();
+  std::string sum = "0";
+  for (int axis = 0; axis < runs.shape.rank() && runs.shape.elements() > 0; ++axis) {
+    if (runs.strides[axis] == 0) continue;
+    sum += text(" + ", index, " / ", runs.shape.slice(axis + 1).elements(),
+                axis > 0 ? text(" % ", runs.shape[axis]) : "", " * ", runs.strides[axis]);
+  }
+  return sum;
+}
+
+/// `view` without its last `count` axes.
+constexpr View leading(const View& view, int count) {
+  const int rank = std::max(view.shape.rank() - count, 0);
+  return {view.dtype, view.shape.slice(0, rank), view.strides.slice(0, rank), view.offset};
+}
+
+/// Whether each four columns of `view` are floats that one aligned access can move.
+constexpr bool has_vectors(const View& view) {
+  if (!is_float(view.dtype) || view.columns() % 4 != 0 || view.strides[-1] != 1) return false;
+  for (int axis = 0; axis < view.shape.rank() - 1; ++axis) {
+    if (view.shape[axis] != 1 && view.strides[axis] % 4 != 0) return false;
+  }
+  return view.offset % 4 == 0;
+}
+
+/// One compute shader for one task: its source, its buffers and its size. Sizes are constants in the source, which
+/// spares the device divisions; only the addresses are left open.
+class Shader {
+ public:
+  Shader(std::string_view kernel, std::initializer_list<std::string_view> files) : name(kernel), files_(files) {}
+
+  std::string_view name;
+  std::vector<View> views;          ///< by binding: the task's operands, then its output
+  std::int64_t items = 0;           ///< to launch, at least
+  std::int64_t iterations = 0;      ///< of one item's loops, at most
+  bool transposes_weights = false;  ///< operand 1 is a constant [O, ...] that is to be stored as [..., O]
+
+  template <class... Parts>
+  Shader& define(std::string_view macro, const Parts&... value) {
+    defines_ += text("#define ", macro, " ", value..., "\n");
+    return *this;
+  }
+
+  /// Adds a line of code before the shader's files.
+  template <class... Parts>
+  void line(const Parts&... parts) {
+    generated_ += text(parts..., "\n");
+  }
+
+  /// Binds the next operand, and defines `id(offset)`.
+  Shader& reads(std::string_view id, const View& view) {
+    declare(id, view, "readonly ", false);
+    const std::string word = text(id, "_data[i / ", std::max<std::int64_t>(4 / size_of(view.dtype), 1), "]");
+    const std::string field = text(", ", bit_of(view.dtype), ", ", 8 * size_of(view.dtype), ")");
+    line(number_type(view.dtype), " ", id, "(int i) { i += ", origin(), "; return ",
+         size_of(view.dtype) >= 4         ? word
+         : view.dtype == f16              ? text("unpackHalf2x16(bitfieldExtract(", word, field, ").x")
+         : lowest(view.dtype).integer < 0 ? text("bitfieldExtract(int(", word, ")", field)
+                                          : text("int(bitfieldExtract(", word, field, ")"),
+         "; }");
+    return *this;
+  }
+
+  /// Binds the next operand, which holds floats, and defines `id4(offset, column)`. Unless `aligned` says that columns
+  /// are multiples of four, `id(offset)` is defined too.
+  Shader& reads_vectors(std::string_view id, const View& view, bool aligned = true) {
+    const std::string head = text("vec4 ", id, "4(int offset, int column) { ");
+    if (aligned && has_vectors(view)) {
+      declare(id, view, "readonly ", true);
+      line(head, "return ", view.dtype == f16 ? "widen(" : "(", id, "_data[(", origin(),
+           " + offset + column) >> 2]); }");
+      return *this;
+    }
+    reads(id, view);
+    line(head, "ivec4 i = offset + min(column + ivec4(0, 1, 2, 3), ", view.columns() - 1, ") * ", view.strides[-1],
+         "; return vec4(", id, "(i.x), ", id, "(i.y), ", id, "(i.z), ", id, "(i.w)); }");
+    return *this;
+  }
+
+  /// Binds the output, and defines `store(offset, value)` for one number, or for a vec4 if `vectors`.
+  void writes(const View& view, bool vectors) {
+    declare("y", view, "", vectors);
+    line("void store(int i, ", vectors ? "vec4" : number_type(view.dtype), " value) {\n  i += ", origin(), ";");
+    if (vectors) {
+      line("  y_data[i >> 2] = ", view.dtype == f16 ? "narrow(value);" : "value;");
+    } else if (size_of(view.dtype) >= 4) {
+      line("  y_data[i] = value;");
+    } else {
+      // The rest of the word belongs to other items, or to another tensor. llvmpipe gets bitfieldInsert wrong here.
+      const std::string word = text("y_data[i / ", 4 / size_of(view.dtype), "]");
+      const std::string_view mask = size_of(view.dtype) == 1 ? "0xffu" : "0xffffu";
+      const std::string_view bits = view.dtype == f16 ? "narrow(value, 0.0)" : "uint(value)";
+      line("  atomicAnd(", word, ", ~(", mask, " << ", bit_of(view.dtype), "));");
+      line("  atomicOr(", word, ", (", bits, " & ", mask, ") << ", bit_of(view.dtype), ");");
+    }
+    line("}");
+  }
+
+  std::string source() const {
+    std::string all = text("#version 310 es\nprecision highp float;\nprecision highp int;\n#define GROUP ", group_size,
+                           "\n", defines_, "uniform int origins[", views.size(), "];\n");
+    all.append(source::common).append(source::functions).append(generated_);
+    for (const std::string_view file : files_) all += file;
+    return all;
+  }
+
+ private:
+  /// Where element i starts in its word.
+  static std::string bit_of(DType dtype) { return text("((i * ", 8 * size_of(dtype), ") & 31)"); }
+
+  std::string origin() const { return text("origins[", views.size() - 1, "]"); }
+
+  void declare(std::string_view id, const View& view, std::string_view access, bool vectors) {
+    const std::string_view stored = vectors                   ? (view.dtype == f16 ? "uvec2" : "vec4")
+                                    : size_of(view.dtype) < 4 ? "uint"
+                                                              : number_type(view.dtype);
+    line("layout(std430, binding = ", views.size(), ") ", access, "buffer ", id, "_block { ", stored, " ", id,
+         "_data[]; };");
+    views.push_back(view);
+  }
+
+  std::vector<std::string_view> files_;
+  std::string defines_, generated_;
+};
+
+}  // namespace nnrt::detail::gles

@@ -1,0 +1,75 @@
+#ifndef GL_ES
+R"GLSL(
+#endif
+// Reductions, softmax and normalisation along the middle of [OUTER, LENGTH, INNER]. A TEAM of items shares each line.
+
+const int TEAMS = GROUP / TEAM;
+
+// Neighbouring items read neighbouring elements: of one line if it is dense, and otherwise of neighbouring lines.
+const int MEMBER_STEP = INNER == 1 ? 1 : TEAMS;
+int member() { return local_index() / MEMBER_STEP % TEAM; }
+int team() { return INNER == 1 ? local_index() / TEAM : local_index() % TEAMS; }
+
+#if TEAM > 1
+shared float partial[GROUP];
+
+// Leaves the whole team's `value` with each member.
+#define SHARE(value, combine)                                   \
+  {                                                             \
+    int first = local_index() - member() * MEMBER_STEP;         \
+    partial[local_index()] = value;                             \
+    memoryBarrierShared();                                      \
+    barrier();                                                  \
+    value = partial[first];                                     \
+    for (int i = 1; i < TEAM; ++i) {                            \
+      value = combine(value, partial[first + i * MEMBER_STEP]); \
+    }                                                           \
+    barrier();                                                  \
+  }
+#else
+#define SHARE(value, combine)
+#endif
+
+#define EACH(at) for (int at = start + member() * INNER; at < end; at += TEAM * INNER)
+
+void main() {
+  int line = group_index() * TEAMS + team();
+  bool wanted = line < OUTER * INNER;
+  int start = line / INNER * LENGTH * INNER + line % INNER;
+  int end = wanted ? start + LENGTH * INNER : 0;
+
+#if defined(COMBINE)
+  float total = IDENTITY;
+  EACH(at) total = COMBINE(total, x(at));
+  SHARE(total, COMBINE)
+#ifdef MEAN
+  total = LENGTH == 0 ? NAN : total / float(max(LENGTH, 1));
+#endif
+  if (wanted && member() == 0) emit(line, total);
+
+#elif defined(LOGARITHM)
+  float top = -INFINITY;
+  EACH(at) top = fn_max(top, x(at));
+  SHARE(top, fn_max)
+  float total = 0.0;
+  EACH(at) total += fn_exp(x(at) - top);
+  SHARE(total, fn_add)
+  EACH(at) emit(at, LOGARITHM ? x(at) - top - fn_log(total) : fn_exp(x(at) - top) / total);
+
+#else
+  float mean = 0.0;
+#ifdef CENTER
+  EACH(at) mean += x(at);
+  SHARE(mean, fn_add)
+  mean /= float(LENGTH);
+#endif
+  float squares = 0.0;
+  EACH(at) squares += (x(at) - mean) * (x(at) - mean);
+  SHARE(squares, fn_add)
+  float scale = fn_rsqrt(squares / float(LENGTH) + EPSILON);
+  EACH(at) emit(at, (x(at) - mean) * scale);
+#endif
+}
+#ifndef GL_ES
+)GLSL"
+#endif

@@ -1,0 +1,35 @@
+#ifndef GL_ES
+R"GLSL(
+#endif
+// Pooling, of four channels of one pixel for each item. One of MAX, AVERAGE, PADDED_AVERAGE and SUM is defined.
+void main() {
+  int item = item_index();
+  if (item >= ROWS * VECTORS) return;
+  int column = item % VECTORS * 4;
+  ivec4 corner = corner_of(item / VECTORS);
+#ifdef MAX
+  vec4 total = vec4(-INFINITY);
+#else
+  vec4 total = vec4(0);
+#endif
+  int count = 0;
+  for (int tap = 0; tap < TAPS; ++tap) {
+    int start = offset_of(corner, tap);
+#if defined(AVERAGE)
+    count += int(start >= 0);
+#elif defined(PADDED_AVERAGE)
+    count += int(all(lessThan(place_of(corner, tap), LENGTHS + AFTER)));
+#endif
+    if (start < 0) continue;
+    vec4 value = x4(start, column);
+#ifdef MAX
+    for (int lane = 0; lane < 4; ++lane) total[lane] = fn_max(total[lane], value[lane]);
+#else
+    total += value;
+#endif
+  }
+  emit4(item / VECTORS, column, total / float(max(count, 1)));
+}
+#ifndef GL_ES
+)GLSL"
+#endif

@@ -1,0 +1,110 @@
+#include <future>
+#include <numeric>
+#include <vector>
+
+#include "runtime/fixtures.hpp"
+
+namespace nnrt::test {
+namespace {
+
+tools::AnyRuntime gles_runtime(const Gles::Options& gles, const std::vector<std::string>& order = {"gles"}) {
+  tools::AllBackends::Options options;
+  std::get<Gles::Options>(options) = gles;
+  return tools::AllBackends::runtime(order, options);
+}
+
+TEST_CASE("a device is chosen by name, and GPUs come first") {
+  const std::vector<Gles::DeviceInfo> devices = Gles::devices();
+  REQUIRE(!devices.empty());
+  CHECK(std::ranges::is_partitioned(devices, &Gles::DeviceInfo::gpu));
+  CHECK(Gles::Device().name() == devices.front().name);
+  CHECK(Gles::Device({.device = devices.back().name}).name() == devices.back().name);
+  CHECK_REFUSED("no OpenGL ES device matches 'abacus'", Gles::Device({.device = "abacus"}));
+}
+
+TEST_CASE("the user's own context and buffer are used, and the context stays current") {
+  const Gles::Device other;
+  const auto theirs = TensorHandle<Gles>(runtime_of("gles").device<Gles>(), f32, {4});
+  const detail::gles::Current current(other.display(), other.context());
+  const Floats values{0, 0, 0, 0, 1, 2, 3, 4};
+  GLuint buffer = 0;
+  glGenBuffers(1, &buffer);
+  glBindBuffer(GL_SHADER_STORAGE_BUFFER, buffer);
+  glBufferData(GL_SHADER_STORAGE_BUFFER, 32, values.data(), GL_STATIC_DRAW);
+  {
+    auto net = gles_runtime({.display = other.display(), .context = other.context()}).load(affine({4}));
+    CHECK_REFUSED("not aligned", net.input(0).import(Address<Gles>{{buffer}, 4}));
+    CHECK_REFUSED("16 are needed", net.input(0).import(Address<Gles>{{buffer}, 32}));
+    CHECK_REFUSED("has no buffer", net.input(0).import(Address<Gles>{{buffer + 1000}}));
+    CHECK_REFUSED("another context", net.input(0).import(theirs));
+    net.input(0).import(Address<Gles>{{buffer}, 16});
+    net.run();
+    CHECK(net.output(0).read().to<float>() == Floats{3, 5, 7, 9});
+    const auto elsewhere = [&] { return error_of([&] { net.output(0).read(); }); };
+    CHECK(std::async(std::launch::async, elsewhere).get() == "the GL context is current on another thread");
+  }
+  theirs.read();
+  CHECK((eglGetCurrentContext() == other.context() && glIsBuffer(buffer) == GL_TRUE));
+}
+
+TEST_CASE("what it lacks falls to the next backend, with the reason") {
+  const Build build = [](Network& net) { return relu(cumulative_sum(softmax(input(net, f32, {3, 8})), 1)); };
+  Network network;
+  network.graph.output("y", build(network));
+  CHECK_REFUSED("gles: it has no cumsum", runtime_of("gles").load(network));
+  auto net = gles_runtime({}, {"gles", "cpu"}).load(network);
+  const std::vector<StepInfo> steps = net.steps();
+  const auto sums = std::ranges::find(steps, "cumsum", &StepInfo::op);
+  REQUIRE(sums != steps.end());
+  CHECK((steps[0].backend == "gles" && sums->backend == "cpu" && sums->refusals == "gles: it has no cumsum"));
+  const Weights inputs = inputs_for(network);
+  net.input(0).write(inputs.begin()->second);
+  net.run();
+  CHECK(difference(net.output(0).read(), reference(network, inputs)[0]) < 2e-5);
+}
+
+TEST_CASE("a tensor larger than a shader may reach is refused") {
+  CHECK_REFUSED("is too large for",
+                runtime_of("gles").load(affine({runtime_of("gles").device<Gles>().max_allocation() / 4 + 1})));
+}
+
+TEST_CASE("more work-groups than one axis is sure to allow") {
+  constexpr std::int64_t size = 2901;  // odd, so that each element is an item
+  Graph g;
+  g.output("y", g.input("a", f32, {size, 1}) * size + g.input("b", f32, {size}));
+  auto net = runtime_of("gles").load(g);
+  Floats counts(size);
+  std::iota(counts.begin(), counts.end(), 0.0F);
+  for (auto operand : net.inputs()) operand.write(counts);
+  net.run();
+  std::int64_t next = 0;
+  std::int64_t wrong = 0;
+  for (const float value : net.output(0).map<const float>()) wrong += value != static_cast<float>(next++);
+  CHECK((next == size * size && wrong == 0));
+}
+
+TEST_CASE("halves are stored in whole vectors, and beside their neighbours") {
+  for (const std::int64_t channels : {8, 7}) {
+    const Build build = [=](Network& net) {
+      const Value x = relu(conv2d(input(net, f32, {1, 9, 9, 4}), constant(net, f32, {channels, 3, 3, 4})));
+      const Value y = conv2d(x, constant(net, f32, {channels, 3, 3, 1}), {.padding = 1, .groups = channels});
+      const Value both = max_pool(concat({x, y + x}, -1));
+      return dense(flatten(both), constant(net, f32, {5, both.shape().elements()}));
+    };
+    check(build, {.only = "gles", .precision = Precision::fp16});
+  }
+}
+
+TEST_CASE("bytes are cast and masks applied on the device") {
+  Network network;
+  const Value pixels = cast(input(network, u8, {5, 7}), f32) + cast(input(network, i16, {7}), f32);
+  network.graph.output("y", dropout(pixels, 0.5F, 1).value);
+  auto net = runtime_of("gles").load(network);
+  const Weights inputs = inputs_for(network);
+  for (auto operand : net.inputs()) operand.write(inputs.at(operand.name()));
+  net.run();
+  CHECK(net.output(0).read() == reference(network, inputs)[0]);
+}
+
+}  // namespace
+}  // namespace nnrt::test
