@@ -12,6 +12,7 @@ install_packages() {
   done
   ((${#missing[@]})) || return 0
   echo "Installing with apt-get: ${missing[*]}"
+  installed_packages=yes
   ((EUID == 0)) || as_root=(sudo)
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
@@ -28,7 +29,14 @@ install_build_packages() {
   install_packages "$catch2"
 }
 
-# configure FOLDER [MESON_OPTION...]
+install_test_packages() { install_build_packages libonnx-testdata libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri "$@"; }
+
+# configure FOLDER [MESON_OPTION...]: again if packages were just installed, so that Meson finds them.
 configure() {
-  [[ -f $1/build.ninja ]] || meson setup "$@" >/dev/null || { meson setup "$@" && false; }
+  local again=() log
+  if [[ -f $1/build.ninja ]]; then
+    [[ ${installed_packages:-} ]] || return 0
+    again=(--reconfigure)
+  fi
+  log=$(meson setup "${again[@]}" "$@") || { echo "$log" && false; }
 }

@@ -19,7 +19,7 @@ void on_each_backend(F f) {
   tools::AllBackends::for_each([&]<class B>() {
     if (!is_selected(B::name)) return;
     INFO("on " << B::name);
-    f.template operator()<B>(runtime_of(std::string(B::name)));
+    f.template operator()<B>(runtime_of(B::name));
   });
 }
 

@@ -33,7 +33,7 @@ TEST_CASE("the static and the run-time executor give the same bits") {
   tools::AllBackends::for_each([&]<class B>() {
     if constexpr (Implements<B, op::Conv>) {
       if (!is_selected(B::name)) return;
-      const tools::AnyRuntime& runtime = runtime_of(std::string(B::name));
+      const tools::AnyRuntime& runtime = runtime_of(B::name);
       StaticExecutor<classifier, B> fixed(runtime, weights);
       auto loaded = runtime.load(network);
       CHECK(loaded.steps().size() == fixed.steps);

@@ -124,11 +124,12 @@ Weights inputs_for(const Network& network, Weights given) {
   return given;
 }
 
-const tools::AnyRuntime& runtime_of(const std::string& backend) {
+const tools::AnyRuntime& runtime_of(std::string_view backend) {
   // Never destroyed: a driver may be gone before static destructors run.
   static auto* const runtimes = new std::map<std::string, tools::AnyRuntime>();
-  if (!runtimes->contains(backend)) runtimes->emplace(backend, tools::AllBackends::runtime({backend}));
-  return runtimes->at(backend);
+  const std::string name(backend);
+  if (!runtimes->contains(name)) runtimes->emplace(name, tools::AllBackends::runtime({name}));
+  return runtimes->at(name);
 }
 
 void check_on(const tools::AnyRuntime& runtime, const Build& build, const CheckOptions& options) {
@@ -153,7 +154,7 @@ bool is_selected(std::string_view backend) {
 void check(const Build& build, const CheckOptions& options) {
   tools::AllBackends::for_each([&]<class B>() {
     if (options.only.empty() ? is_selected(B::name) : options.only == B::name) {
-      check_on(runtime_of(std::string(B::name)), build, options);
+      check_on(runtime_of(B::name), build, options);
     }
   });
 }
