@@ -30,9 +30,9 @@ INLINE int multiply_add(int a, int b, int sum) {
 #if defined(PTX)
   __asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
   return sum;
-#elif defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
+#elif defined(KHR_DOT) && defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
   return sum + dot_4x8packed_ss_int(as_uint(a), as_uint(b));
-#elif defined(cl_arm_integer_dot_product_int8)
+#elif defined(ARM_DOT)
 #pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
   return sum + arm_dot(as_char4(a), as_char4(b));
 #else

@@ -106,6 +106,9 @@ inline Launch staged_launch(const OpenClDeviceInfo& device, const Product& produ
   if (product.filter_input) product.filter_input(launch, unit);
   if (mma) launch.define("STAGES", tiling.stages).define("STAGES_IN_FLIGHT", tiling.stages - 2);
   if (product.is_bytes()) {
+    // The device is asked, since some compilers define the macros of extensions that it lacks.
+    if (device.has("cl_khr_integer_dot_product")) launch.define("KHR_DOT");
+    if (device.has("cl_arm_integer_dot_product_int8")) launch.define("ARM_DOT");
     launch.define("DOT")
         .define("X_KIND", dtype == u8 ? "\"u8\"" : "\"s8\"")
         .define("WEIGHT_ZERO", product.weights.zero != packing.shift ? 1 : 0);
