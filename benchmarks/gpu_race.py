@@ -143,7 +143,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("build/race"), help="where the exports are kept")
     parser.add_argument("--export-only", action="store_true")
     parser.add_argument("--json", type=Path, help="also write the results here")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
 
     cases = [(name, int(batch)) for name, batch in (case.split(":") for case in args.cases)]
     cells = [Cell(name, batch, precision, args.work) for name, batch in cases for precision in args.precision]
