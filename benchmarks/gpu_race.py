@@ -23,6 +23,7 @@ from pathlib import Path
 import networks
 import numpy as np
 import torch
+import torch._inductor.config
 
 RACE = [f"{name}:{batch}" for name in ("resnet50", "mobilenet_v2", "vit_b_16", "bert") for batch in (1, 32)]
 
@@ -80,7 +81,8 @@ class Peer:
 
     def __init__(self, cell: Cell) -> None:
         torch.set_num_threads(1)
-        torch.backends.cudnn.benchmark = True
+        torch._inductor.config.freezing = True  # as an option of torch.compile it would come too late for the tracer
+        torch._inductor.config.compile_threads = 1  # every core has a cell already
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cuda.matmul.allow_tf32 = False
         model, inputs = networks.build(cell.name, cell.batch)
@@ -94,7 +96,7 @@ class Peer:
             move(torch.double)
             self.exact = self.model(*self.inputs).cpu().numpy()
             move(torch.half if cell.precision == "fp16" else torch.float)
-            self.compiled = torch.compile(self.model, options={"freezing": True})
+            self.compiled = torch.compile(self.model)
             self.compiled(*self.inputs)
         self.cell = cell
         Peer.current = self
@@ -117,7 +119,8 @@ def prepare_peer(cell: Cell) -> None:
 
 
 def measure_peer() -> Result:
-    # cuDNN's choices are cached by thread. A new one makes them again, now that nothing else is using the card.
+    # cuDNN's choices are cached by thread. A new one makes them by timing, now that nothing else is using the card.
+    torch.backends.cudnn.benchmark = True
     with ThreadPoolExecutor(1) as fresh:
         return fresh.submit(Peer.current.measure).result()
 
@@ -176,8 +179,10 @@ def main() -> None:
             flush=True,
         )
         rows.append({**asdict(cell), "work": None, "pytorch": asdict(theirs), "nnrt": asdict(ours)})
-    if args.json:
-        args.json.write_text(json.dumps(rows, indent=1))
+        if args.json:
+            args.json.write_text(json.dumps(rows, indent=1))
+    for peer in peers:
+        peer.shutdown()
 
 
 if __name__ == "__main__":
