@@ -18,6 +18,7 @@ struct Case {
 struct Picky {
   std::size_t pick = 0;
   std::size_t offered = 0;
+  std::string picked;
   std::string prefix;
   std::string problem_prefix;
   tools::AnyRuntime runtime;
@@ -37,9 +38,8 @@ struct Picky {
                            [&](const std::string& name) { return name.starts_with(prefix); });
       std::ranges::sort(names);
       offered = std::max(offered, names.size());
-      return names.empty()
-                 ? 0
-                 : static_cast<std::size_t>(std::ranges::find(variants, names[pick % names.size()]) - variants.begin());
+      picked = names.empty() ? variants[0] : names[pick % names.size()];
+      return static_cast<std::size_t>(std::ranges::find(variants, picked) - variants.begin());
     };
     return tools::AllBackends::runtime({"opencl"}, options);
   }
@@ -91,6 +91,28 @@ TEST_CASE("every tiled product agrees with the plain loops", "[kernels]") {
 TEST_CASE("every register-blocked product agrees with the plain loops", "[kernels]") {
   Picky(DeviceFamily::mali, "blocked").check_all(product_cases());
   Picky(DeviceFamily::cpu, "blocked").check_all(product_cases());
+}
+
+TEST_CASE("products of halves agree with the plain loops, and are summed as floats", "[kernels]") {
+  Picky picky(DeviceFamily::mali, "blocked");
+  if (!picky.runtime.device<OpenCl>().info().has("cl_khr_fp16")) {
+    WARN("this device has no arithmetic on halves");
+    return;
+  }
+  // 4096 ones: a sum of halves would stop growing at 2048.
+  Tensor ones(f32, {4, 4096});
+  std::ranges::fill(ones.values<float>(), 1.0F);
+  const auto sum = [&](Network& net) {
+    return dense(net.graph.input("x", f16, {4, 4096}), net.constant(ones.cast(f16)));
+  };
+  const Case padded = float_conv({2, 9, 11, 24}, {37, 3, 2, 24}, {.padding = 1}, Precision::fp16);
+  for (picky.pick = 1; picky.pick < 8; picky.pick += 2) {  // by name, each follows its twin that widens
+    check_on(picky.runtime, padded.build, padded.options);
+    CHECK(picky.picked.ends_with("-half"));
+  }
+  picky.pick = 1;
+  check_on(picky.runtime, sum, {.inputs = {{"x", ones.cast(f16)}}});
+  CHECK(picky.picked.ends_with("-half"));
 }
 
 TEST_CASE("every tensor-core product agrees with the plain loops", "[kernels]") {

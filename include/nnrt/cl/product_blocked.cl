@@ -6,6 +6,23 @@ R"CL(
 
 #define PANEL (VECTORS * LANES)
 
+#ifdef HALF_PRODUCTS  // halves stay packed in their registers and are multiplied as they are; UNIT and LANES are 4
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+typedef half Input;
+typedef half4 Inputs;
+typedef half4 Weights;
+#define load_inputs(at) as_half4(*(global const ushort4*)(at))
+#define load_weights load_inputs
+#define multiply(input, weights) convert_float4((input) * (weights))
+#else
+typedef X_NUMBER Input;
+typedef X_VECTOR Inputs;
+typedef Result Weights;
+#define load_inputs load_x
+#define load_weights(at) TO_RESULT(load_w(at))
+#define multiply(input, weights) ((SUM_TYPE)(input) - (INTEGER ? p.input_zero : 0)) * (weights)
+#endif
+
 kernel void product_blocked(TENSOR(x), TENSOR(w), TENSOR(zeros), Product p GENERATED_PARAMS) {
   OPEN(X_STORED, x);
   OPEN(W_STORED, w);
@@ -31,16 +48,15 @@ kernel void product_blocked(TENSOR(x), TENSOR(w), TENSOR(zeros), Product p GENER
     }
     for (int channel = 0; channel < p.channels.value; channel += UNIT) {
       union {
-        X_VECTOR all;
-        X_NUMBER each[UNIT];
+        Inputs all;
+        Input each[UNIT];
       } inputs[BLOCK_M];
-      UNROLL for (int i = 0; i < BLOCK_M; ++i) inputs[i].all = load_x(pixels[i] + channel);
+      UNROLL for (int i = 0; i < BLOCK_M; ++i) inputs[i].all = load_inputs(pixels[i] + channel);
       UNROLL for (int u = 0; u < UNIT; ++u, w += PANEL) {
-        Result weights[VECTORS];
-        UNROLL for (int j = 0; j < VECTORS; ++j) weights[j] = TO_RESULT(load_w(w + j * LANES));
+        Weights weights[VECTORS];
+        UNROLL for (int j = 0; j < VECTORS; ++j) weights[j] = load_weights(w + j * LANES);
         UNROLL for (int i = 0; i < BLOCK_M; ++i) {
-          const SUM_TYPE input = (SUM_TYPE)inputs[i].each[u] - (INTEGER ? p.input_zero : 0);
-          UNROLL for (int j = 0; j < VECTORS; ++j) sums[i][j] += input * weights[j];
+          UNROLL for (int j = 0; j < VECTORS; ++j) sums[i][j] += multiply(inputs[i].each[u], weights[j]);
         }
       }
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ struct Product {
   int spatial_axes = 0;  ///< 0 if each row is one pixel, else 2 or 3
   bool transposed = false;
   std::array<Axis, 3> axes = {};
+  bool half_products = false;  ///< multiplies halves without widening them; the sums are still floats
   /// Adds what product.cl needs to filter x, so many channels at a time, as it is read.
   std::function<void(Launch&, int lanes)> filter_input = {};
 
@@ -41,6 +43,12 @@ struct Product {
     if (tiling.items() > device.max_group || tiling.local_bytes() > device.local_bytes) return false;
     if (tiling.kernel == Tiling::mma) return device.tensor_cores && (is_bytes() || weights.view.dtype == f16);
     return tiling.kernel == Tiling::blocked || is_bytes() || is_float(x.dtype);
+  }
+
+  /// Only by constant weights: the product of two activations, such as attention's, may pass the range of a half.
+  bool allows_half_products(const OpenClDeviceInfo& device, const Tiling& tiling) const {
+    return device.has("cl_khr_fp16") && tiling.kernel == Tiling::blocked && tiling.items() > 1 && x.dtype == f16 &&
+           weights.view.dtype == f16 && weights.constant && unit({4}) == 4;
   }
 
   /// Bytes for each element of the depth, in the kernel's local memory.
@@ -83,6 +91,7 @@ inline Launch blocked_launch(Preparation<OpenCl>& preparation, const Product& pr
       .define("UNIT", unit)
       .define("X_VECTOR", number_type(product.x.dtype, unit));
   launch.reads("x", product.x.dtype, unit).reads("w", packing.dtype, tiling.tile_k);
+  if (product.half_products) launch.define("HALF_PRODUCTS");
   const ProductSize& size = product.size;
   return launch.groups({ceil_div(size.rows, tiling.tile_m), ceil_div(size.columns, tiling.tile_n), size.matrices},
                        {tiling.tile_m / tiling.block_m, tiling.tile_n / tiling.block_n});
@@ -174,14 +183,18 @@ inline std::vector<Variant> product_variants(Preparation<OpenCl>& preparation, c
     const bool contends =
         blocked ? native && (prefers_registers(device.family) || !(product.is_bytes() || is_float(product.x.dtype)))
                 : device.family != DeviceFamily::cpu && (tiling.kernel == Tiling::mma) == tensor_cores;
-    if (!oracle && !contends) continue;
-    const auto make = [&preparation, &product, &tiling] {
+    const auto make = [&preparation, &product, &tiling](bool half_products) {
+      Product variant = product;
+      variant.half_products = half_products;
       Recipe recipe;
-      add_product(preparation, product, tiling, recipe);
+      add_product(preparation, variant, tiling, recipe);
       return recipe;
     };
-    variants.push_back(
-        {tiling.name(), estimate(device, tiling, product.size, product.depth_bytes(tiling)), make, oracle});
+    const double cost = estimate(device, tiling, product.size, product.depth_bytes(tiling));
+    // First, so that it wins the tie with its twin.
+    if (native && product.allows_half_products(device, tiling))
+      variants.push_back({tiling.name() + "-half", cost, std::bind_front(make, true)});
+    if (oracle || contends) variants.push_back({tiling.name(), cost, std::bind_front(make, false), oracle});
   }
   return variants;
 }
