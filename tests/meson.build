@@ -12,7 +12,8 @@ suites = {
   'core': {'sources': ['core/types_test.cpp', 'io/tensor_files_test.cpp', 'io/tosa_test.cpp',
     'passes/constexpr_test.cpp']},
   'runtime': {'dependencies': [check_dep], 'sources': [
-    'passes/passes_test.cpp', 'runtime/executor_test.cpp', 'runtime/handles_test.cpp', 'runtime/memory_test.cpp']},
+    'passes/passes_test.cpp', 'runtime/executor_test.cpp', 'runtime/faults_test.cpp', 'runtime/handles_test.cpp',
+    'runtime/memory_test.cpp', 'support/allocations.cpp', opencl.found() ? 'support/opencl_calls.cpp' : []]},
   'static': {'dependencies': [check_dep], 'sources': ['static/static_test.cpp']},
   'operators': {'dependencies': [check_dep], 'sources': [
     'operators/elementwise_test.cpp', 'operators/movement_test.cpp', 'operators/products_test.cpp',
@@ -21,7 +22,8 @@ suites = {
     'sources': ['layers/catalog_test.cpp', 'layers/float_test.cpp', 'layers/quantized_test.cpp']},
   'readers': {'dependencies': [check_dep, readers_dep],
     'sources': ['readers/onnx_test.cpp', 'readers/onnx_suite_test.cpp', 'readers/tflite_test.cpp']},
-  'cpu': {'dependencies': [check_dep], 'sources': ['cpu/device_test.cpp', 'cpu/numbers_test.cpp', 'cpu/sweep_test.cpp']},
+  'cpu': {'dependencies': [check_dep], 'sources': [
+    'cpu/device_test.cpp', 'cpu/numbers_test.cpp', 'cpu/sweep_test.cpp', 'support/allocations.cpp']},
 }
 
 if opencl.found()

@@ -1,17 +1,14 @@
 #include <atomic>
-#include <cstdlib>
-#include <new>
 #include <thread>
 
 #include "operators/random_cases.hpp"
+#include "support/faults.hpp"
 #include "support/guarded.hpp"
 
 using namespace nnrt;
 using namespace nnrt::test;
 
 namespace {
-
-std::atomic<int> allocations = 0;
 
 tools::AnyRuntime runtime_with(const Cpu::Options& cpu) {
   tools::AllBackends::Options options;
@@ -57,31 +54,12 @@ std::vector<Tensor> results_with(const Cpu::Options& options) {
 
 int allocations_in_a_run(tools::AnyExecutor executor) {
   executor.run();  // binds
-  const int before = allocations;
+  const int before = allocations_of_all_threads;
   executor.run();
-  return allocations - before;
+  return allocations_of_all_threads - before;
 }
 
 }  // namespace
-
-// Not inlined, so that the compiler does not take `free` for the wrong partner of `new`.
-__attribute__((noinline)) void* operator new(std::size_t bytes) {
-  ++allocations;
-  if (void* memory = std::malloc(bytes + 1)) return memory;
-  throw std::bad_alloc();
-}
-__attribute__((noinline)) void* operator new(std::size_t bytes, std::align_val_t alignment) {
-  ++allocations;
-  const auto unit = static_cast<std::size_t>(alignment);
-  if (void* memory = std::aligned_alloc(unit, (bytes / unit + 1) * unit)) return memory;
-  throw std::bad_alloc();
-}
-__attribute__((noinline)) void operator delete(void* memory) noexcept { std::free(memory); }
-__attribute__((noinline)) void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-__attribute__((noinline)) void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
-__attribute__((noinline)) void operator delete(void* memory, std::size_t, std::align_val_t) noexcept {
-  std::free(memory);
-}
 
 TEST_CASE("results have the same bits on any number of threads") {
   const std::vector<Tensor> alone = results_with({.threads = 1});
