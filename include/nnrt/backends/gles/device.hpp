@@ -165,6 +165,7 @@ class Gles::Device {
   static void store(const Address<Gles>& to, std::span<const std::byte> from) {
     glBindBuffer(GL_COPY_WRITE_BUFFER, to.buffer.name);
     glBufferSubData(GL_COPY_WRITE_BUFFER, to.offset, std::ssize(from), from.data());
+    glFinish();  // NVIDIA's driver was seen to lose a write that closely followed another to the same buffer
   }
 
   template <class F>
