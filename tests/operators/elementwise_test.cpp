@@ -39,7 +39,7 @@ TEST_CASE("every function of NaN, infinities, zeros and ties") {
   check_functions(Fn::neg, Fn::less_equal, argument, {.inputs = {{"a", a}, {"b", special}}});
 }
 
-TEST_CASE("every function of integers") {
+TEST_CASE("every function of integers", "[integers]") {
   check_functions(Fn::neg, Fn::shift_right, [](Network& net) { return input(net, i32, {1003}); });
 }
 

@@ -23,7 +23,7 @@ inline std::vector<Tensor> run(const Model& model, const std::vector<Tensor>& in
   for (std::size_t i = 0; i < inputs.size(); ++i) net.input(i).write(inputs[i]);
   net.run();
   std::vector<Tensor> outputs;
-  for (tools::AnyHandle output : net.outputs()) outputs.push_back(output.read());
+  for (const tools::AnyHandle& output : net.outputs()) outputs.push_back(output.read());
   return outputs;
 }
 

@@ -79,8 +79,9 @@ inline Recipe depthwise(Preparation<OpenCl>& preparation, const op::Conv& conv, 
     const std::string name = text("depthwise-", block.y, "x", block.x, "x", block.lanes, "-items", block.items);
     if (!plain && (span_x > 16 || span_y > 16 || std::ranges::count(variants, name, &Variant::name) > 0)) continue;
     // Larger blocks load less for each output, but need enough items left to keep every compute unit busy.
-    const auto items = static_cast<double>(shape[0] * ceil_div(extent[1], block.y) * ceil_div(extent[2], block.x) *
-                                           shape[-1] / block.lanes);
+    const std::int64_t vectors = shape[-1] / block.lanes;
+    const auto items =
+        static_cast<double>(shape[0] * ceil_div(extent[1], block.y) * ceil_div(extent[2], block.x) * vectors);
     const auto work =
         static_cast<double>((plain ? window.taps() : span_y * span_x) + window.taps() * (1 + block.y * block.x / 4.0));
     const double busy = static_cast<double>(device.compute_units) * (cpu ? 1 : 512);

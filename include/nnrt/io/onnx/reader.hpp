@@ -32,8 +32,10 @@ inline constexpr std::span<const Operator> operator_tables[] = {
 /// Finds every operator that has no meaning, in the graph and in all that it can call.
 class SupportCheck {
  public:
-  explicit SupportCheck(const Program& program) : program_(program) {
-    open_.emplace_back(&program.model.graph, &program.model.opsets);
+  explicit SupportCheck(const Program& program) : program_(program) {}
+
+  void refuse_missing() {
+    open_.emplace_back(&program_.model.graph, &program_.model.opsets);
     while (!open_.empty()) {
       const auto [graph, opsets] = open_.back();
       open_.pop_back();
@@ -113,7 +115,7 @@ Model OnnxReader<Unused>::read(const detail::FileBytes& file, const OnnxOptions&
   for (const std::span<const Operator> table : operator_tables) {
     for (const Operator& row : table) program->operators.emplace(row.name, &row);
   }
-  SupportCheck{*program};
+  SupportCheck(*program).refuse_missing();
   const GraphProto& graph = program->model.graph;
   const auto body = [program](Network& network, std::span<const Value> arguments) {
     std::int64_t steps = 0;
