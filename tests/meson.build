@@ -9,19 +9,19 @@ check_dep = declare_dependency(dependencies: backends_dep,
 
 # One executable for each area, so that a change to one part rebuilds and relinks little.
 suites = {
-  'core': {'sources': ['core/types_test.cpp', 'io/tensor_files_test.cpp', 'io/tosa_test.cpp',
+  'core': {'sources': ['core/types_test.cpp', 'io/cache_files_test.cpp', 'io/tensor_files_test.cpp', 'io/tosa_test.cpp',
     'passes/constexpr_test.cpp']},
   'runtime': {'dependencies': [check_dep], 'sources': [
     'passes/passes_test.cpp', 'runtime/executor_test.cpp', 'runtime/faults_test.cpp', 'runtime/handles_test.cpp',
     'runtime/memory_test.cpp', 'support/allocations.cpp', opencl.found() ? 'support/opencl_calls.cpp' : []]},
   'static': {'dependencies': [check_dep], 'sources': ['static/static_test.cpp']},
   'operators': {'dependencies': [check_dep], 'sources': [
-    'operators/elementwise_test.cpp', 'operators/movement_test.cpp', 'operators/products_test.cpp',
-    'operators/random_test.cpp', 'operators/reductions_test.cpp']},
+    'operators/elementwise_test.cpp', 'operators/indices_test.cpp', 'operators/movement_test.cpp',
+    'operators/products_test.cpp', 'operators/random_test.cpp', 'operators/reductions_test.cpp']},
   'layers': {'dependencies': [check_dep, readers_dep], 'args': ['-DNNRT_DOCS="@0@"'.format(meson.project_source_root() / 'docs')],
     'sources': ['layers/catalog_test.cpp', 'layers/float_test.cpp', 'layers/quantized_test.cpp']},
-  'readers': {'dependencies': [check_dep, readers_dep],
-    'sources': ['readers/onnx_test.cpp', 'readers/onnx_suite_test.cpp', 'readers/tflite_test.cpp']},
+  'readers': {'dependencies': [check_dep, readers_dep], 'sources': [
+    'readers/limits_test.cpp', 'readers/onnx_test.cpp', 'readers/onnx_suite_test.cpp', 'readers/tflite_test.cpp']},
   'cpu': {'dependencies': [check_dep], 'sources': [
     'cpu/device_test.cpp', 'cpu/numbers_test.cpp', 'cpu/sweep_test.cpp', 'support/allocations.cpp']},
 }
@@ -37,6 +37,8 @@ foreach name, suite : suites
   test(name, executable(name + '_tests', suite['sources'], cpp_args: suite.get('args', []),
     dependencies: [test_dep] + suite.get('dependencies', []), override_options: quick), timeout: 1800)
 endforeach
+
+subdir('fuzz')
 
 static_library('right_shape', 'static/wrong_shape.cpp', dependencies: example_dep)
 test('a wrong shape does not compile', find_program('static/expect_compile_error'), timeout: 300,

@@ -34,7 +34,7 @@ std::vector<double> sorted_times(int runs, F f) {
 int bench(const Request& request) {
   const AnyRuntime runtime = make_runtime(request);
   const auto opened = Clock::now();
-  const Job job(request, false);
+  Job job(request, false);
   AnyExecutor executor = runtime.load(job.model, job.options);
   std::vector<Tensor> outputs;
   for (const AnyHandle& output : executor.outputs()) outputs.emplace_back(output.dtype(), output.shape());

@@ -32,14 +32,14 @@ const TensorInfo* named_input(const Model& model, std::string_view argument) {
   return found;
 }
 
-Weights read_inputs(const Model& model, const std::vector<std::string>& arguments) {
+Weights read_inputs(const Model& model, const std::vector<std::string>& arguments, const Limits& limits) {
   Weights inputs;
   std::vector<std::string> in_order;
   for (const std::string& argument : arguments) {
     const TensorInfo* input = named_input(model, argument);
     if (input == nullptr) {
       in_order.push_back(argument);
-    } else if (!inputs.emplace(input->name, read_npy(argument.substr(input->name.size() + 1))).second) {
+    } else if (!inputs.emplace(input->name, read_npy(argument.substr(input->name.size() + 1), limits)).second) {
       throw wrong("the input '", input->name, "' is given twice");
     }
   }
@@ -51,7 +51,7 @@ Weights read_inputs(const Model& model, const std::vector<std::string>& argument
     while (next != model.inputs().end() && inputs.contains(next->name)) ++next;
     if (next == model.inputs().end())
       throw wrong("the model takes ", model.inputs().size(), " inputs, not ", arguments.size());
-    inputs.emplace(next->name, read_npy(file));
+    inputs.emplace(next->name, read_npy(file, limits));
   }
   return inputs;
 }
@@ -134,7 +134,7 @@ std::string device_name(const AnyRuntime& runtime) {
 }
 
 Job::Job(const Request& request, bool need_files)
-    : model(read_model(request.model)), inputs(read_inputs(model, request.inputs)) {
+    : model(read_model(request.model, request.limits)), inputs(read_inputs(model, request.inputs, request.limits)) {
   options.values = inputs;
   options.precision = request.precision == "fp16" ? Precision::fp16 : Precision::fp32;
   if (request.no_fuse) options.passes = Passes::none();
@@ -146,17 +146,15 @@ Job::Job(const Request& request, bool need_files)
       throw wrong("--shape makes '", input.name, "' ", given->second, ", but its file holds ", file->second.type());
     }
     if (need_files) throw wrong("the input '", input.name, "' needs a file: give it with --input");
-    const std::optional<Shape> shape = given != options.shapes.end() ? given->second
-                                       : input.default_shape         ? input.default_shape
-                                                                     : input.shape;
-    if (!shape || std::ranges::count(*shape, -1) > 0) continue;  // load says which shape is missing
-    detail::check_size(input.name, {input.dtype, *shape}, {});
-    inputs.emplace(input.name, random_input({input.dtype, *shape}));
   }
 }
 
-void Job::write_inputs(const AnyExecutor& executor) const {
-  for (AnyHandle input : executor.inputs()) input.write(inputs.at(input.name()));
+void Job::write_inputs(const AnyExecutor& executor) {
+  for (AnyHandle input : executor.inputs()) {
+    // Made only now, so that a model that is refused costs no memory for them.
+    if (!inputs.contains(input.name())) inputs.emplace(input.name(), random_input({input.dtype(), input.shape()}));
+    input.write(inputs.at(input.name()));
+  }
 }
 
 void write_text(const std::filesystem::path& path, const std::string& text) {

@@ -21,7 +21,7 @@ struct Job {
   /// Inputs with no file are an error if `need_files`, and are otherwise seeded random values.
   Job(const Request& request, bool need_files);
 
-  void write_inputs(const AnyExecutor& executor) const;
+  void write_inputs(const AnyExecutor& executor);
 };
 
 /// Writes text to a file, or throws.

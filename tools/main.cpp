@@ -26,6 +26,15 @@ void add_model_options(CLI::App& command, Request& request) {
   command.add_option("MODEL", request.model, "a .onnx or .tflite file")->required();
   command.add_option("--input", request.inputs, "FILE.npy in the model's input order, or NAME=FILE.npy");
   repeated(command.add_option("--shape", request.shapes, "NAME=1,3,224,224, for an open shape"));
+  const auto limit = [&](const char* name, auto& value, const char* meaning) {
+    command.add_option(name, value, meaning)->group("Limits")->capture_default_str()->check(CLI::PositiveNumber);
+  };
+  limit("--max-file-bytes", request.limits.file_bytes, "of one file");
+  limit("--max-tensor-bytes", request.limits.tensor_bytes, "of one tensor");
+  limit("--max-nodes", request.limits.nodes, "after unrolling");
+  limit("--max-nesting", request.limits.nesting, "of subgraphs and function calls");
+  limit("--max-expansion", request.limits.expansion, "times its own size that a file may unpack to");
+  limit("--max-constant-work", request.limits.constant_work, "steps of about a nanosecond, for evaluating constants");
 }
 
 void add_runtime_options(CLI::App& command, Request& request) {

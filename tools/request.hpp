@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "nnrt/core/limits.hpp"
+
 namespace nnrt::tools {
 
 /// The command line.
@@ -13,6 +15,7 @@ struct Request {
   std::string device;
   std::vector<std::string> inputs;
   std::vector<std::string> shapes;
+  Limits limits;
   std::string precision = "fp32";
   int threads = 0;
   std::filesystem::path cache_dir;

@@ -7,7 +7,7 @@
 namespace nnrt::tools {
 
 int run(const Request& request) {
-  const Job job(request, true);
+  Job job(request, true);
   AnyExecutor executor = make_runtime(request).load(job.model, job.options);
   job.write_inputs(executor);
   executor.run();

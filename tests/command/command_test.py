@@ -26,13 +26,14 @@ def field(number: int, value: int | str | bytes) -> bytes:
     return varint(number << 3 | 2) + varint(len(data)) + data
 
 
-def onnx_model(*operators: str) -> bytes:
-    """A chain of operators from v0 to the last value, each float[1, 4]."""
+def onnx_model(*operators: str, stem: str = "v") -> bytes:
+    """A chain of operators on values v0, v1, ..., or with another stem, each float[1, 4]."""
     shape = field(1, field(1, 1)) + field(1, field(1, 4))
     kind = field(2, field(1, field(1, 1) + field(2, shape)))
-    graph = field(11, field(1, "v0") + kind) + field(12, field(1, f"v{len(operators)}") + kind)
+    graph = field(11, field(1, f"{stem}0") + kind) + field(12, field(1, f"{stem}{len(operators)}") + kind)
     for i, operator in enumerate(operators):
-        graph += field(1, field(1, f"v{i}") + field(2, f"v{i + 1}") + field(3, AWKWARD_NAME) + field(4, operator))
+        ends = field(1, f"{stem}{i}") + field(2, f"{stem}{i + 1}")
+        graph += field(1, ends + field(3, AWKWARD_NAME) + field(4, operator))
     return field(1, 8) + field(7, graph) + field(8, field(2, 17))
 
 
@@ -71,6 +72,14 @@ class Command(unittest.TestCase):
         self.assertRegex(self.nnrt("run", "odd.onnx", "--input", "x.npy", status=1), "(?s)(?=.*Teleport).*Levitate")
         self.assertIn("precision", self.nnrt("run", "model.ONNX", "--precision", "fp8", status=2))
 
+    def test_limits_are_options(self) -> None:
+        words = ("inspect", "model.ONNX", "--backend", "cpu")
+        for limit in ("file_bytes", "tensor_bytes", "nodes"):
+            option = "--max-" + limit.replace("_", "-")
+            self.assertIn(f"past the limit {limit} = 2", self.nnrt(*words, option, "2", status=1))
+            self.nnrt(*words, option, "1000")
+        self.nnrt(*words, "--max-nodes", "0", status=2)
+
     def test_without_opencl_only_a_listed_backend_steps_in(self) -> None:
         no_driver = {"OCL_ICD_VENDORS": str(self.folder)}
         words = ("run", "model.ONNX", "--input", "x.npy")
@@ -79,7 +88,10 @@ class Command(unittest.TestCase):
         self.nnrt(*words, "--backend", "opencl,cpu", **no_driver)  # type: ignore[arg-type]
 
     def test_names_stay_text(self) -> None:
-        report = json.loads(self.nnrt("inspect", "model.ONNX", "--json", "--dot", "steps.dot", "--backend", "opencl"))
+        (self.folder / "odd.onnx").write_bytes(onnx_model("Neg", "Relu", stem=AWKWARD_NAME))
+        words = ("odd.onnx", "--input", f"{AWKWARD_NAME}0=x.npy", "--backend", "opencl")
+        report = json.loads(self.nnrt("inspect", *words, "--json", "--dot", "steps.dot"))
+        self.assertEqual(report["inputs"][0]["name"], f"{AWKWARD_NAME}0")
         self.assertEqual([(step["op"], step["layer"]) for step in report["steps"]], [("elementwise", AWKWARD_NAME)])
         self.assertIn(r'[label="a \"layer\" \\ */\n', (self.folder / "steps.dot").read_text())
 

@@ -21,12 +21,12 @@ std::string little_endian(std::size_t number, int bytes) {
 Tensor npy(const std::string& header, const std::string& data, char version = 1) {
   const std::string file =
       "\x93NUMPY"s + version + '\0' + little_endian(header.size(), version == 1 ? 2 : 4) + header + data;
-  return read_npy(std::as_bytes(std::span(file)));
+  return read_npy(std::as_bytes(std::span(seed("npy", file))));
 }
 
 Weights safetensors(const std::string& header, const std::string& data) {
   const std::string file = little_endian(header.size(), 8) + header + data;
-  return read_safetensors(std::as_bytes(std::span(file)));
+  return read_safetensors(std::as_bytes(std::span(seed("safetensors", file))));
 }
 
 TEST_CASE("every type and rank survives the way through an npy file") {
@@ -56,6 +56,7 @@ TEST_CASE("a bad npy file is refused with its cause") {
   CHECK_REFUSED("ends before the data", with("'<f4'", "(3,)"));
   CHECK_REFUSED("negative", with("'<f4'", "(-1,)"));
   CHECK_REFUSED("past the limit", with("'<f4'", "(100000, 100000)"));
+  CHECK_REFUSED("overflows", with("'<f4'", "(0, 4611686018427387904, 4)"));
   CHECK_REFUSED("not a tuple", with("'<f4'", "(two,)"));
   CHECK_REFUSED("no descr", npy("{}   ", ""));
   CHECK_REFUSED("cannot read 'absent.npy'", read_npy("absent.npy"));
@@ -76,8 +77,19 @@ TEST_CASE("a bad safetensors file is refused with its cause") {
   CHECK_REFUSED("ends before the data", with(R"("dtype": "F32", "shape": [2], "data_offsets": [4, 12])"));
   CHECK_REFUSED("wrong size or offset", with(R"("dtype": "F32", "shape": [-2], "data_offsets": [0, 8])"));
   CHECK_REFUSED("has the type F64", with(R"("dtype": "F64", "shape": [1], "data_offsets": [0, 8])"));
-  CHECK_REFUSED("nested too deeply", safetensors(std::string(100'000, '['), ""));
+  CHECK_REFUSED("nested too deeply", safetensors("{\"w\": " + std::string(100'000, '['), ""));
   CHECK_REFUSED("not a valid safetensors file", with(R"("dtype": 7)"));
+  CHECK_REFUSED("not an object", safetensors("[]", ""));
+  const std::string entry = R"("w": {"dtype": "U8", "shape": [], "data_offsets": [0, 1]})";
+  CHECK_REFUSED("two tensors 'w'", safetensors("{" + entry + ", " + entry + "}", "1"));
+}
+
+TEST_CASE("safetensors that overlap cannot fill the memory") {
+  std::string header = R"({"__metadata__": null)";
+  for (int i = 0; i < 100; ++i) {
+    header += detail::text(",\"", i, R"(": {"dtype": "BF16", "shape": [32768], "data_offsets": [0, 65536]})");
+  }
+  CHECK_REFUSED("past the limit expansion", safetensors(header + "}", std::string(65536, '?')));
 }
 
 }  // namespace

@@ -65,6 +65,14 @@ TEST_CASE("requantisation rounds as each function says") {
   }
 }
 
+TEST_CASE("requantisation of i64 wraps where its product overflows") {
+  check([](Network& net) {
+    const Value x = input(net, i64, {41}) * 90'000'000'000'000'001;
+    const auto by = [&](Fn fn) { return apply(fn, {x, INT32_MAX, -31}); };
+    return concat({by(Fn::requantize), by(Fn::requantize_up), by(Fn::requantize_even)}, 0);
+  });
+}
+
 TEST_CASE("casts saturate floats and wrap integers") {
   const Tensor floats({13}, std::vector<float>{NAN, INFINITY, -INFINITY, 3e9F, -3e9F, 1e19F, 300.7F, -300.7F, 0.9F,
                                                -0.9F, 0, 70000, 2049});

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats.hpp"
+#include "support/files.hpp"
 #include "support/guarded.hpp"
 
 namespace nnrt::test {

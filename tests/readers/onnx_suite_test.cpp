@@ -74,6 +74,7 @@ TEST_CASE("ONNX's conformance cases pass, or are refused as expected") {
   for (const fs::path& folder : cases) {
     const std::string name = folder.filename().string();
     if (std::ranges::count(disputed, name) > 0) continue;
+    test::seed("onnx", test::read_text(folder / "model.onnx"));
     std::vector<Tensor> got;
     const std::string refusal = test::error_of([&] {
       const Model model = read_onnx(folder / "model.onnx");

@@ -1,6 +1,4 @@
 #include <filesystem>
-#include <fstream>
-#include <random>
 
 #include "readers/common.hpp"
 #include "readers/onnx_writer.hpp"
@@ -13,7 +11,7 @@ namespace fs = std::filesystem;
 namespace {
 
 Model read(const std::string& graph, const OnnxOptions& options = {}) {
-  return read_onnx(bytes_of(model(graph)), options);
+  return read_onnx(bytes_of(seed("onnx", model(graph))), options);
 }
 
 /// y = x + w, where w is still to be defined.
@@ -21,22 +19,19 @@ std::string sum_graph(std::int64_t size = 3) {
   return input("x", {size}) + node("Add", {"x", "w"}, {"y"}) + output("y");
 }
 
-std::string external(const std::string& location, const std::string& offset = "0") {
+std::string external(const std::string& location, const std::string& offset = "0", const std::string& name = "w",
+                     std::int64_t size = 3) {
   const auto entry = [](const std::string& key, const std::string& value) {
     return field(13, field(1, key) + field(2, value));
   };
-  return initializer("w", {f32, {3}}, field(14, 1) + entry("location", location) + entry("offset", offset));
+  return initializer(name, {f32, {size}}, field(14, 1) + entry("location", location) + entry("offset", offset));
 }
 
-struct Folder {
-  fs::path path =
-      fs::temp_directory_path() / fs::path(u8"nnrt modèles ").concat(std::to_string(std::random_device()()));
-
-  Folder() { fs::create_directories(path / "snapshot"); }
-  ~Folder() { fs::remove_all(path); }
+struct Folder : TemporaryFolder {
+  Folder() { fs::create_directories(path() / "snapshot"); }
   fs::path write(const std::string& name, const std::string& contents) const {
-    std::ofstream(path / name, std::ios::binary) << contents;
-    return path / name;
+    write_text(path() / name, contents);
+    return path() / name;
   }
 };
 
@@ -81,11 +76,35 @@ TEST_CASE("ordinary variants of an ONNX file give the same result") {
   CHECK(result(read(late_cast + initializer("v", {f16, {3}}, fields(5, Dims{0x3c00, 0x4000, 0x4200})))) == wanted);
 
   const Folder folder;
-  fs::create_symlink(folder.write("blob", "?" + raw(w)), folder.path / "snapshot/w.bin");
+  fs::create_symlink(folder.write("blob", "?" + raw(w)), folder / "snapshot/w.bin");
   fs::create_symlink(folder.write("other blob", model(sum_graph() + external("./w.bin", "1"))),
-                     folder.path / "snapshot/model.onnx");
-  CHECK(result(read_onnx(folder.path / "snapshot/model.onnx")) == wanted);
-  CHECK(result(read(sum_graph() + external("blob", "1"), {.data_folder = folder.path})) == wanted);
+                     folder / "snapshot/model.onnx");
+  CHECK(result(read_onnx(folder / "snapshot/model.onnx")) == wanted);
+  CHECK(result(read(sum_graph() + external("blob", "1"), {.data_folder = folder.path()})) == wanted);
+}
+
+TEST_CASE("typed tensor data gives the same as raw bytes") {
+  const auto stored = [](DType dtype, const std::string& data) {
+    return reference(read(initializer("w", {dtype, {3}}, data) + output("w")).build(), {}).at(0);
+  };
+  for (const DType dtype : {i8, u8, i16, i32, i64, boolean}) {
+    const Tensor w = floats({-100, 0, 7}).cast(dtype);
+    CHECK(stored(dtype, fields(dtype == i64 ? 7 : 5, w.to<std::int64_t>())) == w);
+  }
+  const std::vector<double> doubles{-100, 0.5, 7};
+  const std::string packed(reinterpret_cast<const char*>(doubles.data()), 3 * sizeof(double));
+  CHECK(stored(f32, field(2, 11) + field(10, packed)) == floats({-100, 0.5, 7}));
+}
+
+TEST_CASE("no grid takes GridSample outside its image") {
+  const Tensor grid = floats({NAN, 0, INFINITY, -INFINITY, 3e38F, 1e10F, -3e9F, 0, 0, 0}).reshaped({1, 1, 5, 2});
+  for (const std::string padding : {"zeros", "border", "reflection"}) {
+    const Model sampler = read(input("x", {1, 1, 2, 2}) + input("grid", grid.shape()) + output("y") +
+                               node("GridSample", {"x", "grid"}, {"y"}, attribute("padding_mode", field(4, padding))));
+    const std::vector<float> y = run(sampler, {floats({1, 2, 3, 4}).reshaped({1, 1, 2, 2}), grid}).at(0).to<float>();
+    CHECK(std::ranges::none_of(y, [](float value) { return value < 0 || value > 4; }));
+    CHECK(y.back() == 2.5F);
+  }
 }
 
 TEST_CASE("large weights are read at every alignment") {
@@ -104,11 +123,15 @@ TEST_CASE("external data stays inside the model's folder and its file") {
   const fs::path outside = folder.write("w.bin", raw(floats({1, 2, 3})));
   for (const std::string& location : Names{"../w.bin", "a/../../w.bin", outside.string(), ""}) {
     CHECK_REFUSED("outside the model's folder",
-                  read(sum_graph() + external(location), {.data_folder = folder.path / "snapshot"}));
+                  read(sum_graph() + external(location), {.data_folder = folder / "snapshot"}));
   }
-  CHECK_REFUSED("ends before", read(sum_graph() + external("w.bin", "4"), {.data_folder = folder.path}));
-  CHECK_REFUSED("not a number", read(sum_graph() + external("w.bin", "-4"), {.data_folder = folder.path}));
-  CHECK_REFUSED("cannot read", read(sum_graph() + external("absent"), {.data_folder = folder.path}));
+  CHECK_REFUSED("ends before", read(sum_graph() + external("w.bin", "4"), {.data_folder = folder.path()}));
+  CHECK_REFUSED("not a number", read(sum_graph() + external("w.bin", "-4"), {.data_folder = folder.path()}));
+  CHECK_REFUSED("cannot read", read(sum_graph() + external("absent"), {.data_folder = folder.path()}));
+  std::string copies;
+  for (int i = 0; i < 200; ++i) copies += external("large.bin", "1", std::to_string(i), 1 << 14);
+  folder.write("large.bin", std::string((1 << 16) + 1, '?'));
+  CHECK_REFUSED("past the limit expansion", read(copies + output("0"), {.data_folder = folder.path()}));
   CHECK_REFUSED("give its folder", read(sum_graph() + external("w.bin")));
 }
 
@@ -142,9 +165,9 @@ TEST_CASE("local functions take attributes from their caller, or their defaults"
                            node("CumSum", {"in", "axis"}, {"out"}, attribute("reverse", field(21, "turn")), 7);
   const std::string graph = input("x", {3}) + node("F", {"x"}, {"a"}, domain("local")) + output("a") +
                             node("F", {"x"}, {"b"}, domain("local") + integers("turn", {0})) + output("b");
-  CHECK(run(read_onnx(bytes_of(model(graph, function(sums)))), {floats({1, 2, 3})}) ==
+  CHECK(run(read_onnx(bytes_of(seed("onnx", model(graph, function(sums))))), {floats({1, 2, 3})}) ==
         std::vector{floats({6, 5, 3}), floats({1, 3, 6})});
-  CHECK_REFUSED("nest past",
+  CHECK_REFUSED("past the limit nesting",
                 read_onnx(bytes_of(model(graph, function(node("F", {"in"}, {"out"}, domain("local"), 7))))).build());
 }
 
@@ -183,22 +206,6 @@ TEST_CASE("ONNX files that contradict themselves are refused by cause") {
   CHECK_REFUSED("do not broadcast", read(sum_graph(4) + w).build());
   const std::string pool = integers("kernel_shape", {2}) + integers("strides", {0}) + field(3, "pool");
   CHECK_REFUSED("(at pool)", read(input("x", {1, 1, 4}) + node("MaxPool", {"x"}, {"y"}, pool) + output("y")).build());
-}
-
-TEST_CASE("the limits hold for ONNX files") {
-  const std::string graph = sum_graph() + initializer("w", floats({1, 2, 3}));
-  CHECK_REFUSED("limit of 9", read(graph, {{.file_bytes = 9}}));
-  CHECK_REFUSED("limit of 8 bytes", read(graph, {{.tensor_bytes = 8}}));
-  CHECK_REFUSED("limit of 2 nodes", read(graph, {{.nodes = 2}}).build());
-  std::string nested = output("y");
-  for (int depth = 0; depth < 40; ++depth)
-    nested = node("If", {"c"}, {"y"}, attribute("then_branch", field(6, nested))) + output("y");
-  CHECK_REFUSED("nest past the limit of 32", read(nested));
-  const std::string idle =
-      input("i", {}, i64) + input("go", {}, boolean) + input("v", {1}) + output("go") + output("v");
-  const std::string endless =
-      input("x", {1}) + node("Loop", {"", "", "x"}, {"y"}, attribute("body", field(6, idle))) + output("y");
-  CHECK_REFUSED("limit of 999 nodes", read(endless, {{.nodes = 999}}).build());
 }
 
 TEST_CASE("a damaged ONNX file loads or is refused") {

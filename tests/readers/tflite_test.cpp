@@ -1,5 +1,6 @@
 // The reader's structure. Its operators are compared with LiteRT's by tests/peers/tflite_operators.py.
 
+#include "readers.hpp"
 #include "readers/common.hpp"
 #include "readers/tflite_writer.hpp"
 
@@ -25,7 +26,7 @@ enum Code {
 };
 
 Model tflite_model(const std::string& file, const TfliteOptions& options = {}) {
-  return read_tflite(bytes_of(file), options);
+  return read_tflite(bytes_of(seed("tflite", file)), options);
 }
 
 Tensor bytes(const Shape& shape, const std::vector<std::uint8_t>& values) { return {shape, values}; }
@@ -79,6 +80,12 @@ TEST_CASE("a TFLite model lists its ports, and its open batch has a default") {
   CHECK(runtime_of("cpu").load(model).output(0).shape() == Shape{1, 1, 4, 1});
   CHECK(run(model, {bytes({2, 1, 4, 1}, {0, 99, 100, 101, 102, 103, 105, 255})}).at(0) ==
         bytes({2, 1, 4, 1}, {10, 10, 10, 11, 11, 12, 13, 88}));
+}
+
+TEST_CASE("a TFLite model is read from a path with spaces and accents") {
+  const TemporaryFolder folder;
+  write_text(folder / "mod\xc3\xa8le 1.TFLITE", halving_model());
+  CHECK(tools::read_model(folder / "mod\xc3\xa8le 1.TFLITE").inputs().at(0).name == "image");
 }
 
 TEST_CASE("sparse, half, hybrid and four-bit weights") {
@@ -166,11 +173,13 @@ TEST_CASE("TFLite files that contradict themselves are refused by cause") {
   CHECK_REFUSED("stride", tflite_model(halving_model(0)).build());
   CHECK_REFUSED("zero points of 'image'", tflite_model(halving_model(1, 256)));
   CHECK_REFUSED("sparse tensor", tflite_model(sparse_model(2)));
-  CHECK_REFUSED("limit of 9", tflite_model(halving_model(), {{.file_bytes = 9}}));
-  CHECK_REFUSED("limit of 4 bytes", tflite_model(sparse_model(), {{.tensor_bytes = 4}}));
+  CHECK_REFUSED("file_bytes = 9", tflite_model(halving_model(), {{.file_bytes = 9}}));
+  CHECK_REFUSED("tensor_bytes = 4", tflite_model(sparse_model(), {{.tensor_bytes = 4}}));
 }
 
 TEST_CASE("a damaged TFLite file loads or is refused") {
-  const auto load = [](const std::string& variant) { tflite_model(variant, {{.tensor_bytes = 1 << 20}}).build(); };
+  const auto load = [](const std::string& variant) {
+    read_tflite(bytes_of(variant), {{.tensor_bytes = 1 << 20}}).build();
+  };
   for (const std::string& file : {halving_model(), sparse_model()}) CHECK(refused_variants(file, load) > file.size());
 }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <iterator>
 #include <random>
 #include <span>
@@ -38,6 +40,14 @@ inline std::string read_text(const std::filesystem::path& path) {
 
 inline void write_text(const std::filesystem::path& path, std::string_view text) {
   std::ofstream(path, std::ios::binary) << text;
+}
+
+/// Gives `file` back. Under scripts/fuzz, it is also kept as a seed for the fuzzer of `format`.
+inline const std::string& seed(std::string_view format, const std::string& file) {
+  if (const char* corpus = std::getenv("NNRT_FUZZ_CORPUS")) {
+    write_text(std::filesystem::path(corpus) / format / std::to_string(std::hash<std::string>{}(file)), file);
+  }
+  return file;
 }
 
 }  // namespace nnrt::test

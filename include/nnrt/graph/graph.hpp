@@ -129,6 +129,7 @@ class Graph {
       return fail(std::ranges::size(values), " values cannot fill the shape ", shape);
     }
     if (shape.elements() == 1) return fill(dtype_of<T>, shape, T(*std::ranges::begin(values)));
+    check_room(std::ranges::size(values) * sizeof(T));
     const op::Source bytes{{}, op::Source::literal, literals_.size()};
     for (const T value : values) {
       for (const std::byte byte : std::bit_cast<std::array<std::byte, sizeof(T)>>(value)) literals_.push_back(byte);
@@ -218,7 +219,16 @@ class Graph {
  private:
   friend class detail::GraphEditor;
 
+  /// An unrolled loop repeats its names and tables, so they count against the limit on nodes.
+  constexpr void check_room(std::size_t more) const {
+    constexpr std::int64_t bytes_per_node = 256;
+    const auto bytes = static_cast<std::int64_t>(text_.size() + literals_.size() + more);
+    if (bytes / bytes_per_node <= limits_.nodes && bytes <= UINT32_MAX) return;
+    throw detail::past_limit("nodes", limits_.nodes, "a graph with ", bytes, " bytes of names and tables", place());
+  }
+
   constexpr detail::Range intern(std::string_view text) {
+    check_room(text.size());
     const detail::Range range{count(text_), count(text)};
     const std::vector<char> copy(text.begin(), text.end());  // `text` may lie in the pool that is about to grow
     for (const char c : copy) text_.push_back(c);
@@ -241,13 +251,10 @@ class Graph {
   }
 
   constexpr Value append(detail::Node node, std::span<const Value> operands) {
-    if (node.type.bytes() > limits_.tensor_bytes) {
-      throw Error(ErrorCode::limit_exceeded, "the tensor ", node.type, " is past the limit of ", limits_.tensor_bytes,
-                  " bytes", place());
+    if (!detail::fits(node.type, limits_)) {
+      throw detail::past_limit("tensor_bytes", limits_.tensor_bytes, "the tensor ", node.type, place());
     }
-    if (size() >= limits_.nodes) {
-      throw Error(ErrorCode::limit_exceeded, "the graph is past the limit of ", limits_.nodes, " nodes", place());
-    }
+    if (size() >= limits_.nodes) throw detail::past_limit("nodes", limits_.nodes, "the graph", place());
     node.operands = {count(operands_), count(operands)};
     node.uses = 0;
     node.label = label_;

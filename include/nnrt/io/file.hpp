@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "nnrt/core/limits.hpp"
 #include "nnrt/core/tensor.hpp"
@@ -46,30 +47,40 @@ class FileBytes {
     }
     std::byte* first = data_.get() + offset;
     if (type.dtype != boolean && offset % size_of(type.dtype) == 0) return {type, {data_, first}};
+    unpack(length);
     Tensor copy = Tensor::uninitialized({type.dtype == boolean ? u8 : type.dtype, type.shape});
     std::copy_n(first, length, copy.data().get());
     return copy.cast(type.dtype);  // a file's bool may be any byte
   }
 
+  /// Counts memory that is about to be filled from this file. Many tables or tensors may name the same bytes, and
+  /// sparse tensors grow, so a small file can describe a huge model.
+  void unpack(std::uint64_t bytes) const {
+    constexpr std::uint64_t least_size = 1 << 18;  // in a smaller file, proportions mean little
+    unpacked_ += bytes;
+    if (std::cmp_less(unpacked_ / std::max<std::uint64_t>(size_, least_size), expansion_)) return;
+    throw past_limit("expansion", expansion_, "unpacking a file of ", size_, " bytes to ", unpacked_, " or more");
+  }
+
  private:
   void allocate(std::uintmax_t size, const Limits& limits) {
-    if (size > static_cast<std::uintmax_t>(limits.file_bytes)) {
-      throw Error(ErrorCode::limit_exceeded, "a file of ", size, " bytes is past the limit of ", limits.file_bytes);
+    if (std::cmp_greater(size, limits.file_bytes)) {
+      throw past_limit("file_bytes", limits.file_bytes, "a file of ", size, " bytes");
     }
+    expansion_ = limits.expansion;
     size_ = size;
     data_ = allocate_aligned(static_cast<std::int64_t>(size));
   }
 
   std::shared_ptr<std::byte> data_;
   std::size_t size_ = 0;
+  int expansion_ = 0;
+  mutable std::uint64_t unpacked_ = 0;
 };
 
 /// Refuses a tensor that a file declares, before anything is allocated for it.
 inline void check_size(std::string_view name, const TensorType& type, const Limits& limits) {
-  if (type.bytes() > limits.tensor_bytes) {
-    throw Error(ErrorCode::limit_exceeded, "the tensor '", name, "' ", type, " is past the limit of ",
-                limits.tensor_bytes, " bytes");
-  }
+  if (!fits(type, limits)) throw past_limit("tensor_bytes", limits.tensor_bytes, "the tensor '", name, "' ", type);
 }
 
 }  // namespace nnrt::detail

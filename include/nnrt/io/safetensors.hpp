@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 #include "nnrt/io/file.hpp"
 
@@ -51,26 +52,39 @@ inline Tensor parse_entry(const FileBytes& file, std::uint64_t data, const std::
     throw damaged("the data of '", name, "' is not the size of ", type);
   }
   const Tensor tensor = file.tensor(type, data + static_cast<std::uint64_t>(first));
-  return code == "BF16" ? widen_bfloat16(tensor) : tensor;
+  if (code != "BF16") return tensor;
+  file.unpack(2 * tensor.bytes().size());
+  return widen_bfloat16(tensor);
 }
 
 inline Weights parse(const FileBytes& file, const Limits& limits) {
+  using Event = nlohmann::json::parse_event_t;
   constexpr std::uint64_t max_header = 100'000'000;  // the format's own limit
   const std::string_view text = file.text();
   if (text.size() < 8) throw damaged("it is too short");
   const auto length = static_cast<std::uint64_t>(file.tensor({i64, {}}, 0).values<std::int64_t>()[0]);
   if (length > std::min<std::uint64_t>(text.size() - 8, max_header)) throw damaged("its header's length is wrong");
-  const auto shallow = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
-    if (depth > 3) throw damaged("its header is nested too deeply");
-    return true;
+  Weights weights;
+  std::string name;
+  // Each entry is taken as it ends, and dropped: with a callback, the parser scans all that it has kept after each one.
+  const auto take = [&](int depth, Event event, nlohmann::json& parsed) {
+    const bool opens = event == Event::object_start || event == Event::array_start;
+    if (depth == 0 && event != Event::object_start && event != Event::object_end) {
+      throw damaged("its header is not an object");
+    }
+    if (opens && depth > (event == Event::array_start ? 2 : 1)) throw damaged("its header is nested too deeply");
+    if (depth != 1 || opens) return true;
+    if (event == Event::key) {
+      name = parsed.get<std::string>();
+      return true;
+    }
+    if (name != "__metadata__" && !weights.emplace(name, parse_entry(file, 8 + length, name, parsed, limits)).second) {
+      throw damaged("it has two tensors '", name, "'");
+    }
+    return false;
   };
   try {
-    const auto header = nlohmann::json::parse(text.substr(8, length), shallow);
-    if (!header.is_object()) throw damaged("its header is not an object");
-    Weights weights;
-    for (const auto& [name, entry] : header.items()) {
-      if (name != "__metadata__") weights.emplace(name, parse_entry(file, 8 + length, name, entry, limits));
-    }
+    std::ignore = nlohmann::json::parse(text.substr(8, length), take);
     return weights;
   } catch (const nlohmann::json::exception& error) {
     throw damaged(error.what());

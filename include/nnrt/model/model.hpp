@@ -77,7 +77,7 @@ class Model {
     const std::vector<Value> results = call(network, arguments);
     for (std::size_t i = 0; i < results.size(); ++i) network.graph.output(outputs()[i].name, results[i]);
     network.given_.clear();
-    network.known_.clear();
+    network.known_ = {};
     return network;
   }
 

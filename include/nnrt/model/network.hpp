@@ -34,7 +34,8 @@ class Network {
   /// The contents of `value` now, for one that decides a shape or a branch. It may depend on constants, and on small
   /// inputs whose values were given at load, which are frozen from then on.
   Tensor evaluate(Value value) {
-    detail::graph_of(value);
+    constexpr double steps_per_element = 32;  // what the caller does with it, such as making a list of i64
+    known_.work.spend(detail::graph_of(value), value.id, steps_per_element * detail::eval::count(value.shape()));
     return detail::evaluate(graph, weights, value.id, known_, [&](NodeId id) {
       const std::string_view name = graph.text(graph[id].label);
       if (graph[id].type.shape.elements() > frozen_elements) {

@@ -72,15 +72,16 @@
   X(shift_left,      2, integer, 0, (U)b < 8 * sizeof(T) ? (T)((U)a << b) : 0)                                         \
   X(shift_right,     2, integer, 0, (U)b < 8 * sizeof(T) ? a >> b : -(T)(a < 0))                                       \
   X(requantize,      3, integer, 0,                                                                                    \
-    (T)shift_ties_away(shift_ties_up((L)(T)((U)a << (c > 0 ? c & 31 : 0)) * b, 31), c < 0 ? -(c | ~31) : 0))           \
-  X(requantize_up,   3, integer, 0, (T)shift_ties_up((L)a * b, 31 - (L)c))                                             \
-  X(requantize_even, 3, integer, 0, (T)shift_ties_even((L)a * b, 31 - (L)c))
+    (T)shift_ties_away(shift_ties_up(wide_product((T)((U)a << (c > 0 ? c & 31 : 0)), b), 31), c < 0 ? -(c | ~31) : 0)) \
+  X(requantize_up,   3, integer, 0, (T)shift_ties_up(wide_product(a, b), (L)(31 - (UL)c)))                             \
+  X(requantize_even, 3, integer, 0, (T)shift_ties_even(wide_product(a, b), (L)(31 - (UL)c)))
 
 // What the formulas call, in the same two languages. Each shift divides by 2^n and rounds.
 #define NNRT_FUNCTION_HELPERS(X)                                                                                       \
-  X(L shift_ties_up(L x, L n) { return (x + ((L)1 << (n & 63) >> 1)) >> (n & 63); })                                   \
-  X(L shift_ties_away(L x, L n) { return shift_ties_up(x - (x < 0 && n > 0), n); })                                    \
-  X(L shift_ties_even(L x, L n) { return shift_ties_up(x - (n > 0 && (x >> (n & 63) & 1) == 0), n); })                 \
+  X(L wide_product(L a, L b) { return (L)((UL)a * (UL)b); })                                                           \
+  X(L shift_ties_up(L x, L n) { return (L)((UL)x + ((UL)1 << (n & 63) >> 1)) >> (n & 63); })                           \
+  X(L shift_ties_away(L x, L n) { return shift_ties_up((L)((UL)x - (x < 0 && n > 0)), n); })                           \
+  X(L shift_ties_even(L x, L n) { return shift_ties_up((L)((UL)x - (n > 0 && (x >> (n & 63) & 1) == 0)), n); })        \
   X(L integer_power(L base, L exponent) {                                                                              \
     if (exponent < 0 && base != 1 && base != -1) return 0;                                                             \
     UL result = 1;                                                                                                     \

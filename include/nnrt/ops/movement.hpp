@@ -75,6 +75,10 @@ struct Copy : detail::Primitive {
       return Message::of("the copy has another rank than its input ", input);
     }
     const bool reads = shape.elements() > 0;
+    for (int axis = 0; reads && axis < input.rank(); ++axis) {
+      if (starts[axis] < 0 || starts[axis] >= input[axis])
+        return Message::of("the copy reads outside its input ", input);
+    }
     Dims low = starts;
     Dims high = starts;
     for (int axis = 0; axis < shape.rank(); ++axis) {

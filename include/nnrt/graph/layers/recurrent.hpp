@@ -74,8 +74,9 @@ template <class Step>
 constexpr RecurrentResult unroll(Value sequence, RecurrentState state, const SequenceOptions& options, Step step) {
   const int axis = options.time_major ? 0 : 1;
   const std::int64_t steps = require_rank(sequence, 3).dim(axis);
-  if (steps < 1 || steps > sequence.graph->limits().nodes) {
-    return {sequence.graph->fail("cannot unroll a sequence of ", steps, " steps"), state};
+  if (steps < 1) return {sequence.graph->fail("cannot unroll a sequence of no steps"), state};
+  if (const std::int64_t most = sequence.graph->limits().nodes; steps > most) {
+    throw past_limit("nodes", most, "unrolling a sequence of ", steps, " steps");
   }
   std::vector<Value> outputs(static_cast<std::size_t>(steps));
   for (std::int64_t i = 0; i < steps; ++i) {

@@ -58,6 +58,7 @@ struct Scope {
   std::unordered_map<std::string_view, Entry> values = {};
 
   Value find(std::string_view name) {
+    count(name);
     if (name.empty()) return {};
     if (const auto known = values.find(name); known != values.end()) return known->second.value;
     if (const auto stored = graph.initializers.find(name); stored != graph.initializers.end()) {
@@ -66,17 +67,14 @@ struct Scope {
     return parent != nullptr ? parent->find(name) : network.graph.fail("nothing defines the value '", name, "'");
   }
 
+  /// A step is about what looking up one short name takes.
   void count(std::size_t work) {
-    constexpr std::int64_t steps_per_node = 8;
+    constexpr std::int64_t steps_per_node = 16;
     const Limits& limits = program.options.limits;
-    steps += static_cast<std::int64_t>(work) + 1;
-    if (depth > limits.nesting) {
-      throw Error(ErrorCode::limit_exceeded, "subgraphs and functions nest past the limit of ", limits.nesting);
-    }
-    if (steps / steps_per_node > limits.nodes) {
-      throw Error(ErrorCode::limit_exceeded, "the unrolled graph is past the limit of ", limits.nodes, " nodes");
-    }
+    steps += static_cast<std::int64_t>(work);
+    if (steps / steps_per_node > limits.nodes) throw past_limit("nodes", limits.nodes, "the unrolled graph");
   }
+  void count(std::string_view name) { count(1 + name.size() / 128); }
 
   /// From the graph's inputs to its outputs.
   inline Results run(std::span<const Value> arguments);
@@ -89,6 +87,9 @@ class Call : public OnnxNode {
     const auto version = scope.opsets.find(proto.domain);
     if (version == scope.opsets.end() && proto.domain.empty()) fail("the model states no opset");
     if (version != scope.opsets.end()) opset_ = version->second;
+    scope.count(1 + (proto.domain.size() + proto.type.size() + proto.overload.size()) / 128);
+    for (const Attribute& attribute : proto.attributes) scope.count(1 + attribute.texts.size());
+    for (const std::string_view name : proto.outputs) scope.count(name);
     for (const std::string_view name : proto.inputs) inputs_.push_back(scope.find(name));
   }
 
@@ -176,12 +177,15 @@ class Call : public OnnxNode {
 };
 
 Results Scope::run(std::span<const Value> arguments) {
-  count(graph.inputs.size() + graph.outputs.size());
+  if (const int most = program.options.limits.nesting; depth > most) {
+    throw past_limit("nesting", most, "the depth of subgraphs and function calls");
+  }
+  count(1);
   for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
+    count(graph.inputs[i].name);
     values[graph.inputs[i].name].value = i < arguments.size() ? arguments[i] : Value{};
   }
   for (const NodeProto& proto : graph.nodes) {
-    count(proto.inputs.size() + proto.outputs.size() + proto.attributes.size());
     network.graph.label(proto.label());
     Call call(*this, proto);
     const Results results = call.lower();

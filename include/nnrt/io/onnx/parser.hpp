@@ -31,7 +31,7 @@ class Parser {
       switch (field) {
         case 7: model.graph = graph(fields.bytes(), 0); break;
         case 8: add_opset(fields.bytes(), model.opsets); break;
-        case 25: model.functions.insert(function(fields.bytes())); break;
+        case 25: add(model.functions, function(fields.bytes())); break;
         default: fields.skip();
       }
     }
@@ -75,14 +75,12 @@ class Parser {
   }
 
   GraphProto graph(std::string_view message, int depth) {
-    if (depth > limits_.nesting) {
-      throw Error(ErrorCode::limit_exceeded, "subgraphs nest past the limit of ", limits_.nesting);
-    }
+    if (depth > limits_.nesting) throw past_limit("nesting", limits_.nesting, "the depth of subgraphs");
     GraphProto graph;
     for (Fields fields(message); const auto field = fields.next();) {
       switch (field) {
         case 1: add(graph.nodes, node(fields.bytes(), depth)); break;
-        case 5: graph.initializers.insert(tensors_.read(fields.bytes())); break;
+        case 5: add(graph.initializers, tensors_.read(fields.bytes())); break;
         case 11: add(graph.inputs, value_info(fields.bytes())); break;
         case 12: add(graph.outputs, value_info(fields.bytes())); break;
         case 15: throw Error(ErrorCode::unsupported, "sparse initialisers are not supported");
@@ -176,13 +174,11 @@ class Parser {
   }
 
   /// Two bytes of a file can stand for a record a hundred times their size, so records are counted.
-  template <class T>
-  void add(std::vector<T>& list, T record) {
+  template <class Records>
+  void add(Records& records, typename Records::value_type record) {
     constexpr std::int64_t records_per_node = 8;
-    if (++records_ / records_per_node > limits_.nodes) {
-      throw Error(ErrorCode::limit_exceeded, "the file is past the limit of ", limits_.nodes, " nodes");
-    }
-    list.push_back(std::move(record));
+    if (++records_ / records_per_node > limits_.nodes) throw past_limit("nodes", limits_.nodes, "the file's graph");
+    records.insert(records.end(), std::move(record));
   }
 
   TensorReader tensors_;

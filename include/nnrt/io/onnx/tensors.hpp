@@ -118,7 +118,10 @@ class TensorReader {
       throw Error(ErrorCode::invalid_argument, "the model has external data '", location, "': give its folder");
     }
     check_length(stored, number("length", type.bytes()), type.bytes(), " bytes");
-    return external_.try_emplace(name, folder_ / name, limits_).first->second.tensor(type, number("offset", 0));
+    const FileBytes& file = external_.try_emplace(name, folder_ / name, limits_).first->second;
+    Tensor tensor = file.tensor(type, number("offset", 0));
+    if (stored.code == double_type) file.unpack(tensor.bytes().size() / 2);
+    return tensor;
   }
 
   FileBytes file_;

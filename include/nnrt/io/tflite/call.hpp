@@ -62,8 +62,17 @@ struct Session {
   bool initializing = false;                ///< inside CALL_ONCE
   std::int64_t steps = 0;
 
+  /// Counts work that may add no node, such as a loop over nothing. A step is about what looking up a tensor takes.
+  void count(std::size_t work) {
+    constexpr std::int64_t steps_per_node = 8;
+    const std::int64_t most = program.options.limits.nodes;
+    steps += static_cast<std::int64_t>(work) + 1;
+    if (steps / steps_per_node > most) throw past_limit("nodes", most, "the unrolled graph");
+  }
+
   /// The variable called `name`, which starts as `initial`.
   Variable& variable(const std::string& name, const TensorType& type, Scalar initial) {
+    count(name.size() / 128);
     const auto [entry, fresh] = variables.try_emplace(name);
     if (fresh) entry->second.state = entry->second.current = network.graph.state(name, type.dtype, type.shape, initial);
     return entry->second;
@@ -204,15 +213,9 @@ class Call {
 };
 
 Results Session::run(std::int64_t index, std::span<const Value> arguments, int depth) {
-  const Limits& limits = program.options.limits;
-  const auto count = [&](std::size_t work) {  // also work that adds no node, such as a loop over nothing
-    constexpr std::int64_t steps_per_node = 8;
-    steps += static_cast<std::int64_t>(work) + 1;
-    if (steps / steps_per_node <= limits.nodes) return;
-    throw Error(ErrorCode::limit_exceeded, "the unrolled graph is past the limit of ", limits.nodes, " nodes");
-  };
-  if (depth > limits.nesting)
-    throw Error(ErrorCode::limit_exceeded, "subgraphs nest past the limit of ", limits.nesting);
+  if (const int most = program.options.limits.nesting; depth > most) {
+    throw past_limit("nesting", most, "the depth of subgraphs");
+  }
   if (index < 0 || index >= std::ssize(program.model.subgraphs))
     network.graph.fail("the subgraph index ", index, " is out of range");
   Scope scope{*this, index, depth};

@@ -27,6 +27,7 @@ inline Results lower_while(const Call& n) {
 inline Value lower_var_handle(const Call& n) {
   std::vector<std::string>& names = n.session().resources;
   names.push_back(text(n.options().bytes(0), "#", n.options().bytes(1)));
+  n.session().count(names.back().size() / 32);
   return n.graph().fill(i64, {}, names.size() - 1);
 }
 

@@ -60,8 +60,7 @@ struct ModelRecord {
 /// Decodes a file and checks its indices. The numbers are the field numbers of TFLite's schema.
 class Parser {
  public:
-  Parser(const FileBytes& file, const Limits& limits)
-      : file_(file), limits_(limits), allowance_(16 * std::ssize(file.text()) + limits.tensor_bytes / 4) {
+  Parser(const FileBytes& file, const Limits& limits) : file_(file), limits_(limits) {
     if (file.text().size() < 8 || file.text().substr(4, 4) != "TFL3") {
       throw Error(ErrorCode::invalid_model, "the file is not a TFLite model");
     }
@@ -73,7 +72,7 @@ class Parser {
     for (std::size_t i = 0; i < root_.count(1); ++i) {
       const Table code = root_.at(1, i);
       const int builtin = std::max(code.byte(0), code.integer(3));
-      spend(sizeof(std::string) + code.bytes(1).size());
+      file_.unpack(sizeof(std::string) + code.bytes(1).size());
       model.codes.push_back(builtin == custom_code ? std::string(code.bytes(1)) : builtin_name(builtin));
     }
     for (std::size_t i = 0; i < root_.count(2); ++i) model.subgraphs.push_back(subgraph(root_.at(2, i)));
@@ -84,23 +83,16 @@ class Parser {
   }
 
  private:
-  /// Many offsets may point at one table, and sparse tensors grow, so a small file can describe a huge model.
-  void spend(std::size_t bytes) {
-    allowance_ -= static_cast<std::int64_t>(bytes);
-    if (allowance_ >= 0) return;
-    throw Error(ErrorCode::limit_exceeded, "the file expands past a quarter of the limit of ", limits_.tensor_bytes,
-                " tensor bytes");
-  }
-
   template <class T>
   std::vector<T> list(const Table& table, int field) {
-    spend(table.bytes(field, sizeof(T)).size());
+    file_.unpack(table.bytes(field, sizeof(T)).size());
     return table.list<T>(field);
   }
 
   Subgraph subgraph(const Table& table) {
     Subgraph graph;
-    spend(sizeof(Subgraph) + 2 * (table.count(0) * sizeof(TensorRecord) + table.count(3) * sizeof(OperatorRecord)));
+    file_.unpack(sizeof(Subgraph) +
+                 2 * (table.count(0) * sizeof(TensorRecord) + table.count(3) * sizeof(OperatorRecord)));
     for (std::size_t i = 0; i < table.count(0); ++i) graph.tensors.push_back(tensor(table.at(0, i)));
     const auto indices = [&](const Table& owner, int field, int least = 0) {
       std::vector<std::int32_t> values = list<std::int32_t>(owner, field);
@@ -141,7 +133,7 @@ class Parser {
 
   TensorRecord tensor(const Table& table) {
     TensorRecord tensor{table.bytes(3), table.byte(1), shape(table, 0), shape(table, 7), {}, {}, table.flag(5)};
-    spend(tensor.name.size());
+    file_.unpack(tensor.name.size());
     if (tensor.signature.rank() != tensor.shape.rank()) tensor.signature = tensor.shape;
     if (!element_type(tensor.type)) return tensor;  // refused if it is used
     if (table.get<std::uint32_t>(10) != 0 || table.table(4).byte(4) != 0) {
@@ -183,7 +175,7 @@ class Parser {
       throw Error(ErrorCode::invalid_model, "the tensor '", tensor.name, "' has ", bytes.size(),
                   " bytes, but its shape ", type.shape, " needs ", needed);
     }
-    spend(static_cast<std::size_t>(type.bytes()));
+    if (sparsity || packed) file_.unpack(static_cast<std::size_t>(type.bytes()));
     if (sparsity && (packed || type.dtype == boolean)) {
       throw Error(ErrorCode::unsupported, "the element type of the sparse tensor '", tensor.name, "' is not supported");
     }
@@ -199,7 +191,6 @@ class Parser {
 
   FileBytes file_;
   Limits limits_;
-  std::int64_t allowance_;
   Table root_;
 };
 

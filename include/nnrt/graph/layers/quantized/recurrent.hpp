@@ -67,6 +67,9 @@ struct StackedGates {
     std::vector<Value> parts;
     for (const quantized::LstmGate* gate : gates) {
       parts.push_back((gate->*matrix).value);
+      if (const std::int64_t most = graph_of(parts.back()).limits().nodes; parts.back().dim(0) > most) {
+        throw past_limit("nodes", most, "a table for ", parts.back().dim(0), " units of an LSTM");
+      }
       factors.resize(factors.size() + parts.back().dim(0), double{(gate->*matrix).scale()} * scale / gate->scale);
     }
     weights = transpose(concat(parts, 0), {1, 0});

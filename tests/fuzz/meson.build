@@ -1,0 +1,7 @@
+# libFuzzer targets. Only scripts/fuzz builds them; they are declared in every build so that clang-tidy sees them.
+foreach name, needs : {
+  'onnx': [backends_dep, readers_dep], 'tflite': [backends_dep, readers_dep],
+  'npy': [nnrt_dep], 'safetensors': [nnrt_dep], 'programs': [nnrt_dep], 'tuning': [nnrt_dep]}
+  executable(name, name + '.cpp', include_directories: '..', dependencies: needs, link_args: '-fsanitize=fuzzer',
+    build_by_default: false)
+endforeach
