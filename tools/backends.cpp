@@ -10,3 +10,8 @@
 
 template class nnrt::Runtime<NNRT_BACKENDS>;
 template class nnrt::Executor<NNRT_BACKENDS>;
+
+#if defined(NNRT_WITH_OPENCL) && defined(NNRT_WITH_GLES)
+template class nnrt::Runtime<nnrt::OpenCl, nnrt::Cpu>;
+template class nnrt::Executor<nnrt::OpenCl, nnrt::Cpu>;
+#endif

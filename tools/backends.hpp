@@ -4,7 +4,8 @@
 // Other files need only the devices, and so are spared the workloads.
 
 #include "nnrt/backends/cpu/device.hpp"
-#include "nnrt/runtime/runtime.hpp"
+#include "nnrt/graph/layers.hpp"
+#include "nnrt/runtime/interface.hpp"
 
 #ifdef NNRT_WITH_OPENCL
 #include "nnrt/backends/opencl/device.hpp"
@@ -24,6 +25,12 @@
 
 extern template class nnrt::Runtime<NNRT_BACKENDS>;
 extern template class nnrt::Executor<NNRT_BACKENDS>;
+
+// The examples name their backends, as a user's program does.
+#if defined(NNRT_WITH_OPENCL) && defined(NNRT_WITH_GLES)
+extern template class nnrt::Runtime<nnrt::OpenCl, nnrt::Cpu>;
+extern template class nnrt::Executor<nnrt::OpenCl, nnrt::Cpu>;
+#endif
 
 namespace nnrt::tools {
 

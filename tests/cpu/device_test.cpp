@@ -129,11 +129,11 @@ TEST_CASE("a custom operator runs the code that the device was given") {
 TEST_CASE("imported memory must be large enough and aligned") {
   const Cpu::Device device({.threads = 1});
   alignas(8) std::byte memory[32] = {};
-  CHECK(!device.can_import(HostMemory{memory + 4, 12}, 12));
-  CHECK(device.can_import(HostMemory{memory, 8}, 12));
-  CHECK(!device.can_import(HostMemory{memory + 4, 16}, 16));
-  CHECK(device.can_import(Address<Cpu>{device.allocate(32), 1}, 12));
-  CHECK(device.can_import(HostMemory{nullptr, 12}, 12));
+  CHECK(!device.import_refusal(HostMemory{memory + 4, 12}, 12));
+  CHECK(device.import_refusal(HostMemory{memory, 8}, 12));
+  CHECK(!device.import_refusal(HostMemory{memory + 4, 16}, 16));
+  CHECK(device.import_refusal(Address<Cpu>{device.allocate(32), 1}, 12));
+  CHECK(device.import_refusal(HostMemory{nullptr, 12}, 12));
   CHECK(device.map(device.import(HostMemory{memory, 32}), 32, Access::read) == memory);
 }
 

@@ -13,8 +13,8 @@ void check_functions(Fn first, Fn last, const std::function<Value(Network&)>& ar
         const Value a = argument(net);
         const Value b = argument(net);
         for (auto fn = first; fn <= last; fn = static_cast<Fn>(static_cast<int>(fn) + 1)) {
-          const Function& function = function_of(fn);
-          if (function.domain == (is_float(a.dtype()) ? Function::integer : Function::real)) continue;
+          const FunctionInfo& function = function_of(fn);
+          if (function.domain == (is_float(a.dtype()) ? FunctionInfo::integer : FunctionInfo::real)) continue;
           net.graph.output(function.name, function.arity == 1 ? apply(fn, {a}) : apply(fn, {a, b}));
         }
         return Value{};

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "nnrt/runtime/residence.hpp"
 #include "support/guarded.hpp"
 
 namespace nnrt::test {

@@ -12,6 +12,7 @@
 #include "nnrt/backends/cpu/ranking.hpp"
 #include "nnrt/backends/cpu/reductions.hpp"
 #include "nnrt/backends/cpu/resample.hpp"
+#include "nnrt/runtime/runtime.hpp"
 
 namespace nnrt {
 

@@ -22,11 +22,13 @@ constexpr std::int64_t size_of(DType type) {
   return type == i64 ? 8 : type == f32 || type == i32 ? 4 : type == f16 || type == i16 ? 2 : 1;
 }
 
+/// "f32", "i8", "bool" and so on.
 constexpr std::string_view name_of(DType type) {
   constexpr const char* names[] = {"f32", "f16", "i8", "u8", "i16", "i32", "i64", "bool"};
   return names[static_cast<int>(type)];
 }
 
+/// Lets a type be part of a message.
 template <class Sink>
 constexpr void print(Sink& sink, DType type) {
   detail::put(sink, name_of(type));
@@ -41,6 +43,7 @@ concept Element = std::same_as<T, float> || std::same_as<T, Half> || std::same_a
                   std::same_as<T, std::uint8_t> || std::same_as<T, std::int16_t> || std::same_as<T, std::int32_t> ||
                   std::same_as<T, std::int64_t> || std::same_as<T, bool>;
 
+/// The `DType` of a C++ type.
 template <Element T>
 inline constexpr DType dtype_of = std::same_as<T, float>          ? f32
                                   : std::same_as<T, Half>         ? f16

@@ -23,7 +23,8 @@ enum class ErrorCode {
 class Error : public std::runtime_error {
  public:
   template <class... Parts>
-  explicit Error(ErrorCode code, const Parts&... parts) : std::runtime_error(detail::text(parts...)), code_(code) {}
+  [[gnu::cold, gnu::noinline]] explicit Error(ErrorCode code, const Parts&... parts)
+      : std::runtime_error(detail::text(parts...)), code_(code) {}
 
   ErrorCode code() const { return code_; }
 

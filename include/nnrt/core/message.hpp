@@ -10,21 +10,28 @@ namespace nnrt {
 
 namespace detail {
 
+// Out of line, since hundreds of messages would each compile their own copy of these loops.
+template <class Sink>
+[[gnu::noinline]] constexpr void put_text(Sink& sink, std::string_view text) {
+  for (const char c : text) sink.push_back(c);
+}
+template <class Sink>
+[[gnu::noinline]] constexpr void put_integer(Sink& sink, bool negative, std::uint64_t magnitude) {
+  if (negative) sink.push_back('-');
+  if (magnitude >= 10) put_integer(sink, false, magnitude / 10);
+  sink.push_back(static_cast<char>('0' + magnitude % 10));
+}
+
 /// Writes text, an integer, or anything with a `print(sink, value)` overload, one character at a time.
 template <class Sink, class T>
 constexpr void put(Sink& sink, const T& part) {
   if constexpr (std::convertible_to<const T&, std::string_view>) {
-    for (const char c : std::string_view(part)) sink.push_back(c);
+    put_text(sink, part);
+  } else if constexpr (std::signed_integral<T>) {
+    const auto bits = static_cast<std::uint64_t>(+part);
+    put_integer(sink, part < 0, part < 0 ? 0 - bits : bits);
   } else if constexpr (std::integral<T>) {
-    auto magnitude = static_cast<std::uint64_t>(+part);
-    if constexpr (std::signed_integral<T>) {
-      if (part < 0) {
-        sink.push_back('-');
-        magnitude = 0 - magnitude;
-      }
-    }
-    if (magnitude >= 10) put(sink, magnitude / 10);
-    sink.push_back(static_cast<char>('0' + magnitude % 10));
+    put_integer(sink, false, part);
   } else {
     print(sink, part);
   }

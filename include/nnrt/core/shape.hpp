@@ -10,6 +10,7 @@
 
 namespace nnrt {
 
+/// The most axes that a tensor can have.
 inline constexpr int max_rank = 8;
 
 /// One integer for each axis of a tensor: its sizes, strides or a permutation. Index -1 is the last.
@@ -100,7 +101,7 @@ class Dims {
   }
 
   template <class Sink>
-  friend constexpr void print(Sink& sink, const Dims& dims) {
+  [[gnu::noinline]] friend constexpr void print(Sink& sink, const Dims& dims) {
     sink.push_back('[');
     for (int axis = 0; axis < dims.rank_; ++axis) {
       if (axis > 0) detail::put(sink, ", ");
@@ -117,6 +118,7 @@ class Dims {
   int rank_ = 0;
 };
 
+/// The size of each axis, outermost first.
 using Shape = Dims;
 
 /// What a tensor is, without its data.

@@ -51,6 +51,7 @@ class Tensor {
   /// Shares `data`, which must be aligned for the element type and hold `type.bytes()`.
   Tensor(const TensorType& type, std::shared_ptr<std::byte> data) : type_(type), data_(std::move(data)) {}
 
+  /// Memory of its own, with no values yet.
   static Tensor uninitialized(const TensorType& type) { return {type, detail::allocate_aligned(type.bytes())}; }
 
   const TensorType& type() const { return type_; }

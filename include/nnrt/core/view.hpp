@@ -22,6 +22,7 @@ struct View {
   Dims strides;
   std::int64_t offset = 0;
 
+  /// Row-major, with no gaps.
   static constexpr View dense(const TensorType& type) {
     View view{type.dtype, type.shape, type.shape};
     std::int64_t stride = 1;
@@ -82,6 +83,7 @@ struct View {
     return {dtype, shape.with(axis, size), strides, offset + start * strides[axis]};
   }
 
+  /// Axis i of the result is axis `order[i]` of this.
   constexpr View permuted(const Dims& order) const {
     return {dtype, shape.permuted(order), strides.permuted(order), offset};
   }

@@ -40,7 +40,7 @@ void apply(Fn fn, std::int64_t count, void* out, const T* first, const T* second
 #define NNRT_ROW(name, arity, domain, real, whole)                                                            \
   case Fn::name:                                                                                              \
     for (std::int64_t i = 0; i < count; ++i) {                                                                \
-      using Result = std::conditional_t<Function::domain == Function::test, std::int32_t, T>;                 \
+      using Result = std::conditional_t<FunctionInfo::domain == FunctionInfo::test, std::int32_t, T>;         \
       [[maybe_unused]] const T a = first[i], b = (arity) > 1 ? second[i] : 0, c = (arity) > 2 ? third[i] : 0; \
       if constexpr (std::is_floating_point_v<T>) {                                                            \
         static_cast<Result*>(out)[i] = static_cast<Result>(real);                                             \

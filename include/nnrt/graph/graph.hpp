@@ -17,6 +17,7 @@
 namespace nnrt {
 
 class Graph;
+/// A node's position in its graph.
 using NodeId = std::uint32_t;
 
 namespace detail {
@@ -77,6 +78,7 @@ struct Value {
   /// The descriptor of the primitive that gives this value, if that is a `T` with no expression after it.
   template <class T>
   constexpr std::optional<T> made_by() const;
+  /// One of the values that this one is made from.
   constexpr Value operand(std::size_t index) const;
   /// The number, if this is one constant repeated.
   constexpr std::optional<Scalar> scalar() const;
@@ -98,7 +100,7 @@ class Graph {
 
   /// Reports a mistake in the current layer. In a constant expression it returns, with a value to carry on with.
   template <class... Parts>
-  constexpr Value fail(const Parts&... cause) {
+  [[gnu::cold, gnu::noinline]] constexpr Value fail(const Parts&... cause) {
     if (!std::is_constant_evaluated()) throw Error(ErrorCode::invalid_model, cause..., place());
     if (!error_) error_ = Message::of(cause..., place());
     return poison();
@@ -137,6 +139,7 @@ class Graph {
     return source(bytes, {dtype_of<T>, shape}, label_);
   }
 
+  /// Makes `value` a result of each run.
   constexpr void output(std::string_view name, Value value) {
     if (!owns(value)) return;
     outputs_.push_back({intern(name), value.id});
@@ -151,6 +154,7 @@ class Graph {
     return value;
   }
 
+  /// Gives `state` the value that it has in the next run.
   constexpr void update(Value state, Value next) {
     if (!owns(state) || !owns(next)) return;
     for (const detail::StateLink& link : states_) {
@@ -199,9 +203,11 @@ class Graph {
     return append(node, operands);
   }
 
+  /// The first mistake in a constant expression; empty if there was none.
   constexpr const Message& error() const { return error_; }
   constexpr const Limits& limits() const { return limits_; }
 
+  // For passes and exporters: the nodes, in the order of their dependencies, and the pools that they refer to.
   constexpr NodeId size() const { return count(nodes_); }
   constexpr const detail::Node& operator[](NodeId id) const { return nodes_.data()[id]; }
   constexpr std::span<const NodeId> operands(NodeId id) const { return entries(operands_, (*this)[id].operands); }

@@ -96,6 +96,7 @@ inline Tensor read_npy(const std::filesystem::path& path, const Limits& limits =
   }
 }
 
+/// Writes a NumPy array of version 1, little-endian and row-major.
 inline void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
   std::string header =
       detail::text("{'descr': '", size_of(tensor.dtype()) == 1 ? "|" : "<",

@@ -20,6 +20,7 @@ enum class MemorySource : std::uint8_t {
 constexpr MemorySource operator|(MemorySource a, MemorySource b) {
   return static_cast<MemorySource>(static_cast<int>(a) | static_cast<int>(b));
 }
+/// Whether `one` is among the kinds in `all`.
 constexpr bool includes(MemorySource all, MemorySource one) { return (all | one) == all; }
 
 /// Memory of the host, to import.
@@ -34,6 +35,7 @@ struct DmaBuf {
   std::int64_t bytes = 0;
 };
 
+/// What the host does with memory that it maps.
 enum class Access : std::uint8_t { read, write, read_write };
 
 /// A place in a backend's memory.
@@ -48,8 +50,8 @@ struct Address {
 /// The memory half of a backend. `Buffer` and `Device` are shared handles: copies refer to the same thing and keep it
 /// alive. `write`, `read` and `map` come after all work enqueued on the device, and return when they are done.
 ///
-/// A device that can import a kind `S` of memory also has `Message can_import(const S&, bytes)`, which is empty or says
-/// why not, and `Address<B> import(const S&)`, which never copies. For its own buffers `S` is `Address<B>`.
+/// A device that can import a kind `S` of memory also has `Message import_refusal(const S&, bytes)`, which is empty or
+/// says why not, and `Address<B> import(const S&)`, which never copies. For its own buffers `S` is `Address<B>`.
 template <class B>
 concept MemoryBackend = std::semiregular<typename B::Buffer> && std::copyable<typename B::Device> &&
                         requires(typename B::Device device, const Address<B>& at, std::int64_t bytes,

@@ -31,6 +31,7 @@ class MemoryManager {
     ++state_->version;
   }
 
+  /// Allocates the memory again after `release`.
   void acquire() {
     if (!state_->acquired) allocate(state_->sizes);
     state_->acquired = true;

@@ -37,13 +37,16 @@ class TensorHandle {
   }
   explicit TensorHandle(std::shared_ptr<Slot> slot) : slot_(std::move(slot)) {}
 
+  /// That of the input or output; empty for a tensor of its own.
   const std::string& name() const { return slot_->name; }
+  TensorType type() const { return view().type(); }
   DType dtype() const { return view().dtype; }
   Shape shape() const { return view().shape; }
   /// In elements.
   Dims strides() const { return view().strides; }
   Layout layout() const { return view().layout(); }
   Ownership ownership() const { return slot_->ownership; }
+  /// The name of the backend whose memory holds it.
   std::string_view backend() const {
     return std::visit([]<class B>(const detail::Region<B>&) { return std::string_view(B::name); }, slot_->region);
   }
@@ -66,7 +69,7 @@ class TensorHandle {
 
   /// Copies from the host, after checking type and size.
   void write(const Tensor& tensor) {
-    if (tensor.type() != view().type()) throw bad("cannot be written from ", tensor.type());
+    if (tensor.type() != type()) throw bad("cannot be written from ", tensor.type());
     write_bytes(tensor.bytes());
   }
   template <HostElements Range>
@@ -85,12 +88,12 @@ class TensorHandle {
 
   /// Copies to the host, after all that was enqueued.
   Tensor read() const {
-    Tensor tensor = Tensor::uninitialized(view().type());
+    Tensor tensor = Tensor::uninitialized(type());
     read_bytes(tensor.bytes());
     return tensor;
   }
   void read(Tensor& tensor) const {
-    if (tensor.type() != view().type()) throw bad("cannot be read into ", tensor.type());
+    if (tensor.type() != type()) throw bad("cannot be read into ", tensor.type());
     read_bytes(tensor.bytes());
   }
   template <HostElements Range>
@@ -245,13 +248,13 @@ class TensorHandle {
 
   template <class B, class Source>
   Message refusal(const detail::Region<B>& region, const Source& source) const {
-    if constexpr (requires { region.device.can_import(source, std::int64_t{}); }) {
+    if constexpr (requires { region.device.import_refusal(source, std::int64_t{}); }) {
       if constexpr (std::same_as<Source, HostMemory>) {
         if (reinterpret_cast<std::uintptr_t>(source.data) % size_of(dtype()) != 0) {
           return Message::of("the memory is not aligned for ", dtype());
         }
       }
-      return region.device.can_import(source, slot_->type.bytes());
+      return region.device.import_refusal(source, slot_->type.bytes());
     } else {
       return Message::of("the tensor is on ", B::name, ", which cannot use that kind of memory without a copy");
     }
@@ -259,7 +262,7 @@ class TensorHandle {
 
   template <class B, class... Others>
   Message refusal(const detail::Region<B>& region, const TensorHandle<Others...>& source) const {
-    if (source.view().type() != slot_->type) return Message::of("the other tensor is ", source.view().type());
+    if (source.type() != slot_->type) return Message::of("the other tensor is ", source.type());
     if (source.layout() != Layout::dense) return Message::of("the other tensor has gaps");
     const auto ask = [&]<class Other>(const detail::Region<Other>&) {
       return refusal(region, source.template address<Other>());

@@ -36,6 +36,7 @@ class Model {
   /// Adds the model's layers to a network, from one value for each input to one for each output.
   using Body = std::function<std::vector<Value>(Network&, std::span<const Value>)>;
 
+  /// A model written in C++, whose `body` is called again for each set of shapes.
   Model(std::vector<TensorInfo> inputs, std::vector<TensorInfo> outputs, Body body, const Limits& limits = {})
       : parts_(std::make_shared<Parts>(Parts{std::move(inputs), std::move(outputs), std::move(body), limits})) {}
 

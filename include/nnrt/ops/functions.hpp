@@ -106,7 +106,7 @@ enum class Fn : std::uint8_t {
 };
 
 /// One row of the table of functions.
-struct Function {
+struct FunctionInfo {
   enum Domain : std::uint8_t { number, real, integer, test };  ///< a `test` takes any type and gives `boolean`
 
   const char* name;
@@ -118,19 +118,20 @@ struct Function {
 
 namespace detail {
 
-inline constexpr Function functions[] = {{"result", 0, Function::number, "", ""},
-                                         {"operand", 0, Function::number, "", ""},
-                                         {"constant", 0, Function::number, "", ""},
-                                         {"cast", 1, Function::number, "", ""},
-                                         {"select", 3, Function::number, "", ""},
-#define NNRT_ROW(name, arity, domain, real, integer) {#name, arity, Function::domain, #real, #integer},
-                                         NNRT_FUNCTIONS(NNRT_ROW)
+inline constexpr FunctionInfo functions[] = {{"result", 0, FunctionInfo::number, "", ""},
+                                             {"operand", 0, FunctionInfo::number, "", ""},
+                                             {"constant", 0, FunctionInfo::number, "", ""},
+                                             {"cast", 1, FunctionInfo::number, "", ""},
+                                             {"select", 3, FunctionInfo::number, "", ""},
+#define NNRT_ROW(name, arity, domain, real, integer) {#name, arity, FunctionInfo::domain, #real, #integer},
+                                             NNRT_FUNCTIONS(NNRT_ROW)
 #undef NNRT_ROW
 };
 
 }  // namespace detail
 
-constexpr const Function& function_of(Fn fn) { return detail::functions[static_cast<int>(fn)]; }
+/// The row of the table for `fn`.
+constexpr const FunctionInfo& function_of(Fn fn) { return detail::functions[static_cast<int>(fn)]; }
 
 /// One step of an elementwise expression. An expression is a list of terms, each of which refers to earlier ones;
 /// the last is its value. Terms are computed in `compute_type(type)`. An integer term then wraps to its own type, while

@@ -80,6 +80,7 @@ constexpr bool has_epilogue(const Op& op) { return OpTable<Op>::has_epilogue[op.
 
 }  // namespace detail
 
+/// The primitive's name, as messages and profiles show it.
 constexpr std::string_view name_of(const Op& op) { return detail::OpTable<Op>::names[op.index()]; }
 
 }  // namespace nnrt

@@ -5,24 +5,9 @@
 #include "nnrt/passes/merge_projections.hpp"
 #include "nnrt/passes/nest_concats.hpp"
 #include "nnrt/passes/sink_transposes.hpp"
+#include "nnrt/passes/switches.hpp"
 
-namespace nnrt {
-
-/// The optional rewrites. None changes a result by more than float rounding.
-struct Passes {
-  bool recognize = true;  ///< norms, activations and attention that a file spells out
-  bool sink_transposes = true;
-  bool fold_pads = true;
-  bool fold_scales = true;        ///< batch norm into weights
-  bool merge_projections = true;  ///< one product for Q, K and V
-  bool nest_concats = true;
-  bool fuse = true;      ///< elementwise chains into their producer
-  bool in_place = true;  ///< an elementwise step overwrites an operand that nothing else needs
-
-  static constexpr Passes none() { return {false, false, false, false, false, false, false, false}; }
-};
-
-namespace detail {
+namespace nnrt::detail {
 
 template <class T>
 constexpr bool contains(const Graph& graph) {
@@ -41,6 +26,4 @@ constexpr void simplify(Graph& graph, const Passes& passes) {
   if (passes.nest_concats && contains<op::Concat>(graph)) nest_concats(graph);
 }
 
-}  // namespace detail
-
-}  // namespace nnrt
+}  // namespace nnrt::detail

@@ -56,7 +56,7 @@ struct KernelInfo {
   int launches = 1;
 };
 
-/// Lets a workload reach its constant operands while it is being made. Defined in constants.hpp.
+/// Defined in constants.hpp.
 template <class B>
 class Preparation;
 

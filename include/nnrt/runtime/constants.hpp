@@ -98,6 +98,7 @@ class ConstantCache {
 
 }  // namespace detail
 
+/// Lets a workload reach its device and its constant operands while it is being made.
 template <class B>
 class Preparation {
  public:

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "nnrt/runtime/options.hpp"
-#include "nnrt/runtime/residence.hpp"
 #include "nnrt/runtime/schedule.hpp"
 
 namespace nnrt::detail {

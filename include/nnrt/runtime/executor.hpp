@@ -1,5 +1,7 @@
 #pragma once
 
+// The members of `Executor` that instantiate passes and workloads.
+
 #include <algorithm>
 #include <list>
 #include <memory>
@@ -8,13 +10,10 @@
 #include <variant>
 #include <vector>
 
-#include "nnrt/runtime/executor_base.hpp"
+#include "nnrt/runtime/interface.hpp"
 #include "nnrt/runtime/lower.hpp"
 
 namespace nnrt {
-
-template <Backend... Backends>
-class Runtime;
 
 namespace detail {
 
@@ -38,69 +37,6 @@ struct Prepared {
 };
 
 }  // namespace detail
-
-/// A loaded network: fused, planned and compiled. `Runtime::load` makes it.
-template <Backend... Backends>
-class Executor : public ExecutorBase<Backends...> {
-  using Base = ExecutorBase<Backends...>;
-
- public:
-  Executor(Executor&&) noexcept;
-  Executor& operator=(Executor&&) noexcept;
-  Executor(const Executor&) = delete;
-  Executor& operator=(const Executor&) = delete;
-  ~Executor();
-
-  /// Runs the network and waits for it.
-  void run() {
-    enqueue();
-    this->wait();
-  }
-
-  /// Starts a run, once `events` have passed, and returns as soon as the backends allow.
-  template <class... Events>
-  void enqueue(const Events&... events) {
-    (this->wait_for(events), ...);
-    start();
-  }
-
-  /// Changes the shapes, or the deciding values, of the inputs that `given` names. Weights, programs and handles are
-  /// kept, and so is a state whose shape stays. The last few plans are remembered.
-  void reshape(const InputShapes& given);
-
-  /// An executor for another thread. It shares weights and programs, and has its own tensors and fresh state.
-  Executor clone() const;
-
-  /// What a run does.
-  std::vector<StepInfo> steps();
-  /// The same, with the median time of each step over `runs` runs.
-  std::vector<StepInfo> profile(int runs = 10);
-
-  /// The size of the planned arenas, and the least that any plan could take.
-  std::int64_t arena_bytes() const;
-  std::int64_t live_bytes() const { return this->plan().live_bytes; }
-
- private:
-  friend class Runtime<Backends...>;
-  static constexpr std::size_t remembered_plans = 8;
-
-  using Prepared = detail::Prepared<Backends...>;
-
-  Executor(typename Base::AllResources resources, std::vector<std::uint8_t> order, Model model, LoadOptions options);
-
-  void start();
-  auto each_step();
-  detail::Candidates candidates();
-  std::unique_ptr<Prepared> prepare(const LoadOptions& options);
-  std::vector<StepInfo> survey(int runs);
-
-  std::vector<std::uint8_t> order_;
-  Model model_;
-  LoadOptions options_;
-  std::list<std::unique_ptr<Prepared>> plans_;  ///< the one in force first
-};
-
-// The members that instantiate workloads stand outside the class, so that `extern template` can leave them out.
 
 template <Backend... Backends>
 Executor<Backends...>::Executor(typename Base::AllResources resources, std::vector<std::uint8_t> order, Model model,
@@ -150,9 +86,9 @@ auto Executor<Backends...>::prepare(const LoadOptions& options) -> std::unique_p
   auto& plan = prepared->plan;
   detail::Constants constants(plan.network.graph, plan.network.weights);
   std::vector<std::int64_t> scratch;
-  prepared->workloads.reserve(plan.schedule.steps.size());
+  prepared->workloads = decltype(Prepared::workloads)(plan.schedule.steps.size());  // never grows, so none is moved
   for (const detail::Step& step : plan.schedule.steps) {
-    auto& workload = prepared->workloads.emplace_back();
+    auto& workload = prepared->workloads[scratch.size()];
     scratch.push_back(0);
     if (step.kind == detail::Step::transfer) continue;
     detail::with_backend<Backends...>(plan.schedule.backend_of(step), [&]<class B>() {
@@ -172,7 +108,7 @@ auto Executor<Backends...>::prepare(const LoadOptions& options) -> std::unique_p
     std::int64_t most = 0;
     detail::with_backend<Backends...>(backend,
                                       [&]<class B>() { most = this->template on<B>().device.max_allocation(); });
-    return options.planner(blocks, most);
+    return options.planner ? options.planner(blocks, most) : plan_arena(blocks, most);
   });
   return prepared;
 }

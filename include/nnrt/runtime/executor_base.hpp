@@ -21,6 +21,7 @@ class ExecutorBase {
  public:
   using Handle = TensorHandle<Backends...>;
 
+  /// Handles, in the model's order or by name. Looking one up that is not there throws.
   const std::vector<Handle>& inputs() const { return inputs_; }
   const std::vector<Handle>& outputs() const { return outputs_; }
   Handle input(std::size_t index) const { return find(inputs_, "input", index); }

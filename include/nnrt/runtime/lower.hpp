@@ -9,6 +9,7 @@
 #include "nnrt/passes/decompose_attention.hpp"
 #include "nnrt/passes/fuse_elementwise.hpp"
 #include "nnrt/passes/fuse_separable.hpp"
+#include "nnrt/passes/passes.hpp"
 #include "nnrt/passes/recognize_activations.hpp"
 #include "nnrt/passes/recognize_attention.hpp"
 #include "nnrt/passes/recognize_norms.hpp"

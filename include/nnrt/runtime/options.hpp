@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "nnrt/memory/planner.hpp"
-#include "nnrt/passes/passes.hpp"
+#include "nnrt/passes/switches.hpp"
 #include "nnrt/runtime/backend.hpp"
 
 namespace nnrt {
@@ -26,7 +26,7 @@ struct LoadOptions {
   /// Inputs that start at zero and, after each run, take the value of an output: {input, output}.
   std::map<std::string, std::string> states = {};
   Passes passes = {};
-  Planner planner = plan_arena;
+  Planner planner = {};  ///< `plan_arena` if empty
 };
 
 /// One step of a loaded network.

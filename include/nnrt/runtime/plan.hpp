@@ -100,17 +100,30 @@ struct Plan {
       throw Error(ErrorCode::unsupported, B::name, " does not take the ", T::name, " of '",
                   graph.text(graph[step.node].label), "': ", reason);
     }
-    const std::span<const Place> places = schedule.operands_of(step);
-    std::vector<typename Preparation<B>::Operand> operands;
-    for (const Place& place : places) operands.push_back({schedule.storages[place.storage].index, place.view.dtype});
+    auto operands = operands_to_prepare<B>(step);
     Preparation<B> preparation(resources.device, values, *resources.constants, operands, held);
     Workload<B, T> workload(preparation, op, task);
+    upload_unpacked(preparation, step, task, operands);
+    return workload;
+  }
+
+  template <class B>
+  auto operands_to_prepare(const Step& step) const {
+    std::vector<typename Preparation<B>::Operand> operands;
+    for (const Place& place : schedule.operands_of(step))
+      operands.push_back({schedule.storages[place.storage].index, place.view.dtype});
+    return operands;
+  }
+
+  template <class B>
+  void upload_unpacked(Preparation<B>& preparation, const Step& step, const Task& task,
+                       const std::vector<typename Preparation<B>::Operand>& operands) {
+    const std::span<const Place> places = schedule.operands_of(step);
     constants.resize(schedule.storages.size());
     for (std::size_t i = 0; i < places.size(); ++i) {
       if (!task.constant[i] || operands[i].packed) continue;
       constants[places[i].storage] = Address<B>{preparation.packed(i, "", [](const Tensor& dense) { return dense; })};
     }
-    return workload;
   }
 
   /// Plans every arena, given the scratch bytes of each step. `place(backend, blocks)` gives one plan.

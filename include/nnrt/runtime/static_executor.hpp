@@ -12,6 +12,7 @@
 #include "nnrt/passes/decompose_attention.hpp"
 #include "nnrt/passes/fuse_elementwise.hpp"
 #include "nnrt/passes/fuse_separable.hpp"
+#include "nnrt/passes/passes.hpp"
 #include "nnrt/runtime/executor_base.hpp"
 #include "nnrt/runtime/runtime.hpp"
 #include "nnrt/runtime/scheduler.hpp"
@@ -131,6 +132,7 @@ class StaticExecutor : public ExecutorBase<B> {
   /// The memory for intermediate tensors. A kernel's scratch depends on the device, and comes on top.
   static constexpr std::int64_t arena_bytes = Compiled::arena_bytes;
 
+  /// Binds the graph's parameters to `weights` by name. Without an `arena`, it has one of its own.
   StaticExecutor(const typename B::Device& device, Weights weights, std::optional<MemoryManager<B>> arena = {})
       : Base(typename Base::AllResources(detail::Resources<B>{device, arena ? *arena : MemoryManager<B>(device)})),
         plan_(std::make_unique<typename Base::Plan>(

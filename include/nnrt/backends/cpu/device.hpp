@@ -39,6 +39,7 @@ struct Cpu {
   class Device;
 };
 
+/// The threads that networks run on, and the custom operators that they know. Copies share both.
 class Cpu::Device {
  public:
   explicit Device(const Options& options = {}) {
@@ -100,12 +101,12 @@ class Cpu::Device {
 
   MemorySource import_sources() const { return MemorySource::host | MemorySource::buffer; }
 
-  Message can_import(const HostMemory& memory, std::int64_t bytes) const {
+  Message import_refusal(const HostMemory& memory, std::int64_t bytes) const {
     if (memory.data == nullptr) return Message::of("the memory is a null pointer");
     if (memory.bytes < bytes) return Message::of("the memory has ", memory.bytes, " bytes, but ", bytes, " are needed");
     return {};
   }
-  Message can_import(const Address<Cpu>& at, std::int64_t bytes) const {
+  Message import_refusal(const Address<Cpu>& at, std::int64_t bytes) const {
     if (!at.buffer) return Message::of("the buffer is empty");
     // No element is larger than 8 bytes, and its size divides the tensor's.
     const std::int64_t alignment = (bytes | 8) & -(bytes | 8);
@@ -117,6 +118,7 @@ class Cpu::Device {
   }
   Address<Cpu> import(const Address<Cpu>& at) const { return at; }
 
+  /// For nnrt's own workloads.
   detail::cpu::Team& team() const { return *team_; }
 
  private:

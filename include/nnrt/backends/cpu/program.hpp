@@ -117,7 +117,7 @@ class Program {
     Instruction instruction{.term = index, .slot = slot};
     if (is_leaf(term)) return instruction;
     instruction.function = vector_function(terms_, term);
-    const bool stays_in_range = function_of(term.fn).domain == Function::test || term.fn == Fn::select ||
+    const bool stays_in_range = function_of(term.fn).domain == FunctionInfo::test || term.fn == Fn::select ||
                                 term.fn == Fn::min || term.fn == Fn::max;
     if (!stays_in_range) instruction.wrap = wrapping(term.type);
     for (int i = 0; i < function_of(term.fn).arity; ++i) {

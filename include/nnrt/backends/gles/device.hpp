@@ -47,6 +47,7 @@ struct Gles {
   }
 };
 
+/// An EGL context. Copies share it.
 class Gles::Device {
  public:
   explicit Device(const Options& options = {}) : context_(open(options)) {}
@@ -115,7 +116,7 @@ class Gles::Device {
   }
 
   static MemorySource import_sources() { return MemorySource::buffer; }
-  Message can_import(const Address<Gles>& at, std::int64_t bytes) const {
+  Message import_refusal(const Address<Gles>& at, std::int64_t bytes) const {
     using detail::gles::vector_bytes;
     if (at.buffer.owner && at.buffer.owner->handle() != context())
       return Message::of("the buffer belongs to another context");

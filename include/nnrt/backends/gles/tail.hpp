@@ -43,7 +43,7 @@ inline std::string term_value(std::span<const Term> terms, const Term& term) {
     }
     default: break;
   }
-  const Function& function = function_of(term.fn);
+  const FunctionInfo& function = function_of(term.fn);
   return text("fn_", function.name, "(", argument(0), function.arity > 1 ? ", " + argument(1) : "", ")");
 }
 

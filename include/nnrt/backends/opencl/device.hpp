@@ -13,11 +13,12 @@
 #include "nnrt/backends/opencl/policy.hpp"
 #include "nnrt/backends/opencl/programs.hpp"
 #include "nnrt/backends/opencl/staging.hpp"
-#include "nnrt/backends/opencl/tuning_file.hpp"
 
 namespace nnrt {
 
 namespace detail::opencl {
+
+class TuningFile;
 
 /// What a device shares with its forks.
 struct Context {
@@ -25,8 +26,7 @@ struct Context {
       : info(std::move(found)),
         context(std::move(made)),
         options(std::move(given)),
-        programs(context, info, options.cache_dir, std::exchange(options.programs, {})),
-        tuning(options.cache_dir, text(info.name, ", driver ", info.driver)) {
+        programs(context, info, options.cache_dir, std::exchange(options.programs, {})) {
     info.family = options.family.value_or(info.family);
   }
 
@@ -34,7 +34,8 @@ struct Context {
   cl::Context context;
   OpenCl::Options options;
   Programs programs;
-  TuningFile tuning;
+  std::mutex tuning_mutex;
+  std::shared_ptr<TuningFile> tuning;  ///< see `tuning_of`
   std::map<std::string, OpenCl::Function, std::less<>> functions;
 };
 
@@ -51,6 +52,7 @@ struct Queue {
 
 }  // namespace detail::opencl
 
+/// A context, an in-order queue and the programs built so far. Copies share all three.
 class OpenCl::Device {
  public:
   explicit Device(const Options& options = {}) {
@@ -187,13 +189,13 @@ class OpenCl::Device {
   }
 
   MemorySource import_sources() const { return detail::opencl::import_sources(info()); }
-  Message can_import(const HostMemory& memory, std::int64_t bytes) const {
+  Message import_refusal(const HostMemory& memory, std::int64_t bytes) const {
     return detail::opencl::refuse_import(info(), memory, bytes);
   }
-  Message can_import(const DmaBuf& memory, std::int64_t bytes) const {
+  Message import_refusal(const DmaBuf& memory, std::int64_t bytes) const {
     return detail::opencl::refuse_import(info(), memory, bytes);
   }
-  Message can_import(const Address<OpenCl>& at, std::int64_t bytes) const {
+  Message import_refusal(const Address<OpenCl>& at, std::int64_t bytes) const {
     using namespace detail::opencl;
     if (at.buffer() == nullptr) return Message::of("the buffer is null");
     const auto ask = [&]<class T>(T, cl_mem_info what) { return query<T>(clGetMemObjectInfo, at.buffer(), what); };

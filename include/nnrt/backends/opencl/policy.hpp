@@ -58,6 +58,7 @@ struct OpenCl {
 
   class Device;
 
+  /// Every device of every platform.
   static std::vector<DeviceInfo> devices() { return detail::opencl::all_devices(); }
 };
 

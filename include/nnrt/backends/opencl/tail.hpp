@@ -108,7 +108,7 @@ class TailWriter {
       default: break;
     }
     // Each use is a function of its own, whose parameters are the formula's a, b and c.
-    const Function& function = function_of(term.fn);
+    const FunctionInfo& function = function_of(term.fn);
     const std::string name = text("formula", formulas_++);
     const std::string type = number_type(from);
     code_ += text("INLINE ", number_type(term.type), " ", name, "(", type, " a, ", type, " b, ", type, " c) {\n");

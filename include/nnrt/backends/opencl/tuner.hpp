@@ -11,12 +11,23 @@
 #include <vector>
 
 #include "nnrt/backends/opencl/kernels.hpp"
+#include "nnrt/backends/opencl/tuning_file.hpp"
 #include "nnrt/runtime/constants.hpp"
 
 namespace nnrt::detail::opencl {
 
 /// What each launch counts for beyond its time on the device, since a network of small layers waits for the host.
 inline constexpr double launch_microseconds = 3;
+
+/// The first load reads the tuning file, so that code which only names a device need not compile a JSON parser.
+inline TuningFile& tuning_of(Context& context) {
+  const std::scoped_lock lock(context.tuning_mutex);
+  if (!context.tuning) {
+    const std::string device = text(context.info.name, ", driver ", context.info.driver);
+    context.tuning = std::make_shared<TuningFile>(context.options.cache_dir, device);
+  }
+  return *context.tuning;
+}
 
 /// One way of doing a task.
 struct Variant {
@@ -166,7 +177,7 @@ inline void tune(Preparation<OpenCl>& preparation, const Task& task, const std::
     }
     if (context.options.progress) context.options.progress(text(problem, " | ", variants[i].name, " | ", outcome));
   }
-  context.tuning.record(problem, std::get<2>(best), std::get<1>(best));
+  tuning_of(context).record(problem, std::get<2>(best), std::get<1>(best));
 }
 
 /// The recipe of the variant that the user, the tuning file or the built-in rules choose, in that order.
@@ -181,7 +192,7 @@ inline Recipe choose(Preparation<OpenCl>& preparation, const Task& task, std::st
   std::vector<std::string> names;
   for (const Variant& variant : variants) names.push_back(variant.name);
   const auto stored = [&] {
-    return static_cast<std::size_t>(std::ranges::find(names, context.tuning.variant(problem)) - names.begin());
+    return static_cast<std::size_t>(std::ranges::find(names, tuning_of(context).variant(problem)) - names.begin());
   };
   if (!context.options.choose && context.options.tune != Tune::none && names.size() > 1 && stored() == names.size()) {
     tune(preparation, task, problem, variants);

@@ -21,6 +21,7 @@ constexpr Value non_max_suppression(Value boxes, Value scores, std::int64_t limi
   return detail::graph_of(boxes).add(op::Suppress{{}, limit, max_overlap, below}, {boxes, scores});
 }
 
+/// For `detection_post_process`.
 struct DetectionOptions {
   std::int64_t classes = 1;  ///< the scores' last columns; one before them is the background
   std::int64_t max_detections = 10;

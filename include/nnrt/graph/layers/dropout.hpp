@@ -7,6 +7,7 @@ namespace nnrt {
 /// Dropout at inference, which changes nothing.
 constexpr Value dropout(Value x) { return x; }
 
+/// What `dropout` gives in training.
 struct Dropped {
   Value value;
   Value mask;  ///< true where an element is kept

@@ -56,7 +56,7 @@ constexpr Value function_node(Graph& graph, Fn fn, DType result, DType common,
 
 /// Any row of the table of functions, on arguments of one type that broadcast together.
 constexpr Value apply(Fn fn, std::initializer_list<Argument> arguments) {
-  const Function& function = function_of(fn);
+  const FunctionInfo& function = function_of(fn);
   Value first;
   for (const Argument& argument : arguments) {
     if (!first) first = argument.value;
@@ -69,10 +69,10 @@ constexpr Value apply(Fn fn, std::initializer_list<Argument> arguments) {
   if (fn <= Fn::select || static_cast<int>(arguments.size()) != function.arity) {
     return graph.fail(function.name, " cannot be applied to ", arguments.size(), " arguments");
   }
-  if (function.domain == (is_float(dtype) ? Function::integer : Function::real)) {
+  if (function.domain == (is_float(dtype) ? FunctionInfo::integer : FunctionInfo::real)) {
     return graph.fail(function.name, " is not defined for ", dtype);
   }
-  return detail::function_node(graph, fn, function.domain == Function::test ? boolean : dtype, dtype, arguments);
+  return detail::function_node(graph, fn, function.domain == FunctionInfo::test ? boolean : dtype, dtype, arguments);
 }
 
 /// Converts as `convert` does.

@@ -8,6 +8,7 @@
 
 namespace nnrt {
 
+/// For `cumulative_sum`.
 struct CumSumOptions {
   bool exclusive = false;  ///< a sum leaves its own entry out
   bool reverse = false;    ///< sums run from the end
@@ -90,6 +91,7 @@ constexpr Value gather_nd(Value x, Value indices, int batch = 0) {
   return gather(rows, detail::flat_positions(indices, shape.slice(batch, last)), batch, batch);
 }
 
+/// How an update meets the value that is there.
 using ScatterKind = op::Scatter::Kind;
 
 /// `x` with `updates` put into the slices that the tuples along the last axis of `indices` name.
@@ -128,6 +130,7 @@ constexpr Value one_hot(Value indices, std::int64_t depth, Argument on = 1, Argu
   return where(equal(unsqueeze(cast(indices, wide), at), entries), on, off);
 }
 
+/// What `top_k` gives.
 struct TopK {
   Value values;
   Value indices;  ///< i64

@@ -53,6 +53,7 @@ constexpr Value l2_normalize(Value x, int axis = -1, float least = 1e-6F) {
   return cast(wide / maximum(sqrt(sum(square(wide), {axis}, true)), least), x.dtype());
 }
 
+/// For `local_response_norm`.
 struct LocalResponseOptions {
   std::int64_t size = 5;  ///< of the window; an even one reaches further forwards
   float alpha = 1;        ///< as given: it is not divided by the size

@@ -31,6 +31,7 @@ constexpr Value dense(Value x, Value weights, Value bias = {}) {
   return detail::add_bias(matmul(x, transpose(detail::require_rank(weights, 2), {1, 0})), bias);
 }
 
+/// For `gemm`.
 struct GemmOptions {
   float alpha = 1;
   float beta = 1;

@@ -28,11 +28,13 @@ struct RecurrentState {
   Value cell = {};  ///< an LSTM's
 };
 
+/// What a recurrent layer gives for a whole sequence.
 struct RecurrentResult {
   Value sequence;  ///< each step's output, laid out as the input is
   RecurrentState last;
 };
 
+/// How a recurrent layer walks through its input.
 struct SequenceOptions {
   bool time_major = false;  ///< [time, batch, features], not [batch, time, features]
   bool reverse = false;     ///< runs from the last step to the first
@@ -116,6 +118,7 @@ constexpr RecurrentResult rnn(Value x, const RecurrentWeights& weights, Recurren
   return detail::unroll(dense(x, weights.input, weights.bias), state, options.sequence, step);
 }
 
+/// A gated recurrent unit over a sequence.
 constexpr RecurrentResult gru(Value x, const RecurrentWeights& weights, RecurrentState state = {},
                               const RecurrentOptions& options = {}) {
   using detail::add_bias, detail::clip, detail::gate_of;
@@ -140,6 +143,7 @@ constexpr RecurrentResult gru(Value x, const RecurrentWeights& weights, Recurren
   return detail::unroll(dense(x, weights.input, weights.bias), state, options.sequence, step);
 }
 
+/// A long short-term memory over a sequence.
 constexpr RecurrentResult lstm(Value x, const RecurrentWeights& weights, RecurrentState state = {},
                                const RecurrentOptions& options = {}) {
   using detail::clip, detail::gate_of;

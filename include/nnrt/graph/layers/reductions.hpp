@@ -5,6 +5,7 @@
 
 namespace nnrt {
 
+/// What `reduce` computes.
 using Reduction = op::Reduce::Kind;
 
 /// Reduces `axes`, which stay with size one if `keep` is set. Narrow integers sum and multiply in i32.

@@ -10,6 +10,7 @@
 
 namespace nnrt {
 
+/// How a new pixel is made from the old ones round it.
 enum class Interpolation : std::uint8_t { nearest, linear, cubic, area };
 
 /// How the pixels of the output lie over those of the input.
@@ -19,6 +20,7 @@ enum class Alignment : std::uint8_t {
   origin,      ///< the centres of their first pixels meet
 };
 
+/// For `resize`.
 struct ResizeOptions {
   Interpolation mode = Interpolation::linear;
   Alignment alignment = Alignment::half_pixel;  ///< `area` always meets at the outer edges
@@ -143,6 +145,7 @@ constexpr Value resize(Value x, std::int64_t height, std::int64_t width, const R
                           detail::resize_taps(*x.graph, shape[2], width, options));
 }
 
+/// For `crop_and_resize`.
 struct CropOptions {
   bool nearest = false;  ///< instead of bilinear
   float outside = 0;     ///< for samples past the image's edge

@@ -97,6 +97,7 @@ constexpr Value slice(Value x, int axis, std::int64_t start, std::int64_t size, 
   return strided_copy(x, copy);
 }
 
+/// One axis, last entry first.
 constexpr Value reverse(Value x, int axis) { return slice(x, axis, x.dim(axis) - 1, x.dim(axis), -1); }
 
 /// Repeats `x` to fill `shape`, by NumPy's rule.
@@ -124,6 +125,7 @@ constexpr std::vector<Value> split(Value x, int axis, std::span<const std::int64
   return parts;
 }
 
+/// Joins tensors that differ only along `axis`.
 constexpr Value concat(std::span<const Value> parts, int axis) {
   const Value first = parts.empty() ? Value{} : parts[0];
   const int at = detail::resolve_axis(first, axis);
@@ -133,6 +135,7 @@ constexpr Value concat(std::initializer_list<Value> parts, int axis) {
   return concat(std::span(parts.begin(), parts.size()), axis);
 }
 
+/// What `pad` fills the border with.
 using PadMode = op::Pad::Mode;
 
 /// Extends each axis by `before` and `after` entries.

@@ -37,6 +37,7 @@ struct Padding {
   }
 };
 
+/// For convolutions, transposed ones too.
 struct ConvOptions {
   PerAxis stride = 1;
   Padding padding = {};
@@ -45,6 +46,7 @@ struct ConvOptions {
   Value bias = {};  ///< [O]
 };
 
+/// For pooling.
 struct PoolOptions {
   PerAxis size = 2;
   PerAxis stride = 2;
@@ -109,6 +111,7 @@ constexpr Value pool(Value x, op::Pool::Kind kind, const PoolOptions& options) {
 constexpr Value conv(Value x, Value filter, const ConvOptions& options = {}) {
   return detail::add_bias(detail::graph_of(x).add(detail::make_conv(x, filter, options), {x, filter}), options.bias);
 }
+/// `conv`, with the number of spatial axes checked.
 constexpr Value conv1d(Value x, Value filter, const ConvOptions& options = {}) {
   return conv(detail::require_rank(x, 3), filter, options);
 }
@@ -131,6 +134,7 @@ constexpr Value conv_transpose(Value x, Value filter, const ConvOptions& options
   return detail::add_bias(x.graph->add(op, {x, filter}), options.bias);
 }
 
+/// The largest element, or the mean, of each window.
 constexpr Value max_pool(Value x, const PoolOptions& options = {}) { return detail::pool(x, op::Pool::max, options); }
 
 constexpr Value average_pool(Value x, const PoolOptions& options = {}) {

@@ -113,6 +113,7 @@ class OnnxNode {
   }
 };
 
+/// For `read_onnx`.
 struct OnnxOptions {
   /// Adds the layers of one node, and gives a value for each of its outputs.
   using Lowering = std::function<std::vector<Value>(const OnnxNode&)>;

@@ -19,6 +19,7 @@ struct TfliteNode {
   std::vector<TensorType> outputs;     ///< as the file declares them
 };
 
+/// For `read_tflite`.
 struct TfliteOptions {
   /// Adds the layers of one operator, and gives a value for each of its outputs.
   using Lowering = std::function<std::vector<Value>(const TfliteNode&)>;

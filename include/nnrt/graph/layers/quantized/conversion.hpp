@@ -30,6 +30,7 @@ struct Operand {
   }
 };
 
+/// How a wide sum or a float becomes a quantised integer.
 enum class Rounding : std::uint8_t {
   tflite,  ///< as its reference kernels: twice in fixed point, and ties away from zero for floats
   away,    ///< once, with ties away from zero
@@ -138,6 +139,7 @@ constexpr Operand quantize(Value x, DType dtype, const Quantization& quantizatio
   const Value shifted = whole + cast(detail::along(x, quantization.zero_points, quantization.axis), f32);
   return {cast(detail::saturate(shifted, dtype), dtype), quantization};
 }
+/// The same, within the bounds of `output`.
 constexpr Operand quantize(Value x, const Output& output) {
   if (output.low > -detail::infinity) x = maximum(x, output.low);
   if (output.high < detail::infinity) x = minimum(x, output.high);

@@ -59,6 +59,7 @@ constexpr Operand map(const Operand& a, const Operand& b, const Output& output, 
   return output.holding(gather(reshape(table, {-1}), entry(a) * 256 + entry(b)));
 }
 
+/// Arithmetic on operands that broadcast together, each with its own scale.
 constexpr Operand add(const Operand& a, const Operand& b, const Output& output) {
   const detail::Aligned both(a, b);
   return detail::finish(both.a + both.b, both.unit, output);
@@ -100,6 +101,7 @@ constexpr Value compare(const Operand& a, const Operand& b, Value (*comparison)(
   return comparison(both.a, both.b);
 }
 
+/// x where it is positive, and `slope` times x elsewhere.
 constexpr Operand leaky_relu(const Operand& x, float slope, const Output& output) {
   const Value steps = detail::centered(x);
   const Value above = detail::rescale(steps, double{x.scale()} / output.scale, output.rounding);

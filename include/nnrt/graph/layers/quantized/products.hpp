@@ -59,18 +59,21 @@ constexpr Operand conv(const Operand& x, const Operand& filter, const Output& ou
   return detail::convolve(detail::make_conv(x.value, filter.value, options), x, filter, options.bias, output);
 }
 
+/// With one group for each input channel.
 constexpr Operand depthwise_conv(const Operand& x, const Operand& filter, const Output& output,
                                  ConvOptions options = {}) {
   options.groups = x.value.dim(-1);
   return conv(x, filter, output, options);
 }
 
+/// The gradient of `conv`, which enlarges an image.
 constexpr Operand conv_transpose(const Operand& x, const Operand& filter, const Output& output,
                                  const ConvOptions& options = {}) {
   const auto op = detail::make_conv<op::ConvTranspose>(x.value, filter.value, options);
   return detail::convolve(op, x, filter, options.bias, output);
 }
 
+/// [..., M, K] and [..., K, N] give [..., M, N].
 constexpr Operand matmul(const Operand& a, const Operand& b, const Output& output, Value bias = {}) {
   op::MatMul op;
   const Value right = detail::take_zero_points(op, a, b, -1);

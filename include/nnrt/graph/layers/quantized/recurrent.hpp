@@ -19,6 +19,7 @@ struct LstmGate {
   float scale = 0x1p-12F;  ///< of the sum; other than this only before layer normalisation
 };
 
+/// The four gates of an integer LSTM, and its projection if it has one.
 struct LstmWeights {
   LstmGate input;  ///< absent for CIFG
   LstmGate forget;

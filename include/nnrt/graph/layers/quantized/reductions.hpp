@@ -46,6 +46,7 @@ struct Exponentials {
 
 namespace nnrt::quantized {
 
+/// The sum or the mean along `axes`, which stay with size one if `keep` is set.
 constexpr Operand sum(const Operand& x, const Dims& axes, const Output& output, bool keep = false) {
   return detail::finish(detail::CenteredSum(x, axes, keep).total, x.scale(), output);
 }
@@ -75,6 +76,7 @@ inline Operand product(const Operand& x, const Dims& axes, const Output& output,
   return detail::finish(reshape(detail::rescale(y, factor), shape), output);
 }
 
+/// Pooling of images [N, spatial..., C].
 constexpr Operand max_pool(const Operand& x, const Output& output, const PoolOptions& options = {}) {
   return requantize(x.with(nnrt::max_pool(x.value, options)), output);
 }
@@ -96,6 +98,7 @@ constexpr Operand l2_pool(const Operand& x, const Output& output, const PoolOpti
   return output.holding(gather(table, nnrt::average_pool(square(detail::centered(x)) * resolution, options)));
 }
 
+/// The softmax of `beta` times x along one axis, or its logarithm.
 constexpr Operand softmax(const Operand& x, Output output, int axis = -1, float beta = 1) {
   constexpr int bits = detail::Exponentials::bits;
   if (x.value.dtype() == i16 && output.rounding == Rounding::tflite) {

@@ -1,0 +1,19 @@
+#pragma once
+
+namespace nnrt {
+
+/// The optional rewrites. None changes a result by more than float rounding.
+struct Passes {
+  bool recognize = true;  ///< norms, activations and attention that a file spells out
+  bool sink_transposes = true;
+  bool fold_pads = true;
+  bool fold_scales = true;        ///< batch norm into weights
+  bool merge_projections = true;  ///< one product for Q, K and V
+  bool nest_concats = true;
+  bool fuse = true;      ///< elementwise chains into their producer
+  bool in_place = true;  ///< an elementwise step overwrites an operand that nothing else needs
+
+  static constexpr Passes none() { return {false, false, false, false, false, false, false, false}; }
+};
+
+}  // namespace nnrt

@@ -1,0 +1,145 @@
+#pragma once
+
+// `Runtime` and `Executor`, without the members that instantiate passes and workloads. runtime.hpp adds those; a file
+// that has `extern template` for both classes needs only this header.
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "nnrt/model/model.hpp"
+#include "nnrt/runtime/executor_base.hpp"
+
+namespace nnrt {
+
+namespace detail {
+struct Candidates;
+template <class... Backends>
+struct Prepared;
+}  // namespace detail
+
+template <Backend... Backends>
+class Runtime;
+
+/// A loaded network: fused, planned and compiled. `Runtime::load` makes it.
+template <Backend... Backends>
+class Executor : public ExecutorBase<Backends...> {
+  using Base = ExecutorBase<Backends...>;
+
+ public:
+  Executor(Executor&&) noexcept;
+  Executor& operator=(Executor&&) noexcept;
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  ~Executor();
+
+  /// Runs the network and waits for it.
+  void run() {
+    enqueue();
+    this->wait();
+  }
+
+  /// Starts a run, once `events` have passed, and returns as soon as the backends allow.
+  template <class... Events>
+  void enqueue(const Events&... events) {
+    (this->wait_for(events), ...);
+    start();
+  }
+
+  /// Changes the shapes, or the deciding values, of the inputs that `given` names. Weights, programs and handles are
+  /// kept, and so is a state whose shape stays. The last few plans are remembered.
+  void reshape(const InputShapes& given);
+
+  /// An executor for another thread. It shares weights and programs, and has its own tensors and fresh state.
+  Executor clone() const;
+
+  /// What a run does.
+  std::vector<StepInfo> steps();
+  /// The same, with the median time of each step over `runs` runs.
+  std::vector<StepInfo> profile(int runs = 10);
+
+  /// The size of the planned arenas, and the least that any plan could take.
+  std::int64_t arena_bytes() const;
+  std::int64_t live_bytes() const { return this->plan().live_bytes; }
+
+ private:
+  friend class Runtime<Backends...>;
+  static constexpr std::size_t remembered_plans = 8;
+
+  using Prepared = detail::Prepared<Backends...>;
+
+  Executor(typename Base::AllResources resources, std::vector<std::uint8_t> order, Model model, LoadOptions options);
+
+  void start();
+  auto each_step();
+  detail::Candidates candidates();
+  std::unique_ptr<Prepared> prepare(const LoadOptions& options);
+  std::vector<StepInfo> survey(int runs);
+
+  std::vector<std::uint8_t> order_;
+  Model model_;
+  LoadOptions options_;
+  std::list<std::unique_ptr<Prepared>> plans_;  ///< the one in force first
+};
+
+/// Owns one device for each backend, and loads models on them. Each node runs on the first backend that takes it. A
+/// backend with no device is passed over, as long as one is left. Executors may outlive their runtime.
+template <Backend... Backends>
+class Runtime {
+ public:
+  /// Prefers the backends in the order of the list. There is one set of options for each.
+  Runtime() : Runtime(typename Backends::Options{}...) {}
+  explicit Runtime(const typename Backends::Options&... options)
+      : Runtime({std::string(Backends::name)...}, options...) {}
+  /// Uses only the backends that `order` names, and prefers them in that order.
+  Runtime(const std::vector<std::string>& order, const typename Backends::Options&... options);
+
+  /// Fuses, plans and compiles a model. A backend uses the arena that is given for it, or else one of its own.
+  template <class... Sharing>
+  Executor<Backends...> load(const Model& model, const LoadOptions& options = {},
+                             const MemoryManager<Sharing>&... arenas) const {
+    Arenas given;
+    ((std::get<std::optional<MemoryManager<Sharing>>>(given) = arenas), ...);
+    return load_into(model, options, given);
+  }
+
+  /// Whether `B` is in use and has a device.
+  template <class B>
+  bool has() const {
+    return std::get<detail::backend_index<B, Backends...>>(devices_).has_value();
+  }
+
+  /// A handle to the device of `B`. Throws if there is none.
+  template <class B>
+  typename B::Device device() const {
+    const auto& device = std::get<detail::backend_index<B, Backends...>>(devices_);
+    if (!device) throw Error(ErrorCode::no_device, "the runtime has no device for ", B::name, ". ", missing_);
+    return *device;
+  }
+
+  /// The backends that have a device, in order of preference.
+  std::vector<std::string_view> order() const {
+    std::vector<std::string_view> found;
+    for (const std::uint8_t index : order_) found.push_back(names[index]);
+    return found;
+  }
+
+  /// Why the backends that were passed over have no device; empty if all have one.
+  const std::string& missing() const { return missing_; }
+
+ private:
+  static constexpr std::string_view names[] = {Backends::name...};
+  using Arenas = std::tuple<std::optional<MemoryManager<Backends>>...>;
+
+  Executor<Backends...> load_into(const Model& model, const LoadOptions& options, const Arenas& arenas) const;
+
+  std::tuple<std::optional<typename Backends::Device>...> devices_;
+  std::vector<std::uint8_t> order_;
+  std::string missing_;
+};
+
+}  // namespace nnrt
