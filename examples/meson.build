@@ -7,6 +7,26 @@ test('example digits', executable('digits', 'digits/main.cpp', dependencies: exa
 test('example backend', executable('backend', 'backend/main.cpp', dependencies: example_dep,
   override_options: ['optimization=0']))
 
-if opencl.found()
-  executable('classify', 'classify/main.cpp', dependencies: [example_dep, backends_dep, stb], override_options: quick)
+if not opencl.found()
+  subdir_done()
+endif
+
+# The others share the command's backends and readers, which are compiled once: see docs/vendoring.md.
+application_dep = declare_dependency(dependencies: [example_dep, backends_dep, readers_dep, stb])
+executable('classify', 'classify/main.cpp', dependencies: application_dep, override_options: quick)
+
+# All their time is spent inside those libraries, so they are not worth optimising.
+plain = ['optimization=0']
+sndfile = dependency('sndfile', include_type: 'system')
+faces = executable('faces', 'faces/main.cpp', dependencies: application_dep, override_options: plain)
+voice = executable('voice', 'voice/main.cpp', dependencies: [application_dep, sndfile], override_options: plain)
+pipeline = executable('pipeline', 'pipeline/main.cpp', dependencies: application_dep, override_options: plain)
+
+# serve is linked with its model: the user's here, and a tiny one in the tests.
+serve_dep = declare_dependency(dependencies: application_dep,
+  link_whole: static_library('serve', 'serve/main.cpp', dependencies: application_dep, override_options: plain))
+embed = [cpp.cmd_array(), '-c', '-DMODEL="@INPUT@"', files('serve/model.S'), '-o', '@OUTPUT@']
+if get_option('served_model') != ''
+  executable('serve', custom_target(input: get_option('served_model'), output: 'served_model.o', command: embed),
+    dependencies: serve_dep, link_language: 'cpp')
 endif
