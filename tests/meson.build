@@ -48,4 +48,15 @@ test('a wrong shape does not compile', find_program('static/expect_compile_error
 
 if opencl.found()
   test('command', find_program('command/command_test.py'), args: nnrt_command, timeout: 300)
+
+  tiny_recogniser = custom_target(output: 'recogniser.onnx', command: [files('command/tiny_models.py'), '@OUTPUT@'],
+    depend_files: 'command/writers.py')
+  serve = executable('serve', custom_target(input: tiny_recogniser, output: 'recogniser.o', command: embed),
+    dependencies: serve_dep, link_language: 'cpp')
+  test('examples', find_program('command/examples_test.py'), args: [faces, voice, pipeline, serve], timeout: 600)
+endif
+
+test('include rules', find_program('docs/includes_test.py'))
+if opencl.found() and with_gles
+  test('snippets of the manual', find_program('docs/snippets_test.py'), args: cpp.cmd_array(), timeout: 600)
 endif
