@@ -67,7 +67,7 @@ inline double expression_steps(std::span<const Term> terms, Types sides, const T
   auto each = static_cast<double>(2 * size_of(result.dtype));
   for (const Term& term : terms) {
     const bool slow = term.fn > Fn::select &&
-                      (function_of(term.fn).domain == Function::real || std::ranges::count(divisions, term.fn) > 0);
+                      (function_of(term.fn).domain == FunctionInfo::real || std::ranges::count(divisions, term.fn) > 0);
     each += (slow ? 16 : 1) + 24 / static_cast<double>(row);
   }
   return count(result.shape) * each;

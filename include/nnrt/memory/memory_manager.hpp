@@ -12,6 +12,47 @@
 
 namespace nnrt {
 
+namespace detail {
+
+/// What the copies of a `MemoryManager` share, and what executors ask of it.
+template <class B>
+struct Arena {
+  typename B::Device device;
+  std::function<typename B::Buffer(std::int64_t bytes)> allocator;
+  std::vector<std::int64_t> sizes = {};
+  std::vector<typename B::Buffer> buffers = {};
+  bool acquired = true;
+  std::uint64_t version = 1;  ///< changes whenever addresses do
+
+  /// Grows to hold `plan`. Never shrinks.
+  void reserve(const MemoryPlan& plan) {
+    std::vector<std::int64_t> wanted = sizes;
+    wanted.resize(std::max(wanted.size(), plan.buffers.size()));
+    for (std::size_t i = 0; i < plan.buffers.size(); ++i) wanted[i] = std::max(wanted[i], plan.buffers[i]);
+    if (acquired && wanted != sizes) allocate(wanted);
+    sizes = std::move(wanted);
+  }
+
+  void allocate(const std::vector<std::int64_t>& wanted) {
+    std::vector<typename B::Buffer> fresh = buffers;
+    fresh.resize(wanted.size());
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (i < buffers.size() && wanted[i] == sizes[i]) continue;
+      const std::int64_t bytes = std::max<std::int64_t>(wanted[i], 1);
+      fresh[i] = allocator ? allocator(bytes) : device.allocate(bytes);
+    }
+    buffers = std::move(fresh);
+    ++version;
+  }
+
+  Address<B> address(const MemoryPlan::Placement& place) const { return {buffers[place.buffer], place.offset}; }
+};
+
+template <class B>
+struct Resources;
+
+}  // namespace detail
+
 /// The arena of one backend: the memory for intermediate tensors and scratch. Copies share it. Executors that never run
 /// at the same time may be given the same one, which then grows to suit the largest.
 template <MemoryBackend B>
@@ -21,67 +62,30 @@ class MemoryManager {
   using Allocator = std::function<typename B::Buffer(std::int64_t bytes)>;
 
   explicit MemoryManager(typename B::Device device, Allocator allocator = {})
-      : state_(std::make_shared<State>(std::move(device), std::move(allocator))) {}
+      : arena_(std::make_shared<detail::Arena<B>>(detail::Arena<B>{std::move(device), std::move(allocator)})) {}
 
   /// Frees the memory. Running is an error until `acquire`; inputs, outputs and state are kept.
   void release() {
-    state_->device.finish();
-    state_->buffers.clear();
-    state_->acquired = false;
-    ++state_->version;
+    arena_->device.finish();
+    arena_->buffers.clear();
+    arena_->acquired = false;
+    ++arena_->version;
   }
 
   /// Allocates the memory again after `release`.
   void acquire() {
-    if (!state_->acquired) allocate(state_->sizes);
-    state_->acquired = true;
+    if (!arena_->acquired) arena_->allocate(arena_->sizes);
+    arena_->acquired = true;
   }
 
-  bool acquired() const { return state_->acquired; }
+  bool acquired() const { return arena_->acquired; }
   /// The size of the arena when it is acquired.
-  std::int64_t bytes() const { return MemoryPlan{{}, state_->sizes}.bytes(); }
-
-  /// Grows to hold `plan`. Never shrinks.
-  void reserve(const MemoryPlan& plan) {
-    std::vector<std::int64_t> sizes = state_->sizes;
-    sizes.resize(std::max(sizes.size(), plan.buffers.size()));
-    for (std::size_t i = 0; i < plan.buffers.size(); ++i) sizes[i] = std::max(sizes[i], plan.buffers[i]);
-    if (state_->acquired && sizes != state_->sizes) allocate(sizes);
-    state_->sizes = std::move(sizes);
-  }
-
-  Address<B> address(const MemoryPlan::Placement& place) const { return {state_->buffers[place.buffer], place.offset}; }
-  /// Changes whenever addresses do.
-  std::uint64_t version() const { return state_->version; }
-
-  /// An empty manager with the same allocator.
-  MemoryManager sibling(typename B::Device device) const { return MemoryManager(std::move(device), state_->allocator); }
+  std::int64_t bytes() const { return MemoryPlan{{}, arena_->sizes}.bytes(); }
 
  private:
-  struct State {
-    State(typename B::Device on, Allocator from) : device(std::move(on)), allocator(std::move(from)) {}
+  friend struct detail::Resources<B>;
 
-    typename B::Device device;
-    Allocator allocator;
-    std::vector<std::int64_t> sizes;
-    std::vector<typename B::Buffer> buffers;
-    bool acquired = true;
-    std::uint64_t version = 1;
-  };
-
-  void allocate(const std::vector<std::int64_t>& sizes) {
-    std::vector<typename B::Buffer> buffers = state_->buffers;
-    buffers.resize(sizes.size());
-    for (std::size_t i = 0; i < sizes.size(); ++i) {
-      if (i < state_->buffers.size() && sizes[i] == state_->sizes[i]) continue;
-      const std::int64_t bytes = std::max<std::int64_t>(sizes[i], 1);
-      buffers[i] = state_->allocator ? state_->allocator(bytes) : state_->device.allocate(bytes);
-    }
-    state_->buffers = std::move(buffers);
-    ++state_->version;
-  }
-
-  std::shared_ptr<State> state_;
+  std::shared_ptr<detail::Arena<B>> arena_;
 };
 
 }  // namespace nnrt

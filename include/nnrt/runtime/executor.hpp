@@ -146,7 +146,7 @@ Executor<Backends...> Executor<Backends...>::clone() const {
   const auto fork = [](auto& one) {
     if (!one) return;
     if constexpr (requires { one->device.fork(); }) one->device = one->device.fork();
-    one->memory = one->memory.sibling(one->device);
+    one->memory = decltype(one->memory)(one->device, one->arena().allocator);
   };
   std::apply([&](auto&... each) { (fork(each), ...); }, resources);
   return {std::move(resources), order_, model_, options_};

@@ -92,7 +92,7 @@ class ExecutorBase {
     const Graph& graph = plan.network.graph;
     check_unmapped();
     for_each_backend([&]<class B>(detail::Resources<B>& resources) {
-      resources.memory.reserve(plan.memory[detail::backend_index<B, Backends...>]);
+      resources.arena().reserve(plan.memory[detail::backend_index<B, Backends...>]);
     });
     Slots fresh;
     for (const detail::Port& port : graph.inputs()) fresh.push_back(slot_for(plan, port, fresh.size()));
@@ -240,7 +240,7 @@ class ExecutorBase {
   template <class B>
   Address<B> arena_address(std::size_t block) {
     if (block == Plan::none) return {};
-    return on<B>().memory.address(plan_->memory[detail::backend_index<B, Backends...>].placements[block]);
+    return on<B>().arena().address(plan_->memory[detail::backend_index<B, Backends...>].placements[block]);
   }
 
   /// Binds every workload again if any memory has moved.
@@ -252,7 +252,7 @@ class ExecutorBase {
     for_each_backend([&](auto& resources) {
       if (!resources.memory.acquired())
         throw Error(ErrorCode::invalid_state, "the arena is released: acquire() it first");
-      version += resources.memory.version();
+      version += resources.arena().version;
     });
     if (version == bound_version_) return;
     each([&](std::size_t index, auto& workload) { bind_step(index, workload); });

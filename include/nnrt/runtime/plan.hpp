@@ -24,6 +24,8 @@ struct Resources {
   typename B::Device device;
   MemoryManager<B> memory;
   std::shared_ptr<ConstantCache<B>> constants = std::make_shared<ConstantCache<B>>();
+
+  Arena<B>& arena() const { return *memory.arena_; }
 };
 
 template <class B, class Event>
