@@ -1,46 +1,58 @@
 catch2 = dependency('catch2', include_type: 'system')
 
-test_main = static_library('test_main', 'support/main.cpp', dependencies: [nnrt_dep, catch2], override_options: ['optimization=0'])
-test_dep = declare_dependency(include_directories: '.', link_with: test_main, dependencies: [nnrt_dep, catch2])
+# The main function of Catch2 v2 takes long to compile, so the system's is used where it has one.
+test_main = cpp.find_library('Catch2WithMain', required: false)
+if not test_main.found()
+  test_main = declare_dependency(link_with: static_library('test_main', 'support/main.cpp', dependencies: catch2,
+    override_options: ['optimization=0']))
+endif
 
-# For tests that run networks: support/check.hpp.
-check_dep = declare_dependency(dependencies: backends_dep,
-  link_with: static_library('check', 'support/check.cpp', dependencies: [backends_dep, catch2], override_options: quick))
-
-# One executable for each area, so that a change to one part rebuilds and relinks little.
-suites = {
-  'core': {'sources': ['core/types_test.cpp', 'io/cache_files_test.cpp', 'io/tensor_files_test.cpp', 'io/tosa_test.cpp',
-    'passes/constexpr_test.cpp']},
-  'runtime': {'dependencies': [check_dep], 'sources': [
-    'passes/passes_test.cpp', 'runtime/executor_test.cpp', 'runtime/faults_test.cpp', 'runtime/handles_test.cpp',
-    'runtime/memory_test.cpp', 'support/allocations.cpp', opencl.found() ? 'support/opencl_calls.cpp' : []]},
-  'static': {'dependencies': [check_dep], 'sources': ['static/static_test.cpp']},
-  'operators': {'dependencies': [check_dep], 'sources': [
-    'operators/elementwise_test.cpp', 'operators/indices_test.cpp', 'operators/movement_test.cpp',
-    'operators/products_test.cpp', 'operators/random_test.cpp', 'operators/reductions_test.cpp']},
-  'layers': {'dependencies': [check_dep, readers_dep], 'args': ['-DNNRT_DOCS="@0@"'.format(meson.project_source_root() / 'docs')],
-    'sources': ['layers/catalog_test.cpp', 'layers/float_test.cpp', 'layers/quantized_test.cpp']},
-  'readers': {'dependencies': [check_dep, readers_dep], 'sources': [
-    'readers/limits_test.cpp', 'readers/onnx_test.cpp', 'readers/onnx_suite_test.cpp', 'readers/tflite_test.cpp']},
-  'cpu': {'dependencies': [check_dep], 'sources': [
-    'cpu/device_test.cpp', 'cpu/numbers_test.cpp', 'cpu/sweep_test.cpp', 'support/allocations.cpp']},
+# Two programs, each one translation unit, and their suites. A suite is picked out by the names of its files.
+test_programs = {
+  'operator_tests': {
+    'operators': ['operators/elementwise', 'operators/indices', 'operators/movement', 'operators/products',
+      'operators/random', 'operators/reductions'],
+    'cpu': ['cpu/cpu_device', 'cpu/numbers', 'cpu/sweep']},
+  'library_tests': {
+    'layers': ['layers/catalog', 'layers/float', 'layers/quantized'],
+    'runtime': ['passes/passes', 'runtime/executor', 'runtime/faults', 'runtime/handles', 'runtime/memory'],
+    'readers': ['readers/limits', 'readers/onnx', 'readers/onnx_suite', 'readers/tflite'],
+    'core': ['core/types', 'io/cache_files', 'io/tensor_files', 'io/tosa', 'passes/constexpr'],
+    'static': ['static/static']}
+    + (opencl.found() ? {'opencl': ['opencl/opencl_device'], 'kernels': ['opencl/variants']} : {})
+    + (with_gles ? {'gles': ['gles/gles_device']} : {}),
 }
+slow_suites = ['operators', 'kernels', 'layers', 'runtime']
+# PoCL takes several times as long to build a kernel if it optimises it. The operators' suite covers its optimiser.
+unoptimised_suites = ['kernels', 'layers']
 
-if opencl.found()
-  suites += {'opencl': {'dependencies': [check_dep], 'sources': ['opencl/device_test.cpp', 'opencl/variants_test.cpp']}}
-endif
-if with_gles
-  suites += {'gles': {'dependencies': [check_dep], 'sources': ['gles/device_test.cpp']}}
-endif
-
-foreach name, suite : suites
-  test(name, executable(name + '_tests', suite['sources'], cpp_args: suite.get('args', []),
-    dependencies: [test_dep] + suite.get('dependencies', []), override_options: quick), timeout: 1800)
+foreach program, suites : test_programs
+  sources = ['support/allocations.cpp', 'support/check.cpp']
+  needs = [backends_dep, catch2, test_main]
+  if program == 'library_tests'
+    sources += opencl.found() ? ['support/opencl_calls.cpp'] : []
+    needs += readers_dep
+  endif
+  filters = {}
+  foreach suite, stems : suites
+    tags = []
+    foreach stem : stems
+      sources += stem + '_test.cpp'
+      tags += '[#@0@_test]'.format(stem.split('/')[1])
+    endforeach
+    filters += {suite: ','.join(tags)}
+  endforeach
+  built = executable(program, sources, dependencies: needs, override_options: quick,
+    cpp_args: '-DNNRT_DOCS="@0@"'.format(meson.project_source_root() / 'docs'))
+  foreach suite, filter : filters
+    test(suite, built, args: ['--filenames-as-tags', filter], timeout: 1800,
+      priority: suite in slow_suites ? 1 : 0,
+      env: suite in unoptimised_suites ? {'POCL_EXTRA_BUILD_FLAGS': '-cl-opt-disable'} : {})
+  endforeach
 endforeach
 
 subdir('fuzz')
 
-static_library('right_shape', 'static/wrong_shape.cpp', dependencies: example_dep)
 test('a wrong shape does not compile', find_program('static/expect_compile_error'), timeout: 300,
   args: ['inner sizes differ: [1, 1352] x [1350, 10]', cpp.cmd_array(), '-std=c++20', '-fsyntax-only', '-DMISTAKE',
     '-I' + meson.project_source_root() / 'include', '-I' + meson.project_source_root() / 'examples',

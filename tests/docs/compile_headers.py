@@ -19,7 +19,7 @@ PRECOMPILED = [
     "core/tensor.hpp",
     "graph/graph.hpp",
     "passes/match.hpp",
-    "model/network.hpp",
+    "model/evaluate.hpp",
     "backends/cpu/simd.hpp",
     "backends/cpu/device.hpp",
     "backends/cpu/bound.hpp",

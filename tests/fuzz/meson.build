@@ -1,4 +1,4 @@
-# libFuzzer targets. Only scripts/fuzz builds them; they are declared in every build so that clang-tidy sees them.
+# libFuzzer targets. Only scripts/fuzz builds them.
 foreach name, needs : {
   'onnx': [backends_dep, readers_dep], 'tflite': [backends_dep, readers_dep],
   'npy': [nnrt_dep], 'safetensors': [nnrt_dep], 'programs': [nnrt_dep], 'tuning': [nnrt_dep]}

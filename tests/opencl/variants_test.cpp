@@ -28,10 +28,7 @@ struct Picky {
       : prefix(std::move(variants)), problem_prefix(std::move(problems)), runtime(make(family)) {}
 
   tools::AnyRuntime make(DeviceFamily family) {
-    tools::AllBackends::Options options;
-    std::get<OpenCl::Options>(options).family = family;
-    std::get<OpenCl::Options>(options).choose = [this](std::string_view problem,
-                                                       std::span<const std::string> variants) -> std::size_t {
+    const auto choose = [this](std::string_view problem, std::span<const std::string> variants) -> std::size_t {
       if (!problem.starts_with(problem_prefix)) return 0;
       std::vector<std::string> names;
       std::ranges::copy_if(variants, std::back_inserter(names),
@@ -41,7 +38,7 @@ struct Picky {
       picked = names.empty() ? variants[0] : names[pick % names.size()];
       return static_cast<std::size_t>(std::ranges::find(variants, picked) - variants.begin());
     };
-    return tools::AllBackends::runtime({"opencl"}, options);
+    return runtime_with<OpenCl>({.family = family, .choose = choose});
   }
 
   /// Every variant meets every case on a real GPU. Where compiling is slow, they take turns until each has had one.

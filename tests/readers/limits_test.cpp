@@ -73,7 +73,7 @@ TEST_CASE("work in proportion to the weights does not count as constant work") {
 TEST_CASE("unrolling ends at a limit, whatever it repeats") {
   const Limits limits{.nodes = 999, .constant_work = 1 << 22};
   const std::string copy = node("Identity", {"last"}, {"next"});
-  CHECK_REFUSED("the graph is past the limit nodes = 999", load_onnx(endless_loop(copy), limits));
+  CHECK_REFUSED("the graph (at next) is past the limit nodes = 999", load_onnx(endless_loop(copy), limits));
   const std::string long_name = node("Identity", {"last"}, {"next"}, field(3, std::string(5000, 'n')));
   CHECK_REFUSED("bytes of names and tables", load_onnx(endless_loop(long_name), limits));
   const std::string table =
@@ -114,7 +114,7 @@ TEST_CASE("TFLite loops and subgraphs end at a limit") {
     const auto same = w.tensor(boolean, {1});
     return read_tflite(bytes_of(seed("tflite", w.finish({same}, {same}))), {{.nodes = 999}});
   };
-  CHECK_REFUSED("the unrolled graph is past the limit nodes = 999", calling(while_code, 1, 1).build());
+  CHECK_REFUSED("graph is past the limit nodes = 999", calling(while_code, 1, 1).build());
   CHECK_REFUSED("past the limit nesting = 32", calling(if_code, 0, 0).build());
 }
 

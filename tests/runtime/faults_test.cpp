@@ -79,13 +79,11 @@ TEST_CASE("a load and a run survive the failure of any OpenCL call", "[faults]")
 TEST_CASE("building, storing and finding a program survive the failure of any OpenCL call", "[faults]") {
   const Trial trial(affine({4}), {4});
   const TemporaryFolder folder;
-  tools::AllBackends::Options options;
-  std::get<OpenCl::Options>(options) = {.queue = runtime_of("opencl").device<OpenCl>().queue(),
-                                        .cache_dir = folder / "cache"};
+  const OpenCl::Options options{.queue = runtime_of("opencl").device<OpenCl>().queue(), .cache_dir = folder / "cache"};
   for (const bool cold : {true, false}) {
     fail_each_call<Error>(opencl_calls, trial.wanted, [&] {
       if (cold) std::filesystem::remove_all(folder / "cache");
-      const auto runtime = tools::AllBackends::runtime({"opencl"}, options);
+      const auto runtime = runtime_with<OpenCl>(options);
       try {
         return trial.answer_of(runtime);
       } catch (const Error&) {

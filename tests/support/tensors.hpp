@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "nnrt/model/evaluate.hpp"
 #include "nnrt/model/model.hpp"
 
 namespace nnrt::test {

@@ -1,64 +1,13 @@
 #pragma once
 
-#include <algorithm>
-#include <limits>
 #include <map>
-#include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
-#include "nnrt/core/tensor.hpp"
 #include "nnrt/eval/cost.hpp"
 #include "nnrt/eval/eval.hpp"
-#include "nnrt/graph/graph.hpp"
+#include "nnrt/model/network.hpp"
 
 namespace nnrt::detail {
-
-/// Holds evaluation to `Limits::constant_work`. Work in proportion to the weights is free: a large model has much of
-/// it, and only a large file can ask for it.
-class WorkMeter {
- public:
-  static WorkMeter unlimited() {
-    WorkMeter meter;
-    meter.spent_ = -std::numeric_limits<double>::infinity();
-    return meter;
-  }
-
-  void credit(const Tensor& weights) {
-    constexpr double steps_per_weight = 256;
-    if (credited_.insert(weights.data().get()).second) spent_ -= steps_per_weight * eval::count(weights.shape());
-  }
-
-  /// Counts `steps` that are about to be taken for the node `id`.
-  void spend(const Graph& graph, NodeId id, double steps) {
-    spent_ += steps;
-    if (spent_ <= static_cast<double>(graph.limits().constant_work)) return;
-    throw past_limit("constant_work", graph.limits().constant_work, "evaluating the constants up to the ",
-                     name_of(graph[id].op), " ", graph[id].type, " (at ", graph.text(graph[id].label), ")");
-  }
-
- private:
-  double spent_ = 0;
-  std::unordered_set<const void*> credited_;
-};
-
-/// What evaluations of one graph share.
-struct Evaluated {
-  std::unordered_map<NodeId, Tensor> values = {};
-  WorkMeter work = {};
-};
-
-/// The tensor that `tensors` holds for a parameter or an input, after checking its type.
-inline const Tensor& look_up(const Graph& graph, NodeId id, const Weights& tensors) {
-  const std::string_view name = graph.text(graph[id].label);
-  const auto found = tensors.find(name);
-  if (found == tensors.end()) throw Error(ErrorCode::invalid_argument, "the weights have no tensor '", name, "'");
-  if (found->second.type() != graph[id].type) {
-    throw Error(ErrorCode::invalid_argument, "'", name, "' is ", found->second.type(), ", but the graph needs ",
-                graph[id].type);
-  }
-  return found->second;
-}
 
 /// The nodes that `target` needs and that are not `known`, each with the number of its users among them.
 inline std::map<NodeId, int> needed_for(const Graph& graph, NodeId target, const Evaluated& known) {
@@ -112,11 +61,8 @@ Tensor evaluate(const Graph& graph, const Weights& weights, NodeId target, Evalu
     if (const auto* source = std::get_if<op::Source>(&node.op); source == nullptr) {
       const std::span<const Tensor> all = operands;
       value = eval::node(node.op, all.first(node.inputs), all.subspan(node.inputs), graph.terms(id), node.type);
-    } else if (source->kind == op::Source::literal) {
-      value = Tensor::uninitialized(node.type);
-      std::ranges::copy(graph.literal_bytes(id), value.bytes().begin());
     } else {
-      value = source->kind == op::Source::parameter ? look_up(graph, id, weights) : input(id);
+      value = source->kind == op::Source::input ? input(id) : stored_value(graph, id, weights);
     }
     values.emplace(id, std::move(value));
     for (const NodeId operand : graph.operands(id)) release(operand);
@@ -133,3 +79,18 @@ inline Tensor evaluate(const Graph& graph, const Weights& weights, NodeId target
 }
 
 }  // namespace nnrt::detail
+
+inline nnrt::Tensor nnrt::Network::evaluate(Value value) {
+  constexpr double steps_per_element = 32;  // what the caller does with it, such as making a list of i64
+  known_.work.spend(detail::graph_of(value), value.id, steps_per_element * detail::eval::count(value.shape()));
+  return detail::evaluate(graph, weights, value.id, known_, [&](NodeId id) {
+    const std::string_view name = graph.text(graph[id].label);
+    if (graph[id].type.shape.elements() > frozen_elements) {
+      throw Error(ErrorCode::unsupported, "a shape or branch depends on the data of the input '", name, "'");
+    }
+    if (!given_.contains(name)) {
+      throw Error(ErrorCode::invalid_argument, "the input '", name, "' decides a shape or branch: give its value");
+    }
+    return frozen_[std::string(name)] = detail::look_up(graph, id, given_);
+  });
+}

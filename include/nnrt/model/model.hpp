@@ -163,7 +163,7 @@ class Model {
       for (const NodeId operand : from.operands(id)) operands.push_back(copies[operand]);
       to.label(from.text(from[id].label));
       copies[id] = std::holds_alternative<op::Source>(from[id].op)
-                       ? network.constant(detail::evaluate(from, original.weights, id))
+                       ? network.constant(detail::stored_value(from, id, original.weights))
                        : to.add_like(from[id], operands, from.terms(id));
     }
     for (const auto& [name, id] : from.names()) to.name(copies[id], from.text(name));

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "nnrt/graph/graph.hpp"
-#include "nnrt/model/evaluate.hpp"
+#include "nnrt/model/known_values.hpp"
 
 namespace nnrt {
 
@@ -32,21 +32,9 @@ class Network {
   }
 
   /// The contents of `value` now, for one that decides a shape or a branch. It may depend on constants, and on small
-  /// inputs whose values were given at load, which are frozen from then on.
-  Tensor evaluate(Value value) {
-    constexpr double steps_per_element = 32;  // what the caller does with it, such as making a list of i64
-    known_.work.spend(detail::graph_of(value), value.id, steps_per_element * detail::eval::count(value.shape()));
-    return detail::evaluate(graph, weights, value.id, known_, [&](NodeId id) {
-      const std::string_view name = graph.text(graph[id].label);
-      if (graph[id].type.shape.elements() > frozen_elements) {
-        throw Error(ErrorCode::unsupported, "a shape or branch depends on the data of the input '", name, "'");
-      }
-      if (!given_.contains(name)) {
-        throw Error(ErrorCode::invalid_argument, "the input '", name, "' decides a shape or branch: give its value");
-      }
-      return frozen_[std::string(name)] = detail::look_up(graph, id, given_);
-    });
-  }
+  /// inputs whose values were given at load, which are frozen from then on. Defined in evaluate.hpp, which every
+  /// backend and reader includes.
+  inline Tensor evaluate(Value value);
 
   /// The inputs that `evaluate` has read, and that must keep these values.
   const Weights& frozen() const { return frozen_; }

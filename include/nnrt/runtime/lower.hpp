@@ -13,6 +13,7 @@
 #include "nnrt/passes/recognize_activations.hpp"
 #include "nnrt/passes/recognize_attention.hpp"
 #include "nnrt/passes/recognize_norms.hpp"
+#include "nnrt/runtime/constants.hpp"
 #include "nnrt/runtime/options.hpp"
 #include "nnrt/runtime/scheduler.hpp"
 

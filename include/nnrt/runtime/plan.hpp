@@ -12,11 +12,15 @@
 #include "nnrt/memory/memory_manager.hpp"
 #include "nnrt/memory/slot.hpp"
 #include "nnrt/model/network.hpp"
-#include "nnrt/runtime/constants.hpp"
 #include "nnrt/runtime/options.hpp"
 #include "nnrt/runtime/schedule.hpp"
 
 namespace nnrt::detail {
+
+// Defined in constants.hpp, which only those who make a plan need.
+class Constants;
+template <class B>
+class ConstantCache;
 
 /// What an executor has of one backend.
 template <class B>

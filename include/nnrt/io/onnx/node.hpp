@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "nnrt/io/onnx/proto.hpp"
-#include "nnrt/model/network.hpp"
+#include "nnrt/model/evaluate.hpp"
 
 namespace nnrt {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "nnrt/model/network.hpp"
+#include "nnrt/model/evaluate.hpp"
 
 namespace nnrt {
 

@@ -12,7 +12,7 @@
 #include "nnrt/io/tosa/lookups.hpp"
 #include "nnrt/io/tosa/products.hpp"
 #include "nnrt/io/tosa/reductions.hpp"
-#include "nnrt/model/network.hpp"
+#include "nnrt/model/evaluate.hpp"
 #include "nnrt/passes/decompose_attention.hpp"
 #include "nnrt/passes/fold_pads.hpp"
 #include "nnrt/passes/fold_scales.hpp"

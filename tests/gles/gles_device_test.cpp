@@ -7,12 +7,6 @@
 namespace nnrt::test {
 namespace {
 
-tools::AnyRuntime gles_runtime(const Gles::Options& gles, const std::vector<std::string>& order = {"gles"}) {
-  tools::AllBackends::Options options;
-  std::get<Gles::Options>(options) = gles;
-  return tools::AllBackends::runtime(order, options);
-}
-
 TEST_CASE("a device is chosen by name, and GPUs come first") {
   const std::vector<Gles::DeviceInfo> devices = Gles::devices();
   REQUIRE(!devices.empty());
@@ -32,7 +26,7 @@ TEST_CASE("the user's own context and buffer are used, and the context stays cur
   glBindBuffer(GL_SHADER_STORAGE_BUFFER, buffer);
   glBufferData(GL_SHADER_STORAGE_BUFFER, 32, values.data(), GL_STATIC_DRAW);
   {
-    auto net = gles_runtime({.display = other.display(), .context = other.context()}).load(affine({4}));
+    auto net = runtime_with<Gles>({.display = other.display(), .context = other.context()}).load(affine({4}));
     CHECK_REFUSED("not aligned", net.input(0).import(Address<Gles>{{buffer}, 4}));
     CHECK_REFUSED("16 are needed", net.input(0).import(Address<Gles>{{buffer}, 32}));
     CHECK_REFUSED("has no buffer", net.input(0).import(Address<Gles>{{buffer + 1000}}));
@@ -52,7 +46,7 @@ TEST_CASE("what it lacks falls to the next backend, with the reason") {
   Network network;
   network.graph.output("y", build(network));
   CHECK_REFUSED("gles: it has no cumsum", runtime_of("gles").load(network));
-  auto net = gles_runtime({}, {"gles", "cpu"}).load(network);
+  auto net = runtime_with<Gles>({}, {"gles", "cpu"}).load(network);
   const std::vector<StepInfo> steps = net.steps();
   const auto sums = std::ranges::find(steps, "cumsum", &StepInfo::op);
   REQUIRE(sums != steps.end());

@@ -9,15 +9,9 @@
 namespace nnrt::test {
 namespace {
 
-tools::AnyRuntime runtime_with(const OpenCl::Options& given, const std::vector<std::string>& order = {"opencl"}) {
-  tools::AllBackends::Options options;
-  std::get<OpenCl::Options>(options) = given;
-  return tools::AllBackends::runtime(order, options);
-}
-
 /// How many programs a new runtime compiles to run a small network.
 int compiled_with(const OpenCl::Options& options) {
-  const auto runtime = runtime_with(options);
+  const auto runtime = runtime_with<OpenCl>(options);
   auto net = runtime.load(affine({4}));
   net.input(0).write(Floats{1, 2, 3, 4});
   net.run();
@@ -26,15 +20,15 @@ int compiled_with(const OpenCl::Options& options) {
 }
 
 TEST_CASE("without a device, a runtime goes on with the next backend and says so") {
-  CHECK_REFUSED("no OpenCL device matches 'Voodoo'", runtime_with({.device = "Voodoo"}));
-  const auto runtime = runtime_with({.device = "Voodoo"}, {"opencl", "cpu"});
+  CHECK_REFUSED("no OpenCL device matches 'Voodoo'", runtime_with<OpenCl>({.device = "Voodoo"}));
+  const auto runtime = runtime_with<OpenCl>({.device = "Voodoo"}, {"opencl", "cpu"});
   CHECK((!runtime.has<OpenCl>() && runtime.missing().starts_with("opencl: no OpenCL device matches")));
   auto net = runtime.load(small_cnn(), images(1));
   CHECK(error_against(small_cnn(), net) < 1e-5);
 }
 
 TEST_CASE("a node falls to the next backend with a reason, and nothing falls to one that is not listed") {
-  const auto runtime = runtime_with({}, {"opencl", "cpu"});
+  const auto runtime = runtime_with<OpenCl>({}, {"opencl", "cpu"});
   runtime.device<Cpu>().define("scale", [](std::span<const Tensor> in, Tensor& out, std::span<const float> attributes) {
     std::ranges::transform(in[0].values<float>(), out.values<float>().begin(),
                            [&](float x) { return x * attributes[0]; });
@@ -54,7 +48,7 @@ TEST_CASE("a node falls to the next backend with a reason, and nothing falls to 
   CHECK(plan_and_answer() ==
         "elementwise@opencl() copy@opencl() transfer@cpu() custom@cpu(opencl: no code was defined for 'scale') "
         "transfer@opencl() elementwise@opencl() ");
-  CHECK_REFUSED("no listed backend takes the custom", runtime_with({}).load(g));
+  CHECK_REFUSED("no listed backend takes the custom", runtime_with<OpenCl>({}).load(g));
 
   runtime.device<OpenCl>().define("scale", {"scale", R"(
     void scale(global const float* x, global float* y, int count, float8 attributes) {
@@ -67,7 +61,7 @@ TEST_CASE("a node falls to the next backend with a reason, and nothing falls to 
 
 TEST_CASE("a runtime works on the user's queue and buffers, and refuses those of another context") {
   const OpenCl::Device mine;
-  auto net = runtime_with({.queue = mine.queue()}).load(affine({4}));
+  auto net = runtime_with<OpenCl>({.queue = mine.queue()}).load(affine({4}));
   const cl::Buffer buffer(mine.context(), CL_MEM_READ_WRITE, 64);
   CHECK_REFUSED("not aligned to 16 bytes", net.input(0).import(Address<OpenCl>{buffer, 4}));
   CHECK_REFUSED("has 0 bytes, but 16 are needed", net.input(0).import(Address<OpenCl>{buffer, 64}));
@@ -112,7 +106,7 @@ TEST_CASE("a new batch size or width builds no program for the same variants") {
   const auto first_by_name = [](std::string_view, std::span<const std::string> names) {
     return static_cast<std::size_t>(std::ranges::min_element(names) - names.begin());
   };
-  const auto runtime = runtime_with({.choose = first_by_name});
+  const auto runtime = runtime_with<OpenCl>({.choose = first_by_name});
   const Model model = small_cnn();
   auto net = runtime.load(model, images(1));
   const int programs = runtime.device<OpenCl>().programs_compiled();
@@ -143,12 +137,12 @@ TEST_CASE("programs are cached on disk, and a damaged or stale entry is rebuilt"
 }
 
 TEST_CASE("programs can be shipped as bytes") {
-  const auto runtime = runtime_with({});
+  const auto runtime = runtime_with<OpenCl>({});
   runtime.load(affine({4}));
   std::vector<std::byte> programs = runtime.device<OpenCl>().export_programs();
   CHECK(compiled_with({.programs = programs}) == 0);
   programs.pop_back();
-  CHECK_REFUSED("the shipped programs are damaged", runtime_with({.programs = programs}));
+  CHECK_REFUSED("the shipped programs are damaged", runtime_with<OpenCl>({.programs = programs}));
 }
 
 TEST_CASE("the stored program format is that of version 1") {
@@ -166,7 +160,7 @@ TEST_CASE("the tuner measures once, and its file is obeyed and kept") {
     const auto progress = [&](std::string_view line) { measured += line.ends_with(" us") ? 1 : 1000; };
     Graph g;
     g.output("y", matmul(g.input("a", f32, {9, 16}), g.input("b", f32, {16, 16})));
-    return runtime_with({.cache_dir = folder.path(), .tune = tune, .progress = progress})
+    return runtime_with<OpenCl>({.cache_dir = folder.path(), .tune = tune, .progress = progress})
         .load(g)
         .steps()[0]
         .kernel.kernel;

@@ -10,12 +10,6 @@ using namespace nnrt::test;
 
 namespace {
 
-tools::AnyRuntime runtime_with(const Cpu::Options& cpu) {
-  tools::AllBackends::Options options;
-  std::get<Cpu::Options>(options) = cpu;
-  return tools::AllBackends::runtime({"cpu"}, options);
-}
-
 /// Each kind of layer that is shared among threads, large enough that it is.
 Network large_layers() {
   Network net;
@@ -48,7 +42,7 @@ std::vector<Tensor> results_of(tools::AnyExecutor& executor, int runs = 1) {
 }
 
 std::vector<Tensor> results_with(const Cpu::Options& options) {
-  tools::AnyExecutor executor = load_with_inputs(runtime_with(options), large_layers());
+  tools::AnyExecutor executor = load_with_inputs(runtime_with<Cpu>(options), large_layers());
   return results_of(executor);
 }
 
@@ -64,11 +58,11 @@ int allocations_in_a_run(tools::AnyExecutor executor) {
 TEST_CASE("results have the same bits on any number of threads") {
   const std::vector<Tensor> alone = results_with({.threads = 1});
   for (const int threads : {2, 5}) CHECK((results_with({.threads = threads}) == alone));
-  CHECK_REFUSED("number of threads", runtime_with({.threads = -1}));
+  CHECK_REFUSED("number of threads", runtime_with<Cpu>({.threads = -1}));
 }
 
 TEST_CASE("a run allocates nothing") {
-  const tools::AnyRuntime runtime = runtime_with({.threads = 3});
+  const tools::AnyRuntime runtime = runtime_with<Cpu>({.threads = 3});
   CHECK(allocations_in_a_run(load_with_inputs(runtime, large_layers())) == 0);
   for (const RandomKind& kind : random_kinds) {
     for (unsigned seed = 0; seed < 8; ++seed) {
@@ -94,14 +88,14 @@ TEST_CASE("small layers stay on one thread") {
     ++tasks;
     task();
   };
-  check_on(runtime_with({.threads = 4, .pool = count}), [](Network& net) {
+  check_on(runtime_with<Cpu>({.threads = 4, .pool = count}), [](Network& net) {
     return softmax(dense(input(net, f32, {8, 64}), constant(net, f32, {100, 64})));
   });
   CHECK(tasks == 0);
 }
 
 TEST_CASE("executors of one device run at the same time") {
-  const tools::AnyRuntime runtime = runtime_with({.threads = 2});
+  const tools::AnyRuntime runtime = runtime_with<Cpu>({.threads = 2});
   tools::AnyExecutor first = load_with_inputs(runtime, large_layers());
   tools::AnyExecutor second = load_with_inputs(runtime, large_layers());
   std::vector<Tensor> elsewhere;
@@ -114,7 +108,7 @@ TEST_CASE("executors of one device run at the same time") {
 TEST_CASE("a custom operator runs the code that the device was given") {
   Network net;
   net.graph.output("y", relu(custom("scaled sum", {net.graph.input("x", f32, {3}) * 2}, {f32, {1}}, {10})));
-  const tools::AnyRuntime runtime = runtime_with({});
+  const tools::AnyRuntime runtime = runtime_with<Cpu>({});
   CHECK_REFUSED("'scaled sum' has no code", runtime.load(net));
   runtime.device<Cpu>().define("scaled sum",
                                [](std::span<const Tensor> in, Tensor& out, std::span<const float> attributes) {
