@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Tests of the example applications, on tiny models. The arguments are the paths of faces, voice, pipeline and serve."""
+"""Tests of the example applications, on tiny models. The arguments are faces, voice, pipeline and serve."""
 
 import itertools
 import struct

@@ -48,7 +48,10 @@ def enhancer() -> bytes:
 def classifier() -> bytes:
     """The score of a class is the sum of that row."""
     return onnx(
-        graph_input("x", [1, 1, 4, 4]), constant("ones", [4], [1] * 4), node("MatMul", ["x", "ones"], "y"), graph_output("y")
+        graph_input("x", [1, 1, 4, 4]),
+        constant("ones", [4], [1] * 4),
+        node("MatMul", ["x", "ones"], "y"),
+        graph_output("y"),
     )
 
 

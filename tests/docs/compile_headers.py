@@ -60,7 +60,9 @@ def compiles(folder: Path, header: str) -> bool:
     elif usable := reached_from(header).intersection(PRECOMPILED):
         flags = ["-Winvalid-pch", "-include", str(stub(folder, max(usable, key=lambda h: (len(reached_from(h)), h))))]
     source = f"#include <nnrt/{header}>\n"
-    return subprocess.run([*COMMAND, *flags, "-fsyntax-only", "-x", "c++", "-"], input=source, text=True).returncode == 0
+    return (
+        subprocess.run([*COMMAND, *flags, "-fsyntax-only", "-x", "c++", "-"], input=source, text=True).returncode == 0
+    )
 
 
 def main() -> int:

@@ -39,7 +39,9 @@ def backend_of(header: str) -> str:
 
 class Includes(unittest.TestCase):
     def test_a_folder_includes_only_those_below_it(self) -> None:
-        rows = {name.strip("/"): cells[-1] for name, cells in table("docs/architecture.md", "folder of `include/nnrt/`")}
+        rows = {
+            name.strip("/"): cells[-1] for name, cells in table("docs/architecture.md", "folder of `include/nnrt/`")
+        }
         self.assertEqual(set(rows), {folder.name for folder in FOLDER.iterdir()})
 
         def allowed(folder: str) -> set[str]:
