@@ -11,7 +11,7 @@
 bool errors_are_nnrts();
 
 bool errors_are_clhpps() try {
-  cl::Buffer(nnrt::OpenCl::Device().context(), CL_MEM_READ_WRITE, 0);
+  const cl::Buffer empty(nnrt::OpenCl::Device().context(), CL_MEM_READ_WRITE, 0);
   return false;
 } catch (const cl::Error& error) {
   return error.err() == CL_INVALID_BUFFER_SIZE;

@@ -25,6 +25,9 @@ class ConstantCache;
 /// What an executor has of one backend.
 template <class B>
 struct Resources {
+  // Not an aggregate: if making one throws, g++ 12 can destroy its members after their storage has gone.
+  Resources(typename B::Device on, MemoryManager<B> in) : device(std::move(on)), memory(std::move(in)) {}
+
   typename B::Device device;
   MemoryManager<B> memory;
   std::shared_ptr<ConstantCache<B>> constants = std::make_shared<ConstantCache<B>>();

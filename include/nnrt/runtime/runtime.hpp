@@ -42,8 +42,9 @@ template <Backend... Backends>
 Executor<Backends...> Runtime<Backends...>::load_into(const Model& model, const LoadOptions& options,
                                                       const Arenas& arenas) const {
   const auto resources = [&]<class B>(const std::optional<MemoryManager<B>>& arena) {
-    return has<B>() ? std::optional(detail::Resources<B>{device<B>(), arena ? *arena : MemoryManager<B>(device<B>())})
-                    : std::nullopt;
+    std::optional<detail::Resources<B>> found;
+    if (has<B>()) found.emplace(device<B>(), arena ? *arena : MemoryManager<B>(device<B>()));
+    return found;
   };
   return {{resources(std::get<std::optional<MemoryManager<Backends>>>(arenas))...}, order_, model, options};
 }
