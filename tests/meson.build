@@ -3,7 +3,7 @@ catch2 = dependency('catch2', include_type: 'system')
 # The main function of Catch2 v2 takes long to compile, so the system's is used where it has one.
 test_main = cpp.find_library('Catch2WithMain', required: false)
 if meson.is_cross_build() or not test_main.found()
-  test_main = declare_dependency(link_with: static_library('test_main', 'support/main.cpp', dependencies: catch2,
+  test_main = declare_dependency(link_with: static_library('test_main', 'support/main.cpp', dependencies: [nnrt_dep, catch2],
     override_options: ['optimization=0']))
 endif
 
