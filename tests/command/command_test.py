@@ -10,36 +10,16 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from writers import graph_input, graph_output, node, npy, onnx
+
 NNRT = str(Path(sys.argv.pop(1)).resolve())
 AWKWARD_NAME = 'a "layer"\n\\ */'
 
 
-def field(number: int, value: int | str | bytes) -> bytes:
-    """One field of a protocol buffer."""
-
-    def varint(n: int) -> bytes:
-        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
-
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    data = value.encode() if isinstance(value, str) else value
-    return varint(number << 3 | 2) + varint(len(data)) + data
-
-
 def onnx_model(*operators: str, stem: str = "v") -> bytes:
     """A chain of operators on values v0, v1, ..., or with another stem, each float[1, 4]."""
-    shape = field(1, field(1, 1)) + field(1, field(1, 4))
-    kind = field(2, field(1, field(1, 1) + field(2, shape)))
-    graph = field(11, field(1, f"{stem}0") + kind) + field(12, field(1, f"{stem}{len(operators)}") + kind)
-    for i, operator in enumerate(operators):
-        ends = field(1, f"{stem}{i}") + field(2, f"{stem}{i + 1}")
-        graph += field(1, ends + field(3, AWKWARD_NAME) + field(4, operator))
-    return field(1, 8) + field(7, graph) + field(8, field(2, 17))
-
-
-def npy(*values: float) -> bytes:
-    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': (1, {len(values)})}}\n".encode()
-    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + struct.pack(f"<{len(values)}f", *values)
+    nodes = [node(operator, [f"{stem}{i}"], f"{stem}{i + 1}", AWKWARD_NAME) for i, operator in enumerate(operators)]
+    return onnx(graph_input(f"{stem}0", [1, 4]), *nodes, graph_output(f"{stem}{len(operators)}"))
 
 
 class Command(unittest.TestCase):
@@ -48,7 +28,7 @@ class Command(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
         (self.folder / "model.ONNX").write_bytes(onnx_model("Neg", "Relu"))
-        (self.folder / "x.npy").write_bytes(npy(-1, 2, -3, 4))
+        (self.folder / "x.npy").write_bytes(npy([1, 4], [-1, 2, -3, 4]))
 
     def nnrt(self, *words: str, status: int = 0, **variables: str) -> str:
         environment = os.environ | {"XDG_CACHE_HOME": str(self.folder)} | variables
@@ -64,7 +44,7 @@ class Command(unittest.TestCase):
             self.assertEqual(struct.unpack("<4f", (self.folder / "new/output_0.npy").read_bytes()[-16:]), (1, 0, 3, 0))
 
     def test_a_refusal_names_its_cause(self) -> None:
-        (self.folder / "short.npy").write_bytes(npy(1, 2, 3))
+        (self.folder / "short.npy").write_bytes(npy([1, 3], [1, 2, 3]))
         (self.folder / "odd.onnx").write_bytes(onnx_model("Teleport", "Relu", "Levitate"))
         self.assertIn("'absent.onnx': No such file", self.nnrt("run", "absent.onnx", status=1))
         self.assertIn("f32[1, 4], not f32[1, 3]", self.nnrt("run", "model.ONNX", "--input", "short.npy", status=1))
@@ -104,7 +84,7 @@ class Command(unittest.TestCase):
 
     def test_compare_names_the_first_layer_that_overflows(self) -> None:
         (self.folder / "grow.onnx").write_bytes(onnx_model("Exp", "Exp", "Log"))
-        (self.folder / "x.npy").write_bytes(npy(0, 1, 2, 3))
+        (self.folder / "x.npy").write_bytes(npy([1, 4], [0, 1, 2, 3]))
         words = ("compare", "grow.onnx", "--input", "x.npy", "--backend", "opencl")
         self.assertIn("agree", self.nnrt(*words))
         self.assertRegex(self.nnrt(*words, "--precision", "fp16", status=1), "'v2'.*overflows")
