@@ -1,22 +1,9 @@
 #pragma once
 
-#include <cstddef>
-#include <filesystem>
-#include <span>
+// `read_onnx`, which gives a `Model` from an ONNX file. It is declared in onnx/interface.hpp.
 
-#include "nnrt/io/onnx/reader.hpp"
+#include "nnrt/io/onnx/interface.hpp"
 
-namespace nnrt {
-
-/// Reads an ONNX model, with its external data. One error lists all the operators that are not supported.
-inline Model read_onnx(const std::filesystem::path& path, OnnxOptions options = {}) {
-  if (options.data_folder.empty()) options.data_folder = path.has_parent_path() ? path.parent_path() : ".";
-  return OnnxReader<>::read({path, options.limits}, options);
-}
-
-/// Reads an ONNX model from memory, which it copies.
-inline Model read_onnx(std::span<const std::byte> bytes, const OnnxOptions& options = {}) {
-  return OnnxReader<>::read({bytes, options.limits}, options);
-}
-
-}  // namespace nnrt
+#ifndef NNRT_COMPILED
+#include "nnrt/io/onnx-inl.hpp"
+#endif

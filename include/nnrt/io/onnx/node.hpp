@@ -1,15 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
-#include <functional>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "nnrt/io/onnx/interface.hpp"
 #include "nnrt/io/onnx/proto.hpp"
 #include "nnrt/model/evaluate.hpp"
 
@@ -111,18 +109,6 @@ class OnnxNode {
     if (!fallback) fail("the attribute '", name, "' is missing");
     return *fallback;
   }
-};
-
-/// For `read_onnx`.
-struct OnnxOptions {
-  /// Adds the layers of one node, and gives a value for each of its outputs.
-  using Lowering = std::function<std::vector<Value>(const OnnxNode&)>;
-
-  Limits limits = {};
-  /// The user's operators, by "domain.Type", or by "Type" alone in the standard domain. They come before nnrt's own.
-  std::map<std::string, Lowering, std::less<>> operators = {};
-  /// Where external data lies. The default is the model's folder, and none for a model read from bytes.
-  std::filesystem::path data_folder = {};
 };
 
 }  // namespace nnrt

@@ -7,27 +7,13 @@
 #include <utility>
 #include <vector>
 
-#include "nnrt/io/onnx/arithmetic.hpp"
-#include "nnrt/io/onnx/control.hpp"
-#include "nnrt/io/onnx/indexing.hpp"
+#include "nnrt/io/onnx/interface.hpp"
 #include "nnrt/io/onnx/parser.hpp"
-#include "nnrt/io/onnx/qdq.hpp"
-#include "nnrt/io/onnx/reductions.hpp"
-#include "nnrt/io/onnx/sampling.hpp"
-#include "nnrt/io/onnx/sequences.hpp"
-#include "nnrt/io/onnx/shapes.hpp"
-#include "nnrt/io/onnx/windows.hpp"
-#include "nnrt/io/operator_info.hpp"
-#include "nnrt/model/model.hpp"
+#include "nnrt/io/onnx/tables.hpp"
 
 namespace nnrt {
 
 namespace detail::onnx {
-
-inline constexpr std::span<const Operator> operator_tables[] = {
-    arithmetic_operators, control_operators, indexing_operators,  reduction_operators, shape_operators,
-    window_operators,     qdq_operators,     quantized_operators, sampling_operators,  sequence_operators,
-};
 
 /// Finds every operator that has no meaning, in the graph and in all that it can call.
 class SupportCheck {
@@ -90,20 +76,10 @@ inline std::vector<TensorInfo> describe(const std::vector<ValueInfo>& ports) {
 
 }  // namespace detail::onnx
 
-/// The code behind `read_onnx`. To compile it once, put `template struct nnrt::OnnxReader<>;` in one file, and
-/// `extern template struct nnrt::OnnxReader<>;` in the others.
-template <class = void>
-struct OnnxReader {
-  static Model read(const detail::FileBytes& file, const OnnxOptions& options);
-  static std::vector<OperatorInfo> operators();
-};
-
 template <class Unused>
 std::vector<OperatorInfo> OnnxReader<Unused>::operators() {
   std::vector<OperatorInfo> all;
-  for (const auto table : detail::onnx::operator_tables) {
-    for (const auto& row : table) all.push_back({row.name, row.note});
-  }
+  for (const auto* row : detail::onnx::all_operators()) all.push_back({row->name, row->note});
   return all;
 }
 
@@ -112,9 +88,7 @@ Model OnnxReader<Unused>::read(const detail::FileBytes& file, const OnnxOptions&
   using namespace detail::onnx;
   const auto program =
       std::make_shared<Program>(Program{Parser::parse(file, options.data_folder, options.limits), options, {}});
-  for (const std::span<const Operator> table : operator_tables) {
-    for (const Operator& row : table) program->operators.emplace(row.name, &row);
-  }
+  for (const Operator* row : all_operators()) program->operators.emplace(row->name, row);
   SupportCheck(*program).refuse_missing();
   const GraphProto& graph = program->model.graph;
   const auto body = [program](Network& network, std::span<const Value> arguments) {

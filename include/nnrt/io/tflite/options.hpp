@@ -1,12 +1,10 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
-#include <map>
 #include <span>
-#include <string>
 #include <vector>
 
+#include "nnrt/io/tflite/interface.hpp"
 #include "nnrt/model/evaluate.hpp"
 
 namespace nnrt {
@@ -17,16 +15,6 @@ struct TfliteNode {
   std::span<const Value> inputs;       ///< absent ones are empty values
   std::span<const std::byte> options;  ///< its custom options, which are usually a FlexBuffer
   std::vector<TensorType> outputs;     ///< as the file declares them
-};
-
-/// For `read_tflite`.
-struct TfliteOptions {
-  /// Adds the layers of one operator, and gives a value for each of its outputs.
-  using Lowering = std::function<std::vector<Value>(const TfliteNode&)>;
-
-  Limits limits = {};
-  /// The user's operators, by custom code or by builtin name. They come before nnrt's own.
-  std::map<std::string, Lowering, std::less<>> operators = {};
 };
 
 }  // namespace nnrt

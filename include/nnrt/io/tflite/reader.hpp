@@ -8,13 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "nnrt/io/operator_info.hpp"
 #include "nnrt/io/tflite/control.hpp"
+#include "nnrt/io/tflite/interface.hpp"
 #include "nnrt/io/tflite/movement.hpp"
 #include "nnrt/io/tflite/recurrent.hpp"
 #include "nnrt/io/tflite/reductions.hpp"
 #include "nnrt/io/tflite/windows.hpp"
-#include "nnrt/model/model.hpp"
 
 namespace nnrt {
 
@@ -61,14 +60,6 @@ inline std::vector<TensorInfo> describe(const Subgraph& graph, const std::vector
 }
 
 }  // namespace detail::tflite
-
-/// The code behind `read_tflite`. To compile it once, put `template struct nnrt::TfliteReader<>;` in one file, and
-/// `extern template struct nnrt::TfliteReader<>;` in the others.
-template <class = void>
-struct TfliteReader {
-  static Model read(const detail::FileBytes& file, const TfliteOptions& options);
-  static std::vector<OperatorInfo> operators();
-};
 
 template <class Unused>
 std::vector<OperatorInfo> TfliteReader<Unused>::operators() {

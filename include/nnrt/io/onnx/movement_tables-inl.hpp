@@ -1,0 +1,22 @@
+#pragma once
+
+// One of the groups of operators that tables.hpp declares.
+
+#include "nnrt/core/build.hpp"
+#include "nnrt/io/onnx/control.hpp"
+#include "nnrt/io/onnx/indexing.hpp"
+#include "nnrt/io/onnx/sampling.hpp"
+#include "nnrt/io/onnx/sequences.hpp"
+#include "nnrt/io/onnx/shapes.hpp"
+#include "nnrt/io/onnx/tables.hpp"
+
+namespace nnrt::detail::onnx {
+
+NNRT_FUNC Tables movement_tables() {
+  static constexpr std::span<const Operator> tables[] = {
+      control_operators, indexing_operators, sampling_operators, sequence_operators, shape_operators,
+  };
+  return tables;
+}
+
+}  // namespace nnrt::detail::onnx
