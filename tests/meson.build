@@ -14,7 +14,7 @@ test_programs = {
       'operators/random', 'operators/reductions'],
     'cpu': ['cpu/cpu_device', 'cpu/numbers', 'cpu/sweep']},
   'library_tests': {
-    'layers': ['layers/catalog', 'layers/float', 'layers/quantized'],
+    'layers': ['layers/catalog', 'layers/float', 'layers/quantized', 'layers/quantized_edges'],
     'runtime': ['passes/passes', 'runtime/executor', 'runtime/faults', 'runtime/handles', 'runtime/memory'],
     'readers': ['readers/limits', 'readers/onnx', 'readers/onnx_suite', 'readers/tflite'],
     'core': ['core/types', 'io/cache_files', 'io/tensor_files', 'io/tosa', 'passes/constexpr'],

@@ -1,11 +1,15 @@
 #pragma once
 
+// The types that all quantised layers share, and the layers that convert: from floats, to floats, and from one scale
+// to another.
+
 #include <algorithm>
 #include <span>
 #include <vector>
 
 #include "nnrt/core/quantization.hpp"
 #include "nnrt/graph/layers/indexing.hpp"
+#include "nnrt/graph/layers/quantized/rescale.hpp"
 
 /// Layers on quantised tensors. They compute in integers, and so give the same bits on every backend.
 namespace nnrt::quantized {
@@ -15,7 +19,7 @@ struct Operand {
   Value value;
   Quantization quantization;
 
-  /// For a tensor with one scale.
+  /// The scale and the zero point of a tensor that has just one of each. Any other tensor is refused.
   constexpr float scale() const { return is_uniform() ? quantization.scales[0] : 1; }
   constexpr std::int32_t zero_point() const { return is_uniform() ? quantization.zero_points[0] : 0; }
 
@@ -30,14 +34,7 @@ struct Operand {
   }
 };
 
-/// How a wide sum or a float becomes a quantised integer.
-enum class Rounding : std::uint8_t {
-  tflite,  ///< as its reference kernels: twice in fixed point, and ties away from zero for floats
-  away,    ///< once, with ties away from zero
-  even,    ///< once, with ties to even, as ONNX asks
-};
-
-/// What a layer's result is to be.
+/// The type, quantisation, bounds and rounding that a layer's result is to have.
 struct Output {
   DType dtype = i8;
   float scale = 1;
@@ -50,7 +47,9 @@ struct Output {
 
   /// The integer that is nearest to a real number.
   constexpr std::int64_t nearest(float real) const {
-    const double steps = std::clamp<double>(real / scale, -0x1p40, 0x1p40);
+    const bool unbounded = real == detail::infinity || real == -detail::infinity;
+    const double exact = unbounded ? real : detail::rounded_to_f32(detail::scale_ratio(real, scale));
+    const double steps = std::clamp(exact, -0x1p40, 0x1p40);
     return std::clamp(convert<std::int64_t>(steps + (steps < 0 ? -0.5 : 0.5)) + zero_point,
                       detail::lowest(dtype).integer, detail::highest(dtype).integer);
   }
@@ -60,64 +59,44 @@ struct Output {
 
 namespace nnrt::detail {
 
-/// A real factor as `mantissa` * 2^(`shift` - 31).
-struct Multiplier {
-  std::int32_t mantissa = 0;
-  std::int32_t shift = 0;
-
-  constexpr explicit Multiplier(double real) {
-    const double sign = real < 0 ? -1 : 1;
-    real *= sign;
-    if (!(real >= 0x1p-32)) return;
-    for (; real < 0.5; real *= 2) --shift;
-    for (; real >= 1 - 0x1p-32 && shift < 30; real /= 2) ++shift;
-    mantissa = convert<std::int32_t>(sign * std::min(real * 0x1p31 + 0.5, 0x1p31 - 1));
-  }
-};
-
-/// i32 or i64 times one factor, or one for each entry of the last axis.
-constexpr Value rescale(Value x, std::span<const double> factors, quantized::Rounding rounding) {
-  using enum quantized::Rounding;
-  const bool wide = x.dtype() == i64;
-  std::vector<std::int32_t> mantissas;
-  std::vector<std::int32_t> shifts;
-  for (const double factor : factors) {
-    Multiplier multiplier(factor);
-    if (wide) {  // A long sum leaves room for a short mantissa only; TFLite's has 15 bits.
-      const int dropped = std::min(rounding == tflite ? 16 : 8, 30 - multiplier.shift);
-      const std::int64_t rounded = (std::int64_t{multiplier.mantissa} + (1 << dropped >> 1)) >> dropped;
-      multiplier.mantissa = static_cast<std::int32_t>(std::min<std::int64_t>(rounded, 0x7fff'ffff >> dropped));
-      multiplier.shift += dropped;
-    } else if (rounding == away && multiplier.mantissa % 256 == 0 && multiplier.mantissa > 0) {
-      ++multiplier.mantissa;  // Only a round factor meets ties, and a hair more sends them all outwards.
-    }
-    mantissas.push_back(multiplier.mantissa);
-    shifts.push_back(multiplier.shift);
-  }
-  const Fn fn = rounding == even              ? Fn::requantize_even
-                : rounding == tflite && !wide ? Fn::requantize
-                                              : Fn::requantize_up;
-  if (factors.size() == 1) return apply(fn, {x, mantissas[0], shifts[0]});
-  const auto table = [&](const auto& values) {
-    return cast(x.graph->literal({std::ssize(values)}, values), x.dtype());
-  };
-  return apply(fn, {x, table(mantissas), table(shifts)});
+/// The greatest distance of any integer of a type from `zero_point`.
+constexpr double largest_offset(DType dtype, std::int32_t zero_point) {
+  return std::max(highest(dtype).real - zero_point, zero_point - lowest(dtype).real);
 }
-constexpr Value rescale(Value x, double factor, quantized::Rounding rounding = quantized::Rounding::tflite) {
-  return rescale(x, {&factor, 1}, rounding);
-}
+constexpr double largest_offset(const quantized::Operand& x) { return largest_offset(x.value.dtype(), x.zero_point()); }
 
-/// The integers less their zero point, in i32.
+/// The integers less their zero point: in i32, or in i64 where that could overflow.
 constexpr Value centered(const quantized::Operand& x) {
-  return x.zero_point() == 0 ? cast(x.value, i32) : cast(x.value, i32) - x.zero_point();
+  const bool fits = size_of(x.value.dtype()) <= 2 || (x.value.dtype() == i32 && x.zero_point() == 0);
+  const Value steps = cast(x.value, fits ? i32 : i64);
+  return x.zero_point() == 0 ? steps : steps - x.zero_point();
 }
 
 constexpr Value saturate(Value x, DType dtype) { return clamp(x, lowest(dtype), highest(dtype)); }
 
-/// From a count of the output's steps to its integers: backends know this tail by its order.
+/// Turns a count of the output's steps into its integers. Backends recognise this end of an epilogue by the order of
+/// its terms: add, max, min, cast.
 constexpr quantized::Operand finish(Value steps, const quantized::Output& output) {
   const Value clamped = clamp(steps + output.zero_point, output.nearest(output.low), output.nearest(output.high));
   return output.holding(cast(clamped, output.dtype));
+}
+
+/// Multiplies `x` by `factors` to give a count of the output's steps, for `finish`. `largest` bounds its magnitude.
+constexpr Value to_output_steps(Value x, std::span<const double> factors, const quantized::Output& output,
+                                double largest = any_magnitude, bool short_mantissa = false) {
+  const bool narrow_output = size_of(output.dtype) <= 2;
+  if (x.dtype() == i32 && narrow_output) return rescale(x, factors, output.rounding, largest);
+  if (x.dtype() == i32) largest = std::min(largest, 0x1p31);
+  return rescale_wide(x, factors, {output.rounding, narrow_output ? 17 : 33, largest, short_mantissa});
+}
+constexpr Value to_output_steps(Value x, double factor, const quantized::Output& output, double largest) {
+  return to_output_steps(x, {&factor, 1}, output, largest);
+}
+
+/// Turns `x`, which stands for the real number x * `unit`, into the output's integers.
+constexpr quantized::Operand finish(Value x, double unit, const quantized::Output& output,
+                                    double largest = any_magnitude) {
+  return finish(to_output_steps(x, scale_ratio(unit, output.scale), output, largest), output);
 }
 
 /// One number for a whole tensor, or one for each entry of the quantised axis, as a value that broadcasts to `x`.
@@ -131,7 +110,7 @@ constexpr Value along(Value x, const std::vector<T>& numbers, int axis) {
 
 namespace nnrt::quantized {
 
-/// From floats, with one scale or one for each entry of an axis.
+/// Quantises floats, with one scale or one for each entry of an axis.
 constexpr Operand quantize(Value x, DType dtype, const Quantization& quantization,
                            Rounding rounding = Rounding::tflite) {
   const Value steps = cast(x, f32) / detail::along(x, quantization.scales, quantization.axis);
@@ -139,28 +118,32 @@ constexpr Operand quantize(Value x, DType dtype, const Quantization& quantizatio
   const Value shifted = whole + cast(detail::along(x, quantization.zero_points, quantization.axis), f32);
   return {cast(detail::saturate(shifted, dtype), dtype), quantization};
 }
-/// The same, within the bounds of `output`.
+/// Quantises floats, and keeps them within the bounds of `output`.
 constexpr Operand quantize(Value x, const Output& output) {
   if (output.low > -detail::infinity) x = maximum(x, output.low);
   if (output.high < detail::infinity) x = minimum(x, output.high);
   return quantize(x, output.dtype, {{output.scale}, {output.zero_point}}, output.rounding);
 }
 
-/// To f32.
+/// The real numbers that `x` stands for, as f32.
 constexpr Value dequantize(const Operand& x) {
   const auto& [scales, zero_points, axis] = x.quantization;
-  const DType wide = compute_type(x.value.dtype());
+  const bool symmetric = std::ranges::count(zero_points, 0) == std::ssize(zero_points);
+  const DType wide = size_of(x.value.dtype()) > 2 && !symmetric ? i64 : compute_type(x.value.dtype());
   const Value steps = cast(x.value, wide) - cast(detail::along(x.value, zero_points, axis), wide);
   return cast(steps, f32) * detail::along(x.value, scales, axis);
 }
 
-/// The same real numbers as other integers. With bounds on the output, this is ReLU and its bounded kin.
+/// Expresses the same real numbers with another type, scale or zero point. With bounds on the output, this is ReLU,
+/// ReLU6 and the like.
 constexpr Operand requantize(const Operand& x, const Output& output) {
   const Value steps = detail::centered(x);
-  if (x.scale() != output.scale) {
-    return detail::finish(detail::rescale(steps, double{x.scale()} / output.scale, output.rounding), output);
+  const bool same = x.value.dtype() == output.dtype && x.zero_point() == output.zero_point;
+  const bool narrow = size_of(x.value.dtype()) <= 2 && size_of(output.dtype) <= 2;
+  if (x.scale() != output.scale || (!same && !narrow)) {
+    return detail::finish(steps, x.scale(), output, detail::largest_offset(x));
   }
-  if (x.value.dtype() != output.dtype || x.zero_point() != output.zero_point) return detail::finish(steps, output);
+  if (!same) return detail::finish(steps, output);
   const std::int64_t low = output.nearest(output.low);
   const std::int64_t high = output.nearest(output.high);
   const bool open = low == detail::lowest(output.dtype).integer && high == detail::highest(output.dtype).integer;

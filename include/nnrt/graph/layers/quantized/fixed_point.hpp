@@ -1,12 +1,12 @@
 #pragma once
 
+// The fixed-point functions that define TFLite's integer LSTMs, normalisations and i16 softmax. Their errors are part
+// of those definitions: the exact functions would give other bits. Values are held in i32.
+
 #include <algorithm>
 
 #include "nnrt/graph/layers/quantized/elementwise.hpp"
 #include "nnrt/graph/layers/reductions.hpp"
-
-// The fixed-point functions that define TFLite's integer LSTMs, norms and i16 softmax. Their errors are
-// part of those definitions: the exact functions would give other bits. Values are held in i32.
 
 namespace nnrt::detail::fixed {
 
@@ -28,8 +28,8 @@ constexpr std::int32_t constant(double real, int fraction = 15) {
 
 inline constexpr std::int32_t one = 32767;
 
-/// exp(x) with 15 fraction bits, for x <= 0 with `whole` integer bits: a series on the last quarter, times exp(-2^k)
-/// for each bit of the rest.
+/// exp(x) with 15 fraction bits, for x <= 0 with `whole` integer bits. x is split into a part from -1/4 to 0, whose
+/// exponential is a Taylor series, and a multiple of 1/4, each bit k of which multiplies the result by exp(-2^k).
 constexpr Value exp_of_negative(Value x, int whole) {
   constexpr double powers[] = {0.778800783, 0.606530660, 0.367879441, 0.135335283,
                                0.018315639, 0.000335463, 0.000000113};
@@ -66,8 +66,8 @@ constexpr Value tanh_table(Graph& graph, int whole) {
   return cast(sign(x) * shift_up(two_over_one_plus(exp_of_negative(-abs(x), whole + 1)) - constant(1, 13), 2), i16);
 }
 
-/// A function from -1 to 1 as 512 straight pieces over the range of i16, for `x` in that range. Each knot is moved to
-/// share the error with the middle of its piece.
+/// Approximates `layer`, whose values lie from -1 to 1, by 512 straight pieces. The range of i16 in `x` stands for the
+/// arguments from `low` to `high`. Each knot is moved by half of the error in the middle of its piece.
 template <class Layer>
 constexpr Value piecewise(Value x, float low, float high, Layer layer) {
   const Value knots = iota(*x.graph, 513, f32);
@@ -83,14 +83,15 @@ constexpr Value piecewise(Value x, float low, float high, Layer layer) {
 /// The softmax of i16 with the given scale, with 15 fraction bits.
 constexpr Value softmax(Value x, double scale, int axis) {
   const Value below = cast(x, i32) - cast(reduce(x, Reduction::max, {axis}, true), i32);
-  const Value terms = piecewise(saturate(rescale(below, scale / (10.0 / 65535)) + one, i16), -10, 0, exp);
+  const Value terms = piecewise(
+      saturate(rescale(below, scale / (10.0 / 65535), quantized::Rounding::tflite, 65535) + one, i16), -10, 0, exp);
   const Value total = sum(terms, {axis}, true);
   Value scaled = total;  // into [2^30, 2^31)
   Value shift = x.graph->fill(i32, {}, 0);
   for (int bits = 16; bits > 0; bits /= 2) {
-    const Value small = less(scaled, 1 << (31 - bits));
-    scaled = where(small, scaled * (1 << bits), scaled);
-    shift = shift + cast(small, i32) * bits;
+    const Value is_low = less(scaled, 1 << (31 - bits));
+    scaled = where(is_low, scaled * (1 << bits), scaled);
+    shift = shift + cast(is_low, i32) * bits;
   }
   const Value fraction = saturate(multiply(scaled, 2) - 3 * 32768, i16);
   const Value inverse = piecewise(fraction, 0, 1, [](Value t) { return 1 / (t + 1); });
@@ -104,9 +105,9 @@ constexpr Value divide_by_root(Value x, Value square, int gain = 0) {
   Value scaled = where(large, square / 4, square);
   Value shift = cast(large, i32) + 11;
   for (int pairs = 8; pairs > 0; pairs /= 2) {
-    const Value small = less(scaled, 1 << (29 - 2 * pairs));
-    scaled = where(small, scaled * (1 << 2 * pairs), scaled);
-    shift = shift - cast(small, i32) * pairs;
+    const Value is_low = less(scaled, 1 << (29 - 2 * pairs));
+    scaled = where(is_low, scaled * (1 << 2 * pairs), scaled);
+    shift = shift - cast(is_low, i32) * pairs;
   }
   const Value half = shift_down(scaled / 2, 1);
   Value y = square.graph->fill(i32, {}, 1 << 28);

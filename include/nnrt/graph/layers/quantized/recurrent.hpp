@@ -1,5 +1,7 @@
 #pragma once
 
+// TFLite's integer LSTMs. Each time step becomes integer matrix products, fixed-point expressions and table look-ups.
+
 #include <algorithm>
 #include <vector>
 
@@ -13,15 +15,15 @@ namespace nnrt::quantized {
 struct LstmGate {
   Operand input = {};      ///< i8 [units, features]
   Operand recurrent = {};  ///< i8 [units, outputs]
-  Value bias = {};         ///< i32: in the steps of the input product, or with `norm` in 1/1024 of its steps
+  Value bias = {};         ///< i32, in steps of the input product, or with `norm` in 1/1024 of a step of `norm`
   Operand peephole = {};   ///< i16 [units]
   Operand norm = {};       ///< i16 [units]: the scales of layer normalisation
-  float scale = 0x1p-12F;  ///< of the sum; other than this only before layer normalisation
+  float scale = 0x1p-12F;  ///< of the gate's sum; it differs from this default only with layer normalisation
 };
 
 /// The four gates of an integer LSTM, and its projection if it has one.
 struct LstmWeights {
-  LstmGate input;  ///< absent for CIFG
+  LstmGate input;  ///< absent if the input gate is one minus the forget gate (CIFG)
   LstmGate forget;
   LstmGate cell;
   LstmGate output;
@@ -29,7 +31,7 @@ struct LstmWeights {
   Value projection_bias = {};
 };
 
-/// A clip of zero is none.
+/// For the integer `lstm`. A clip of zero means that nothing is clipped.
 struct LstmOptions {
   Output output;       ///< of the result and of the state's output: i8
   Output hidden;       ///< before the projection; without one, the same as `output`
@@ -71,7 +73,8 @@ struct StackedGates {
       if (const std::int64_t most = graph_of(parts.back()).limits().nodes; parts.back().dim(0) > most) {
         throw past_limit("nodes", most, "a table for ", parts.back().dim(0), " units of an LSTM");
       }
-      factors.resize(factors.size() + parts.back().dim(0), double{(gate->*matrix).scale()} * scale / gate->scale);
+      factors.resize(factors.size() + parts.back().dim(0),
+                     scale_ratio(double{(gate->*matrix).scale()} * scale, gate->scale));
     }
     weights = transpose(concat(parts, 0), {1, 0});
   }
@@ -110,7 +113,8 @@ constexpr RecurrentResult lstm(const Operand& x, const LstmWeights& weights, Rec
   const Value cell_tanh = options.cell_bits == 12 ? tanh : fixed::tanh_table(graph, 15 - options.cell_bits);
   const float cell_scale = 1.0F / static_cast<float>(1 << options.cell_bits);
   const auto clip = [](Value y, float bound, float scale, DType dtype) {
-    const std::int64_t steps = std::min(convert<std::int64_t>(bound / scale), detail::highest(dtype).integer);
+    const std::int64_t steps =
+        std::min(convert<std::int64_t>(scale == 0 ? 0 : bound / scale), detail::highest(dtype).integer);
     return steps > 0 ? clamp(y, -steps, steps) : saturate(y, dtype);
   };
 
@@ -120,7 +124,7 @@ constexpr RecurrentResult lstm(const Operand& x, const LstmWeights& weights, Rec
       const LstmGate& own = *all[index];
       Value sum = detail::gate_of(sums, index - (coupled ? 1 : 0), units);
       if (own.peephole.value && seen) {
-        const double factor = double{cell_scale} * own.peephole.scale() / own.scale;
+        const double factor = detail::scale_ratio(double{cell_scale} * own.peephole.scale(), own.scale);
         sum = saturate(sum + detail::rescale(seen * cast(own.peephole.value, i32), factor), i16);
       }
       return cast(gather(table, own.norm.value ? detail::normalize_gate(sum, own) : sum), i32);
@@ -131,12 +135,15 @@ constexpr RecurrentResult lstm(const Operand& x, const LstmWeights& weights, Rec
     const Value added = fixed::shift_down(taken * gate(2, tanh, {}), 30 - options.cell_bits);
     const Value cell = clip(fixed::shift_down(kept * before, 15) + added, options.cell_clip, cell_scale, i16);
     const Value shown = gate(3, sigmoid, cell) * cast(gather(cell_tanh, cell), i32);
-    const Value hidden = detail::finish(detail::rescale(shown, 0x1p-30 / options.hidden.scale), options.hidden).value;
+    const Value hidden =
+        detail::finish(detail::rescale(shown, detail::scale_ratio(0x1p-30, options.hidden.scale)), options.hidden)
+            .value;
     if (!projection) return RecurrentState{hidden, cast(cell, i16)};
     op::MatMul op;
     op.input_zero = options.hidden.zero_point;
     const Value product = detail::add_bias(detail::matmul(op, hidden, projection), weights.projection_bias);
-    const double factor = double{weights.projection.scale()} * options.hidden.scale / options.output.scale;
+    const double factor =
+        detail::scale_ratio(double{weights.projection.scale()} * options.hidden.scale, options.output.scale);
     const Value projected = detail::rescale(product, factor) + options.output.zero_point;
     return RecurrentState{cast(clip(projected, options.projection_clip, options.output.scale, i8), i8),
                           cast(cell, i16)};
@@ -168,7 +175,7 @@ constexpr RecurrentState basic_lstm_step(Value x, const Operand& weights, Value 
   const Operand both = bytes.holding(nnrt::concat({x, state.output}, -1));
   const Value matrix = transpose(detail::take_zero_points(op, both, weights, 0), {1, 0});
   const Value product = detail::matmul(op, both.value, matrix);
-  // To 12 fraction bits in two roundings, both with ties up.
+  // TFLite brings the sums to 12 fraction bits with two roundings, both with ties up.
   const detail::Multiplier factor(4096.0 * bytes.scale * weights.scale());
   const Value high = apply(Fn::requantize_up, {product + bias, factor.mantissa, std::max(factor.shift, 0)});
   const Value sums =
