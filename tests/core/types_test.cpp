@@ -12,6 +12,8 @@ static_assert(Half(1.0F).bits == 0x3c00 && Half(65504.0F).bits == 0x7bff && Half
 static_assert(Half(0x1p-24F).bits == 1 && Half(0x1p-25F).bits == 0 && Half(1 + 0x1p-11F).bits == 0x3c00);
 static_assert(convert<std::int32_t>(3e10F) == 2147483647 && convert<std::uint8_t>(257) == 1);
 static_assert(detail::lowest(i8).integer == -128 && detail::highest(i16).integer == 32767);
+static_assert(detail::highest(u16).integer == 65535 && detail::highest(u32).integer == 4'294'967'295);
+static_assert(convert<std::uint32_t>(3e9F) == 3'000'000'000 && dtype_of<double> == f64 && !Element<std::uint64_t>);
 static_assert(std::string_view(Message::of(-12, " ", TensorType{u8, {2, 3}})) == "-12 u8[2, 3]");
 
 TEST_CASE("every half survives the way through float") {

@@ -31,7 +31,7 @@ Weights safetensors(const std::string& header, const std::string& data) {
 
 TEST_CASE("every type and rank survives the way through an npy file") {
   const TemporaryFolder folder;
-  for (const DType dtype : {f32, f16, i8, u8, i16, i32, i64, boolean}) {
+  for (const DType dtype : {f32, f16, i8, u8, i16, i32, i64, boolean, u16, u32, f64}) {
     for (const Shape& shape : {Shape{}, Shape{0, 3}, Shape{5}, Shape{2, 3, 4}}) {
       const Tensor tensor = random_tensor({dtype, shape}, 1);
       write_npy(folder / "a.npy", tensor);
@@ -48,11 +48,17 @@ TEST_CASE("npy files in Fortran order, big-endian or of a later version give the
   CHECK(npy("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3)}", "\0\1\0\4\0\2\0\5\0\3\0\6"s, 3) == wanted);
 }
 
+TEST_CASE("any white space may stand in an npy header") {
+  const Tensor wanted({2, 2}, std::vector<std::uint16_t>{1, 2, 3, 0xff04});
+  CHECK(npy("{'descr':\t'<u2', 'fortran_order':\tTrue, 'shape':\n(2,\t2)}", "\1\0\3\0\2\0\4\xff"s) == wanted);
+  CHECK_REFUSED("neither True nor False", npy("{'descr': '<u2', 'fortran_order': 1, 'shape': ()}", "12"));
+}
+
 TEST_CASE("a bad npy file is refused with its cause") {
   const auto with = [](const std::string& descr, const std::string& shape) {
     return npy("{'descr': " + descr + ", 'fortran_order': False, 'shape': " + shape + "}", "12345678");
   };
-  CHECK_REFUSED("float64", with("'<f8'", "(1,)"));
+  CHECK_REFUSED("uint64", with("'<u8'", "(1,)"));
   CHECK_REFUSED("ends before the data", with("'<f4'", "(3,)"));
   CHECK_REFUSED("negative", with("'<f4'", "(-1,)"));
   CHECK_REFUSED("past the limit", with("'<f4'", "(100000, 100000)"));
@@ -71,12 +77,22 @@ TEST_CASE("safetensors give each tensor by name, and bfloat16 as f32") {
         Weights{{"a", Tensor({1}, std::vector<std::uint8_t>{7})}, {"b\"", Tensor({2}, std::vector{1.0F, -2.5F})}});
 }
 
+TEST_CASE("safetensors hold wide unsigned integers and doubles") {
+  const Weights weights = safetensors(R"({"a": {"dtype": "F64", "shape": [], "data_offsets": [0, 8]},
+      "b": {"dtype": "U32", "shape": [], "data_offsets": [4, 8]},
+      "c": {"dtype": "U16", "shape": [], "data_offsets": [6, 8]}})",
+                                      "\0\0\0\0\0\0\4\xc0"s);
+  CHECK(weights.at("a") == Tensor({}, std::vector{-2.5}));
+  CHECK(weights.at("b") == Tensor({}, std::vector<std::uint32_t>{0xc004'0000}));
+  CHECK(weights.at("c") == Tensor({}, std::vector<std::uint16_t>{0xc004}));
+}
+
 TEST_CASE("a bad safetensors file is refused with its cause") {
   const auto with = [](const std::string& entry) { return safetensors(R"({"w": {)" + entry + "}}", "12345678"); };
   CHECK_REFUSED("not the size of f32[3]", with(R"("dtype": "F32", "shape": [3], "data_offsets": [0, 8])"));
   CHECK_REFUSED("ends before the data", with(R"("dtype": "F32", "shape": [2], "data_offsets": [4, 12])"));
   CHECK_REFUSED("wrong size or offset", with(R"("dtype": "F32", "shape": [-2], "data_offsets": [0, 8])"));
-  CHECK_REFUSED("has the type F64", with(R"("dtype": "F64", "shape": [1], "data_offsets": [0, 8])"));
+  CHECK_REFUSED("has the type U64", with(R"("dtype": "U64", "shape": [1], "data_offsets": [0, 8])"));
   CHECK_REFUSED("nested too deeply", safetensors("{\"w\": " + std::string(100'000, '['), ""));
   CHECK_REFUSED("not a valid safetensors file", with(R"("dtype": 7)"));
   CHECK_REFUSED("not an object", safetensors("[]", ""));

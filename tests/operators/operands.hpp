@@ -107,7 +107,7 @@ class Dice {
     while (values.rank() < rank) values.push_back((*this)(low, high));
     return values;
   }
-  DType any_type() { return of({f32, f32, f16, i8, u8, i16, i32, i64, boolean}); }
+  DType any_type() { return of({f32, f32, f16, i8, u8, i16, i32, i64, boolean, u16, u32, f64}); }
 
  private:
   std::mt19937 random_;

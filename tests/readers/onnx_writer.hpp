@@ -32,7 +32,7 @@ std::string fields(std::uint32_t number, const Values& values) {
 }
 
 inline std::int64_t code_of(DType dtype) {
-  constexpr std::int64_t codes[] = {1, 10, 3, 2, 5, 6, 7, 9};
+  constexpr std::int64_t codes[] = {1, 10, 3, 2, 5, 6, 7, 9, 4, 12, 11};
   return codes[static_cast<int>(dtype)];
 }
 inline std::string raw(const Tensor& tensor) {

@@ -61,6 +61,7 @@ bool is_promised_on_gles(const Graph& graph) {
   constexpr std::string_view on_floats[] = {"conv", "matmul", "pool", "resample", "reduce", "softmax", "normalize"};
   for (NodeId id = 0; id < graph.size(); ++id) {
     const auto& node = graph[id];
+    if (node.type.dtype == f64) return false;
     if (!detail::is_computed(node)) continue;
     const auto real = [&](NodeId value) { return is_float(graph[value].type.dtype); };
     const auto real_or_mask = [&](NodeId value) { return real(value) || graph[value].type.dtype == boolean; };
@@ -106,10 +107,12 @@ void check_guarded(const tools::AnyRuntime& runtime, const Network& network, con
   INFO("on " << B::name << steps);
   const bool halves = options.precision == Precision::fp16 || involves_halves(network.graph);
   const double tolerance = options.tolerance > 0 ? options.tolerance : halves ? 4e-3 : 2e-5;
-  const std::vector<Tensor> wanted = reference(network, inputs);
+  const std::vector<Tensor> wanted = options.wanted.empty() ? reference(network, inputs) : options.wanted;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     INFO("output " << executor.output(i).name());
-    CHECK(difference(executor.output(i).read(), wanted[i]) <= tolerance);
+    const Tensor got = executor.output(i).read();
+    CHECK(difference(got, wanted[i]) <= tolerance);
+    if (options.each_element) CHECK(element_difference(got, wanted[i]) <= tolerance);
   }
   const auto kept = [&](const tools::AnyHandle& input) { return input.read() == inputs.at(input.name()); };
   CHECK(std::ranges::all_of(executor.inputs(), kept));

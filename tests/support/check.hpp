@@ -20,6 +20,8 @@ struct CheckOptions {
   double tolerance = 0;   ///< of `difference`; by default 2e-5, or 4e-3 where halves are involved
   Precision precision = Precision::fp32;
   Passes passes = {};
+  bool each_element = false;        ///< judge by `element_difference`, so that small values count as much as large ones
+  std::vector<Tensor> wanted = {};  ///< the right outputs; by default those of the plain loops
 };
 
 /// Runs a network on each backend alone, with guard bytes round every tensor, and compares it with the plain loops.

@@ -45,6 +45,20 @@ inline double difference(const Tensor& got, const Tensor& wanted) {
   return worst / scale;
 }
 
+/// The largest difference of any one element, relative to its expected magnitude. Magnitudes below 0.02 count as 0.02,
+/// since a function that crosses zero has only an absolute accuracy there. Pairs that are not finite are left to
+/// `difference`.
+inline double element_difference(const Tensor& got, const Tensor& wanted) {
+  const std::vector<double> a = got.to<double>();
+  const std::vector<double> b = wanted.to<double>();
+  double worst = a.size() == b.size() ? 0 : INFINITY;
+  for (std::size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
+    if (!std::isfinite(a[i]) || !std::isfinite(b[i])) continue;
+    worst = std::max(worst, std::abs(a[i] - b[i]) / std::max(std::abs(b[i]), 0.02));
+  }
+  return worst;
+}
+
 /// Every output of a network by the plain loops, with no pass and no backend.
 inline std::vector<Tensor> reference(const Network& network, const Weights& inputs) {
   std::vector<Tensor> outputs;

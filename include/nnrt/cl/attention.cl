@@ -38,7 +38,11 @@ typedef struct {
 
 // exp(score - top), which is 0 while every key so far is hidden.
 INLINE float weight(float score, float top) { return exp2((score - (top == -INFINITY ? 0 : top)) * LOG2_E); }
-INLINE float reciprocal_or_zero(float total) { return total == 0 ? 0 : 1 / total; }
+
+// The total of a query's weights is 0 if every key is hidden, and NaN if a score is. The host says which of those
+// cases give 0, by ZERO_IF_HIDDEN and ZERO_IF_NAN. The others give NaN.
+INLINE float normalizer(float total) { return ZERO_IF_HIDDEN && total == 0 ? 0 : 1 / total; }
+#define NORMALIZED(Type, sums, factor) (ZERO_IF_NAN && isnan(factor) ? (Type)0 : (sums) * (factor))
 #ifndef __OPENCL_C_VERSION__
 )CL"
 #endif

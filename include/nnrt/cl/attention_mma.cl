@@ -90,9 +90,9 @@ kernel GROUP(ITEMS, 1) void attention_mma(TENSOR(q), TENSOR(k), TENSOR(v), MASK_
 
   UNROLL for (int i = 0; i < 2; ++i) {
     totals[i] += exchange(totals[i], 1);
-    const float factor = reciprocal_or_zero(totals[i] + exchange(totals[i], 2));
+    const float factor = normalizer(totals[i] + exchange(totals[i], 2));
     UNROLL for (int d = 0; d < VALUE_DEPTH / 8; ++d) {
-      const float2 result = (float2)(sums[d][2 * i], sums[d][2 * i + 1]) * factor;
+      const float2 result = NORMALIZED(float2, (float2)(sums[d][2 * i], sums[d][2 * i + 1]), factor);
       if (query + 8 * i < p.queries) EMIT(OUT_ROW(query + 8 * i), d * 8 + pair, result);
     }
   }

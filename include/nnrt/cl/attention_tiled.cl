@@ -101,10 +101,10 @@ kernel GROUP(ITEMS, 1) void attention_tiled(TENSOR(q), TENSOR(k), TENSOR(v), MAS
   UNROLL for (int i = 0; i < BLOCK; ++i) {
     local const float4* all = partial[ROW(i)];
     const float4 four = all[0] + all[1] + all[2] + all[3];
-    const float factor = reciprocal_or_zero(four.x + four.y + four.z + four.w);
+    const float factor = normalizer(four.x + four.y + four.z + four.w);
     UNROLL for (int j = 0; j < VECTORS; ++j) {
       const int query = first_query + ROW(i), column = 4 * (x + j * ACROSS);
-      if (query < p.queries && column < VALUE_DEPTH) EMIT(OUT_ROW(query), column, sums[i][j] * factor);
+      if (query < p.queries && column < VALUE_DEPTH) EMIT(OUT_ROW(query), column, NORMALIZED(float4, sums[i][j], factor));
     }
   }
 }

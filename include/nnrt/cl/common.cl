@@ -84,6 +84,52 @@ HALVES(4, 2)
 HALVES(8, 4)
 HALVES(16, 8)
 
+// Doubles travel as ulong and are converted with integer arithmetic, so no device needs cl_khr_fp64.
+INLINE float from_double(ulong bits) {
+  const int exponent = (int)(bits >> 52 & 0x7ff) - 1023 + 127;  // biased as a float's
+  const ulong fraction = bits & 0xfffffffffffffUL;
+  // Drops 29 bits of the significand, or more for a subnormal result, and rounds to nearest, ties to even.
+  const int dropped = clamp(30 - exponent, 29, 63);
+  const ulong significand = fraction | 1UL << 52;
+  const uint rounded = (significand + (1UL << (dropped - 1)) - 1 + (significand >> dropped & 1)) >> dropped;
+  const uint not_finite = exponent == 0x7ff - 1023 + 127 && fraction != 0 ? 0x7fc00000 : 0x7f800000;
+  const uint magnitude = exponent >= 0xff ? not_finite : ((uint)max(exponent - 1, 0) << 23) + rounded;
+  return as_float(magnitude | (uint)(bits >> 63) << 31);
+}
+INLINE ulong to_double(float value) {
+  const uint magnitude = as_uint(value) & 0x7fffffff;
+  const int shift = max((int)clz(magnitude) - 8, 0);  // normalises a subnormal
+  const ulong rebias = magnitude >= 0x7f800000 ? 0x7ff - 0xff : 1023 - 127 - shift;
+  const ulong wide = magnitude == 0 ? 0 : ((ulong)magnitude << (29 + shift)) + (rebias << 52);
+  return wide | (ulong)(as_uint(value) >> 31) << 63;
+}
+#define DOUBLES(n, from, to)                                                                                \
+  INLINE float##n from_double##n(ulong##n bits) { return (float##n)(from(bits.lo), from(bits.hi)); } \
+  INLINE ulong##n to_double##n(float##n value) { return (ulong##n)(to(value.lo), to(value.hi)); }
+DOUBLES(2, from_double, to_double)
+DOUBLES(4, from_double2, to_double2)
+DOUBLES(8, from_double4, to_double4)
+DOUBLES(16, from_double8, to_double8)
+
+// A running sum. A float stops growing once it is about 2^24 times its terms, and drifts long before. So where the host
+// defines LONG_SUM, terms are added in blocks of 256, those in blocks of 256 again, and only those to the total.
+#ifdef LONG_SUM
+#define START_SUM(Type, sum, first)                    \
+  Type sum = first, sum##_blocks = 0, sum##_terms = 0; \
+  uint sum##_count = 0
+#define ADD_TO(sum, term)                                                   \
+  do {                                                                      \
+    sum##_terms += term;                                                    \
+    if (++sum##_count % 256 == 0) sum##_blocks += sum##_terms, sum##_terms = 0; \
+    if (sum##_count % 65536 == 0) sum += sum##_blocks, sum##_blocks = 0;    \
+  } while (0)
+#define SUM_OF(sum) (sum + (sum##_blocks + sum##_terms))
+#else
+#define START_SUM(Type, sum, first) Type sum = first
+#define ADD_TO(sum, term) sum += term
+#define SUM_OF(sum) sum
+#endif
+
 // Whether a takes the place of b as the largest, or as the smallest. NaN takes any number's.
 #define BEATS_MAX(a, b) ((a) > (b) || ((a) != (a) && (b) == (b)))
 #define BEATS_MIN(a, b) ((a) < (b) || ((a) != (a) && (b) == (b)))

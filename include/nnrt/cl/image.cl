@@ -34,7 +34,7 @@ kernel void pool(TENSOR(x), int rows, int pitch, Divisor vectors, Axis along_z, 
   const Taps across = taps_of(split_off(&image, along_x.steps), along_x);
   const Taps down = taps_of(split_off(&image, along_y.steps), along_y);
   const Taps deep = taps_of(split_off(&image, along_z.steps), along_z);
-  Result value = start;
+  START_SUM(Result, value, start);
   for (int k = deep.first; k < deep.last; ++k) {
     for (int i = down.first; i < down.last; ++i) {
       const int line = (image * along_z.length + deep.start + k * along_z.dilation) * along_y.length + down.start +
@@ -45,11 +45,14 @@ kernel void pool(TENSOR(x), int rows, int pitch, Divisor vectors, Axis along_z, 
 #if POOL == 0
         value = next > value || next != next ? next : value;
 #else
-        value += next;
+        ADD_TO(value, next);
 #endif
       }
     }
   }
+#if POOL != 0
+  value = SUM_OF(value);
+#endif
 #if POOL == 1 || POOL == 2
   const X_NUMBER count =
       max(1, POOL == 2 ? deep.padded * down.padded * across.padded

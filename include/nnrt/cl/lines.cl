@@ -66,9 +66,9 @@ LINE_KERNEL softmax(LINE_PARAMS GENERATED_PARAMS) {
   EACH(i) tops = fmax(tops, X(i));
   float top = FOLD(fmax, tops);
   SHARE(float, top, shared, fmax);
-  Result totals = 0;
-  EACH(i) totals += exp(X(i) - top);
-  float total = FOLD(ADD, totals);
+  START_SUM(Result, totals, 0);
+  EACH(i) ADD_TO(totals, exp(X(i) - top));
+  float total = FOLD(ADD, SUM_OF(totals));
   SHARE(float, total, shared, ADD);
   const float last = LOGARITHM ? log(total) : 1 / total;
   if (real) EACH(i) EMIT(outer, i * inner.value + within, LOGARITHM ? X(i) - top - last : exp(X(i) - top) * last);
@@ -93,15 +93,15 @@ LINE_KERNEL normalize_lines(LINE_PARAMS, float epsilon GENERATED_PARAMS) {
 #endif
   float mean = 0;
 #if CENTER
-  Result sums = 0;
-  EACH(i) sums += VALUE(i);
-  mean = FOLD(ADD, sums);
+  START_SUM(Result, sums, 0);
+  EACH(i) ADD_TO(sums, VALUE(i));
+  mean = FOLD(ADD, SUM_OF(sums));
   SHARE(float, mean, shared, ADD);
   mean /= size;
 #endif
-  Result squares = 0;
-  EACH(i) squares += (VALUE(i) - mean) * (VALUE(i) - mean);
-  float variance = FOLD(ADD, squares);
+  START_SUM(Result, squares, 0);
+  EACH(i) ADD_TO(squares, (VALUE(i) - mean) * (VALUE(i) - mean));
+  float variance = FOLD(ADD, SUM_OF(squares));
   SHARE(float, variance, shared, ADD);
   const float factor = 1 / sqrt(variance / size + epsilon);
   if (real) EACH(i) EMIT(outer, i * inner.value + within, (VALUE(i) - mean) * factor);
@@ -114,11 +114,17 @@ LINE_KERNEL normalize_lines(LINE_PARAMS, float epsilon GENERATED_PARAMS) {
 LINE_KERNEL reduce(LINE_PARAMS, X_NUMBER start GENERATED_PARAMS) {
   local X_NUMBER shared[LINES * SPAN];
   FIND_LINE();
+#if SUMS
+  START_SUM(X_NUMBER, total, start);
+  _Pragma("unroll 4") EACH(i) ADD_TO(total, X(i));
+  X_NUMBER value = SUM_OF(total);
+#else
   X_NUMBER value = start;
   _Pragma("unroll 4") EACH(i) {
     const X_NUMBER next = X(i);
     value = COMBINE(value, next);
   }
+#endif
   SHARE(X_NUMBER, value, shared, COMBINE);
   if (real && place == 0) EMIT(outer, within, MEAN && (size > 0 || !INTEGER) ? value / size : value);
 }
@@ -130,17 +136,18 @@ LINE_KERNEL cumsum(LINE_PARAMS GENERATED_PARAMS) {
   FIND_LINE();
   const int first = min(place * CEIL_DIV(size, SPAN), size);
   const int last = min(first + CEIL_DIV(size, SPAN), size);
-  X_NUMBER total = 0;
+  X_NUMBER before = 0;
 #if SPAN > 1
-  for (int i = first; i < last; ++i) total += X(i);
-  shared[get_local_id(0)] = total;
+  START_SUM(X_NUMBER, stretch, 0);
+  for (int i = first; i < last; ++i) ADD_TO(stretch, X(i));
+  shared[get_local_id(0)] = SUM_OF(stretch);
   barrier(CLK_LOCAL_MEM_FENCE);
-  total = 0;
-  for (int earlier = place; earlier > 0; --earlier) total += shared[get_local_id(0) - earlier * NEXT];
+  for (int earlier = place; earlier > 0; --earlier) before += shared[get_local_id(0) - earlier * NEXT];
 #endif
+  START_SUM(X_NUMBER, total, before);
   for (int i = first; real && i < last; ++i) {
-    total += X(i);
-    EMIT(outer, i * inner.value + within, total);
+    ADD_TO(total, X(i));
+    EMIT(outer, i * inner.value + within, SUM_OF(total));
   }
 }
 

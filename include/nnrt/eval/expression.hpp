@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <span>
@@ -17,7 +18,7 @@ namespace nnrt::detail::eval {
 template <class F>
 void with_compute_type(DType type, F&& f) {
   if (is_float(type)) return f(float{});
-  return type == i64 ? f(std::int64_t{}) : f(std::int32_t{});
+  return compute_type(type) == i64 ? f(std::int64_t{}) : f(std::int32_t{});
 }
 
 namespace formulas {
@@ -28,11 +29,20 @@ using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atan2, std::
     std::erf, std::exp, std::fabs, std::floor, std::fmax, std::fmin, std::fmod, std::log, std::log1p, std::pow,
     std::rint, std::round, std::sin, std::sinh, std::sqrt, std::tan, std::tanh;
 
+// OpenCL C's names for reading the same bits as another type.
+constexpr std::int32_t as_int(float x) { return std::bit_cast<std::int32_t>(x); }
+constexpr float as_float(std::int32_t x) { return std::bit_cast<float>(x); }
+
+/// What a function of `domain` gives for arguments of type `T`.
+template <FunctionInfo::Domain domain, class T>
+using ResultOf = std::conditional_t<domain == FunctionInfo::bits && std::is_integral_v<T>, float,
+                                    std::conditional_t<domain >= FunctionInfo::test, std::int32_t, T>>;
+
 #define NNRT_HELPER(...) constexpr __VA_ARGS__
 NNRT_FUNCTION_HELPERS(NNRT_HELPER)
 #undef NNRT_HELPER
 
-/// One row of the table of functions on `count` elements. A test writes i32, and the others `T`.
+/// Applies one row of the table of functions to `count` elements.
 template <class T>
 void apply(Fn fn, std::int64_t count, void* out, const T* first, const T* second, const T* third) {
   using U [[maybe_unused]] = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
@@ -40,7 +50,7 @@ void apply(Fn fn, std::int64_t count, void* out, const T* first, const T* second
 #define NNRT_ROW(name, arity, domain, real, whole)                                                            \
   case Fn::name:                                                                                              \
     for (std::int64_t i = 0; i < count; ++i) {                                                                \
-      using Result = std::conditional_t<FunctionInfo::domain == FunctionInfo::test, std::int32_t, T>;         \
+      using Result = ResultOf<FunctionInfo::domain, T>;                                                       \
       [[maybe_unused]] const T a = first[i], b = (arity) > 1 ? second[i] : 0, c = (arity) > 2 ? third[i] : 0; \
       if constexpr (std::is_floating_point_v<T>) {                                                            \
         static_cast<Result*>(out)[i] = static_cast<Result>(real);                                             \
@@ -60,15 +70,17 @@ void apply(Fn fn, std::int64_t count, void* out, const T* first, const T* second
 /// Reads `count` elements of `type`, `stride` apart, into `compute_type(type)`.
 inline void load(DType type, const std::byte* from, std::int64_t stride, std::int64_t count, void* to) {
   with_element(type, [&]<class Stored>(Stored) {
-    using T = std::conditional_t<is_float(dtype_of<Stored>), float, std::common_type_t<Stored, std::int32_t>>;
-    for (std::int64_t i = 0; i < count; ++i) static_cast<T*>(to)[i] = reinterpret_cast<const Stored*>(from)[i * stride];
+    using T = ComputeOf<Stored>;
+    for (std::int64_t i = 0; i < count; ++i) {
+      static_cast<T*>(to)[i] = static_cast<T>(reinterpret_cast<const Stored*>(from)[i * stride]);
+    }
   });
 }
 
 /// The reverse of `load`.
 inline void store(DType type, const void* from, std::int64_t count, std::byte* to, std::int64_t stride) {
   with_element(type, [&]<class Stored>(Stored) {
-    using T = std::conditional_t<is_float(dtype_of<Stored>), float, std::common_type_t<Stored, std::int32_t>>;
+    using T = ComputeOf<Stored>;
     for (std::int64_t i = 0; i < count; ++i) {
       reinterpret_cast<Stored*>(to)[i * stride] = convert<Stored>(static_cast<const T*>(from)[i]);
     }
@@ -78,8 +90,8 @@ inline void store(DType type, const void* from, std::int64_t count, std::byte* t
 /// Rounds or wraps values held in `compute_type(type)` to what `type` can hold.
 inline void narrow(DType type, std::int64_t count, void* values) {
   with_element(type, [&]<class Stored>(Stored) {
-    if constexpr (sizeof(Stored) < 4) {
-      auto* wide = static_cast<std::conditional_t<std::same_as<Stored, Half>, float, std::int32_t>*>(values);
+    if constexpr (sizeof(Stored) < sizeof(ComputeOf<Stored>)) {
+      auto* wide = static_cast<ComputeOf<Stored>*>(values);
       for (std::int64_t i = 0; i < count; ++i) wide[i] = convert<Stored>(wide[i]);
     }
   });

@@ -60,7 +60,9 @@ Tensor loop(const op::Attention& op, std::span<const Tensor> in, const Shape& sh
       scores[key] = dot * op.scale + mask[mask_view.offset_of(((n * heads + head) * queries + query) * keys + key)];
       if (beats(scores[key], top, true)) top = scores[key];
     }
-    if (top == -infinity) continue;
+    const bool hidden = top == -infinity && in.size() == 4;
+    if (op.undefined == op::Attention::zero_if_hidden && hidden) continue;  // y is zero already
+    if (op.undefined == op::Attention::always_zero && !std::isfinite(top)) continue;
     double total = 0;
     for (double& score : scores) total += score = std::exp(score - top);
     for (std::int64_t d = 0; d < shape[3]; ++d) {

@@ -145,6 +145,7 @@ int fn_max(int a, int b) { return max(a, b); }
 int fn_bit_and(int a, int b) { return a & b; }
 int fn_bit_or(int a, int b) { return a | b; }
 int fn_bit_xor(int a, int b) { return a ^ b; }
+int fn_bit_cast(float a) { return floatBitsToInt(a); }
 #ifndef GL_ES
 )GLSL"
 #endif

@@ -32,6 +32,23 @@ shared float partial[GROUP];
 
 #define EACH(at) for (int at = start + member() * INNER; at < end; at += TEAM * INNER)
 
+// Adds in blocks of 256 terms, and those in blocks of 256 again, so that a long sum does not drift.
+#if LENGTH > 512 * TEAM
+#define ADD_EACH(total, at, term)                           \
+  {                                                         \
+    float terms = 0.0, blocks = 0.0;                        \
+    int count = 0;                                          \
+    EACH(at) {                                              \
+      terms += term;                                        \
+      if (++count % 256 == 0) blocks += terms, terms = 0.0; \
+      if (count % 65536 == 0) total += blocks, blocks = 0.0; \
+    }                                                       \
+    total += blocks + terms;                                \
+  }
+#else
+#define ADD_EACH(total, at, term) EACH(at) total += term;
+#endif
+
 void main() {
   int line = group_index() * TEAMS + team();
   bool wanted = line < OUTER * INNER;
@@ -40,7 +57,11 @@ void main() {
 
 #if defined(COMBINE)
   float total = IDENTITY;
+#ifdef SUMS
+  ADD_EACH(total, at, x(at))
+#else
   EACH(at) total = COMBINE(total, x(at));
+#endif
   SHARE(total, COMBINE)
 #ifdef MEAN
   total = LENGTH == 0 ? NAN : total / float(max(LENGTH, 1));
@@ -52,19 +73,19 @@ void main() {
   EACH(at) top = fn_max(top, x(at));
   SHARE(top, fn_max)
   float total = 0.0;
-  EACH(at) total += fn_exp(x(at) - top);
+  ADD_EACH(total, at, fn_exp(x(at) - top))
   SHARE(total, fn_add)
   EACH(at) emit(at, LOGARITHM ? x(at) - top - fn_log(total) : fn_exp(x(at) - top) / total);
 
 #else
   float mean = 0.0;
 #ifdef CENTER
-  EACH(at) mean += x(at);
+  ADD_EACH(mean, at, x(at))
   SHARE(mean, fn_add)
   mean /= float(LENGTH);
 #endif
   float squares = 0.0;
-  EACH(at) squares += (x(at) - mean) * (x(at) - mean);
+  ADD_EACH(squares, at, (x(at) - mean) * (x(at) - mean))
   SHARE(squares, fn_add)
   float scale = fn_rsqrt(squares / float(LENGTH) + EPSILON);
   EACH(at) emit(at, (x(at) - mean) * scale);

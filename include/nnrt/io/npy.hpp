@@ -11,13 +11,13 @@
 #include "nnrt/eval/movement.hpp"
 #include "nnrt/io/file.hpp"
 
+// Reads and writes NumPy's .npy files: a short text header, then the elements.
+
 namespace nnrt {
 
 namespace detail::npy {
 
 inline constexpr std::string_view magic = "\x93NUMPY";
-/// NumPy's type codes, in the order of `DType`.
-inline constexpr std::string_view codes[] = {"f4", "f2", "i1", "u1", "i2", "i4", "i8", "b1"};
 
 template <class... Parts>
 Error damaged(const Parts&... cause) {
@@ -26,24 +26,26 @@ Error damaged(const Parts&... cause) {
 
 /// The text after `key` in the header, which is a Python dictionary.
 inline std::string_view field(std::string_view header, std::string_view key) {
-  const std::size_t start = header.find_first_not_of("'\": ", std::min(header.find(key), header.size()) + key.size());
+  const std::size_t start =
+      header.find_first_not_of("'\": \t\n\r\f", std::min(header.find(key), header.size()) + key.size());
   if (start == std::string_view::npos) throw damaged("its header has no ", key);
   return header.substr(start);
 }
 
 inline DType parse_dtype(std::string_view descr) {
   descr = descr.substr(0, descr.find_first_of("'\""));
-  const auto* code = std::ranges::find(codes, descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0));
-  if (code != std::end(codes)) return static_cast<DType>(code - codes);
-  throw Error(ErrorCode::unsupported, "the array holds '", descr.substr(0, 20), "'",
-              descr.ends_with("f8") ? " (float64)" : "",
-              ": save it as float32, float16, int8, uint8, int16, int32, int64 or bool");
+  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  for (const TypeTraits& row : type_table) {
+    if (row.npy == code) return row.type;
+  }
+  throw Error(ErrorCode::unsupported, "the array holds '", descr.substr(0, 20), "'", code == "u8" ? " (uint64)" : "",
+              ": save it as float16, float32, float64, int8 to int64, uint8 to uint32, or bool");
 }
 
 inline Shape parse_shape(std::string_view tuple) {
   if (!tuple.starts_with('(')) throw damaged("its shape is not a tuple");
   Shape shape;
-  for (std::size_t at = 1; (at = tuple.find_first_not_of(", L", at)) != std::string_view::npos;) {
+  for (std::size_t at = 1; (at = tuple.find_first_not_of(", L\t\n\r\f", at)) != std::string_view::npos;) {
     if (tuple[at] == ')') return shape;
     std::int64_t size = 0;
     const auto [end, failure] = std::from_chars(tuple.data() + at, tuple.data() + tuple.size(), size);
@@ -67,7 +69,9 @@ inline Tensor parse(const FileBytes& file, const Limits& limits) {
 
   const std::string_view header = text.substr(start, length);
   const std::string_view descr = field(header, "descr");
-  const bool fortran = field(header, "fortran_order").starts_with("True");
+  const std::string_view order_flag = field(header, "fortran_order");
+  const bool fortran = order_flag.starts_with("True");
+  if (!fortran && !order_flag.starts_with("False")) throw damaged("its fortran_order is neither True nor False");
   TensorType type{parse_dtype(descr), parse_shape(field(header, "shape"))};
   check_size("array", type, limits);
   if (fortran) std::ranges::reverse(type.shape);
@@ -98,9 +102,8 @@ inline Tensor read_npy(const std::filesystem::path& path, const Limits& limits =
 
 /// Writes a NumPy array of version 1, little-endian and row-major.
 inline void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
-  std::string header =
-      detail::text("{'descr': '", size_of(tensor.dtype()) == 1 ? "|" : "<",
-                   detail::npy::codes[static_cast<int>(tensor.dtype())], "', 'fortran_order': False, 'shape': (");
+  std::string header = detail::text("{'descr': '", size_of(tensor.dtype()) == 1 ? "|" : "<",
+                                    detail::traits_of(tensor.dtype()).npy, "', 'fortran_order': False, 'shape': (");
   for (const std::int64_t size : tensor.shape()) header += detail::text(size, ", ");
   header += ")}";
   constexpr std::int64_t prefix = 10;

@@ -16,9 +16,6 @@ namespace nnrt {
 
 namespace detail::safetensors {
 
-/// The format's type names, in the order of `DType`.
-inline constexpr std::string_view codes[] = {"F32", "F16", "I8", "U8", "I16", "I32", "I64", "BOOL"};
-
 template <class... Parts>
 Error damaged(const Parts&... cause) {
   return Error(ErrorCode::invalid_model, "not a valid safetensors file: ", cause...);
@@ -42,9 +39,9 @@ inline std::int64_t size_in(const nlohmann::json& number, const std::string& nam
 inline Tensor parse_entry(const FileBytes& file, std::uint64_t data, const std::string& name,
                           const nlohmann::json& entry, const Limits& limits) {
   const auto code = entry.at("dtype").get<std::string>();
-  const auto* known = std::ranges::find(codes, code == "BF16" ? "I16" : code);
-  if (known == std::end(codes)) throw Error(ErrorCode::unsupported, "the tensor '", name, "' has the type ", code);
-  TensorType type{static_cast<DType>(known - codes), {}};
+  const auto* known = std::ranges::find(type_table, code == "BF16" ? "I16" : code, &TypeTraits::safetensors);
+  if (known == std::end(type_table)) throw Error(ErrorCode::unsupported, "the tensor '", name, "' has the type ", code);
+  TensorType type{known->type, {}};
   for (const nlohmann::json& size : entry.at("shape")) type.shape.push_back(size_in(size, name));
   check_size(name, type, limits);
   const std::int64_t first = size_in(entry.at("data_offsets").at(0), name);

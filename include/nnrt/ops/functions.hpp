@@ -74,7 +74,8 @@
   X(requantize,      3, integer, 0,                                                                                    \
     (T)shift_ties_away(shift_ties_up(wide_product((T)((U)a << (c > 0 ? c & 31 : 0)), b), 31), c < 0 ? -(c | ~31) : 0)) \
   X(requantize_up,   3, integer, 0, (T)shift_ties_up(wide_product(a, b), (L)(31 - (UL)c)))                             \
-  X(requantize_even, 3, integer, 0, (T)shift_ties_even(wide_product(a, b), (L)(31 - (UL)c)))
+  X(requantize_even, 3, integer, 0, (T)shift_ties_even(wide_product(a, b), (L)(31 - (UL)c)))                           \
+  X(bit_cast,        1, bits,    as_int(a), as_float((int)a))
 
 // What the formulas call, in the same two languages. Each shift divides by 2^n and rounds.
 #define NNRT_FUNCTION_HELPERS(X)                                                                                       \
@@ -107,7 +108,14 @@ enum class Fn : std::uint8_t {
 
 /// One row of the table of functions.
 struct FunctionInfo {
-  enum Domain : std::uint8_t { number, real, integer, test };  ///< a `test` takes any type and gives `boolean`
+  /// The types that a function takes and gives.
+  enum Domain : std::uint8_t {
+    number,   ///< any type, and gives the same
+    real,     ///< floats only
+    integer,  ///< integers only
+    test,     ///< any type, and gives `boolean`
+    bits,     ///< f32 and gives i32, or the reverse
+  };
 
   const char* name;
   int arity;

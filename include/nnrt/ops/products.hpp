@@ -9,7 +9,8 @@
 namespace nnrt::op {
 
 /// What convolutions and matrix products share. Floats sum in f32. Integers sum (input - `input_zero`) *
-/// (weight - `weight_zero`) in i32, or in i64 if the input is i16 or i64. Bias and requantisation are the epilogue's.
+/// (weight - `weight_zero`) in i32 if the input is 8 bits wide or i32, and otherwise in i64. The epilogue adds
+/// the bias and requantises.
 struct Product : detail::Primitive {
   static constexpr bool has_epilogue = true;
   static constexpr int min_inputs = 2;
@@ -19,7 +20,7 @@ struct Product : detail::Primitive {
   std::int32_t weight_zero = 0;
 
   static constexpr DType result_type(DType input) {
-    return is_float(input) ? input : input == i16 || input == i64 ? i64 : i32;
+    return is_float(input) ? input : size_of(input) == 1 || input == i32 ? i32 : i64;
   }
   static constexpr Message check_types(detail::Types in) {
     if (is_float(in[0].dtype) == is_float(in[1].dtype) && in[0].dtype != boolean && in[1].dtype != boolean) return {};
@@ -118,13 +119,21 @@ struct MatMul : Product {
 };
 
 /// softmax(scale * q k^T + mask) v for each head: q [B, Tq, H, D], k [B, Tk, H, D] and v [B, Tk, H, Dv] give
-/// [B, Tq, H, Dv]. The optional mask has rank 4 and broadcasts to [B, H, Tq, Tk]. A row that it hides wholly gives 0.
+/// [B, Tq, H, Dv]. The optional mask has rank 4 and broadcasts to [B, H, Tq, Tk].
 struct Attention : detail::Primitive {
   static constexpr const char* name = "attention";
   static constexpr int min_inputs = 3;
   static constexpr int max_inputs = 4;
 
+  /// What a query gives if its softmax is not defined, because the mask hides every key or because a score is NaN.
+  enum Undefined : std::uint8_t {
+    zero_if_hidden,  ///< 0 if there is a mask and every score is -infinity, and otherwise NaN
+    always_nan,      ///< NaN, as a plain softmax gives
+    always_zero,     ///< 0, as `where(is_nan(p), 0, p)` after the softmax gives
+  };
+
   float scale = 1;
+  Undefined undefined = zero_if_hidden;
 
   static constexpr Layout layout(int input, detail::Types) { return input == 3 ? Layout::strided : Layout::dense_rows; }
 

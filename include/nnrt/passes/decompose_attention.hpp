@@ -4,9 +4,23 @@
 #include "nnrt/graph/layers/reductions.hpp"
 #include "nnrt/passes/match.hpp"
 
+// Replaces the attention primitive by simpler ones, for a backend or an exporter that lacks it:
+//
+//   attention(q, k, v, mask)     becomes     softmax(q k^T * scale + mask) v
+//
+// The primitive's operands are [batch, token, head, depth], so transposes bring the heads to the front and back again.
+
 namespace nnrt::detail {
 
-/// Spells out, as two products and a softmax, each attention that `keep(value)` does not want whole.
+/// The softmax of `scores` along the last axis, with the rows where that is not defined set as `undefined` says.
+constexpr Value attention_weights(Value scores, op::Attention::Undefined undefined, bool masked) {
+  const Value weights = softmax(scores);
+  if (undefined == op::Attention::always_zero) return where(is_nan(weights), 0, weights);
+  if (undefined == op::Attention::always_nan || !masked) return weights;
+  return where(equal(reduce(scores, Reduction::max, {-1}, true), -infinity), 0, weights);
+}
+
+/// Decomposes each attention for which `keep(value)` is false.
 template <class Keep>
 constexpr void decompose_attention(Graph& graph, Keep keep) {
   GraphEditor(graph).rewrite([&](Value value) -> Value {
@@ -16,8 +30,7 @@ constexpr void decompose_attention(Graph& graph, Keep keep) {
     scores = scores * op->scale;
     const bool masked = node_of(value).inputs == 4;
     if (masked) scores = scores + cast(value.operand(3), scores.dtype());
-    Value weights = softmax(scores);
-    if (masked) weights = where(is_nan(weights), 0, weights);
+    const Value weights = attention_weights(scores, op->undefined, masked);
     return transpose(matmul(weights, transpose(value.operand(2), {0, 2, 1, 3})), {0, 2, 1, 3});
   });
 }

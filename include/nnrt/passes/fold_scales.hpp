@@ -35,6 +35,8 @@ constexpr Value fold_scale(Value value) {
   const WithConstant multiplied = with_constant(value, Fn::mul);
   const auto [x, constant] = multiplied.value ? multiplied : with_constant(value, Fn::add);
   if (!x || !is_by_channel(constant)) return {};
+  // An infinite scale would turn a weight of zero, and with it the whole sum, into NaN.
+  if (!constant.value && !(constant.number.real > -infinity && constant.number.real < infinity)) return {};
   if (is_private_product(x)) return multiplied.value ? with_scaled_weights(x, constant) : Value{};
 
   const auto [product, bias] = with_constant(x, Fn::add);

@@ -46,13 +46,13 @@ constexpr Value regrid(Value side, const Shape& from, Shape to) {
 }
 
 /// The arguments of one elementwise function.
-struct Call {
+struct FunctionArguments {
   Argument a = 0;
   Argument b = 0;
   Argument c = 0;
 };
 
-constexpr std::optional<Call> call_of(Value value, Fn fn) {
+constexpr std::optional<FunctionArguments> arguments_of(Value value, Fn fn) {
   if (!is<op::Elementwise>(value)) return std::nullopt;
   const std::span<const Term> terms = value.graph->terms(value.id);
   if (terms.back().fn != fn || std::ssize(terms) != function_of(fn).arity + 1) return std::nullopt;
@@ -64,12 +64,12 @@ constexpr std::optional<Call> call_of(Value value, Fn fn) {
     if (const auto number = operand.scalar()) return *number;
     return operand;
   };
-  return Call{argument(0), argument(1), argument(2)};
+  return FunctionArguments{argument(0), argument(1), argument(2)};
 }
 
 /// x, if `value` is fn(x).
 constexpr Value argument_of(Value value, Fn fn) {
-  const auto call = call_of(value, fn);
+  const auto call = arguments_of(value, fn);
   return call ? call->a.value : Value{};
 }
 
@@ -79,16 +79,23 @@ struct WithConstant {
   Argument constant = 0;
 
   constexpr bool is_number() const { return value && !constant.value; }
-  /// The value, if the constant is `number` as far as a half can tell.
+  /// The value, if the constant is exactly `number`.
+  constexpr Value if_exactly(double number) const {
+    return is_number() && constant.number.real == number ? value : Value{};
+  }
+  /// The value, if the constant is `number` to the precision of the value's own type. For f16 that is one rounding.
+  /// For f32 it is a few, since exporters compute constants in f32 or write them with six or seven digits.
   constexpr Value if_near(double number) const {
+    if (!is_number()) return {};
+    const double allowed = number * (value.dtype() == f16 ? 5e-4 : 1e-6);
     const double error = constant.number.real - number;
-    return is_number() && error * error <= number * number * 2.5e-7 ? value : Value{};
+    return error * error <= allowed * allowed ? value : Value{};
   }
 };
 
 /// x and k, if `value` is fn(x, k) for a constant k that does not enlarge x, or fn(k, x) where that is the same.
 constexpr WithConstant with_constant(Value value, Fn fn) {
-  const auto call = call_of(value, fn);
+  const auto call = arguments_of(value, fn);
   if (!call) return {};
   const auto fits = [&](const Argument& x, const Argument& k) {
     return x.value && !x.value.is_constant() && (!k.value || k.value.is_constant()) && x.value.shape() == value.shape();

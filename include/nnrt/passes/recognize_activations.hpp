@@ -28,14 +28,14 @@ struct Factors {
 
  private:
   void add(Value value, int depth) {
-    const auto product = call_of(value, Fn::mul);
+    const auto product = arguments_of(value, Fn::mul);
     if (const WithConstant part = scaled(value); depth > 0 && part.value) {
       number *= part.constant.number.real;
       add(part.value, depth - 1);
     } else if (depth > 0 && product && product->a.value && product->b.value) {
       add(product->a.value, depth - 1);
       add(product->b.value, depth - 1);
-    } else if (const Value base = with_constant(value, Fn::pow).if_near(3)) {
+    } else if (const Value base = with_constant(value, Fn::pow).if_exactly(3)) {
       values.insert(values.end(), 3, base);
     } else {
       values.push_back(value);
@@ -48,7 +48,7 @@ inline Value unclamped(Value value, double high) {
 }
 
 inline bool is_tanh_argument(Value value, Value x) {
-  const auto sum = call_of(scaled(value).if_near(0.7978845608), Fn::add);
+  const auto sum = arguments_of(scaled(value).if_near(0.7978845608), Fn::add);
   if (!sum || (sum->a.value != x && sum->b.value != x)) return false;
   return Factors(sum->a.value == x ? sum->b.value : sum->a.value).is(0.044715, x, 3);
 }

@@ -10,17 +10,16 @@
 namespace nnrt::detail {
 
 inline Value square_root_of(Value square) {
-  const auto product = call_of(square, Fn::mul);
+  const auto product = arguments_of(square, Fn::mul);
   if (product && product->a.value == product->b.value) return product->a.value;
-  const WithConstant power = with_constant(square, Fn::pow);
-  return power.constant.number.real == 2 ? power.if_near(2) : Value{};
+  return with_constant(square, Fn::pow).if_exactly(2);
 }
 
 /// What is under the root, if `value` is 1 / sqrt(...).
 inline Value under_reciprocal_root(Value value) {
   if (const Value radicand = argument_of(value, Fn::rsqrt)) return radicand;
-  if (const Value radicand = with_constant(value, Fn::pow).if_near(-0.5)) return radicand;
-  const auto quotient = call_of(value, Fn::div);
+  if (const Value radicand = with_constant(value, Fn::pow).if_exactly(-0.5)) return radicand;
+  const auto quotient = arguments_of(value, Fn::div);
   if (!quotient || quotient->a.value || quotient->a.number.real != 1) return {};
   return argument_of(quotient->b.value, Fn::sqrt);
 }
@@ -32,7 +31,7 @@ inline std::optional<op::Reduce> mean_of(Value value) {
 
 /// x, if `difference` is x - mean(x) over the axes of `like`.
 inline Value uncentered(Value difference, const op::Reduce& like) {
-  const auto call = call_of(difference, Fn::sub);
+  const auto call = arguments_of(difference, Fn::sub);
   const auto mean = call ? mean_of(call->b.value) : std::nullopt;
   const bool centers = mean && mean->first == like.first && mean->last == like.last;
   return centers && call->b.value.operand(0) == call->a.value ? call->a.value : Value{};
@@ -52,9 +51,9 @@ inline Value normalized(Value numerator, Value radicand) {
 inline void recognize_norms(Graph& graph) {
   GraphEditor(graph).rewrite([](Value value) -> Value {
     Value found;
-    if (const auto quotient = call_of(value, Fn::div)) {
+    if (const auto quotient = arguments_of(value, Fn::div)) {
       found = normalized(quotient->a.value, argument_of(quotient->b.value, Fn::sqrt));
-    } else if (const auto product = call_of(value, Fn::mul)) {
+    } else if (const auto product = arguments_of(value, Fn::mul)) {
       found = normalized(product->a.value, under_reciprocal_root(product->b.value));
       if (!found) found = normalized(product->b.value, under_reciprocal_root(product->a.value));
     }

@@ -77,7 +77,8 @@ class Scheduler {
     // A value that others read too must not lose precision to where it is written.
     const bool narrows = size_of(home.view.dtype) < size_of(residences_[id].dtype) && node.uses > 1;
     const bool retypes = std::holds_alternative<op::Custom>(node.op) && home.view.dtype != node.type.dtype;
-    if (home.view.layout() <= most && !narrows && !retypes) values_[id].home = home;
+    const bool needs_converting = home.view.dtype == f64 && !moves && !std::holds_alternative<op::Custom>(node.op);
+    if (home.view.layout() <= most && !narrows && !retypes && !needs_converting) values_[id].home = home;
   }
 
   /// Calls `f(part, its place in `whole`)` for each operand of a concat.
@@ -195,21 +196,16 @@ class Scheduler {
   constexpr std::vector<Place> fetch_operands(NodeId id) {
     const Node& node = graph_[id];
     const std::span<const NodeId> operands = graph_.operands(id);
-    const bool halves = can(node.backend).half_storage;
-    const bool custom = std::holds_alternative<op::Custom>(node.op);
     std::vector<TensorType> types(node.inputs);
     for (std::uint32_t i = 0; i < node.inputs; ++i) types[i] = graph_[operands[i]].type;
     std::vector<Place> places;
     for (std::uint32_t i = 0; i < node.inputs; ++i) {
       const Layout layout = std::visit([&](const auto& op) { return op.layout(static_cast<int>(i), types); }, node.op);
-      DType dtype = custom ? types[i].dtype : residences_[operands[i]].dtype;
-      if (is_float(dtype) && !custom && !halves) dtype = f32;
-      const bool multiplied = is_product(node) && types[i].shape.rank() > 1;
-      if (dtype == f32 && halves && multiplied && targets_.precision == Precision::fp16) dtype = f16;
-      places.push_back(fetch(operands[i], node.backend, layout, dtype, custom || !halves));
+      const InputType wanted(node, types[i], residences_[operands[i]].dtype, targets_);
+      places.push_back(fetch(operands[i], node.backend, layout, wanted.dtype, wanted.exact));
     }
     for (const NodeId side : operands.subspan(node.inputs)) {
-      const bool widen = graph_[side].constant && graph_[side].type.dtype == f16;
+      const bool widen = graph_[side].constant && is_float(graph_[side].type.dtype);
       places.push_back(widen ? fetch(side, node.backend, Layout::dense, f32) : fetch_any(side, node.backend));
     }
     return places;

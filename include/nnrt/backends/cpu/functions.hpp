@@ -124,24 +124,37 @@ inline VectorFunction wrapping(DType type) {
     case i8: return loop_of<Words>([](Words a) { return Ints(a << 24) >> 24; });
     case u8: return loop_of<Words>([](Words a) { return a & 0xff; });
     case i16: return loop_of<Words>([](Words a) { return Ints(a << 16) >> 16; });
+    case u16: return loop_of<Words>([](Words a) { return a & 0xffff; });
     case boolean: return loop_of<Ints>([](Ints a) { return (a != 0) & 1; });
     default: return nullptr;
   }
 }
 
+/// Rounds floats to the nearest f16, with ties to even, and keeps them as f32.
+inline VectorFunction rounding_to_half() {
+  return loop_of<Words>([](Words a) {
+    const Words size = a & 0x7fff'ffffU;
+    const Words normal = (size + 0xfffU + (size >> 13 & 1U)) & ~0x1fffU;
+    const Words subnormal = Words((Floats(size) + 0.5F) - 0.5F);  // the last bit of 0.5 is worth the least f16
+    const Words finite = size < 0x3880'0000U ? subnormal : normal;
+    const Words infinite = size > 0x7f80'0000U ? size : Words{} + 0x7f80'0000U;
+    return (size < 0x477f'f000U ? finite : infinite) | (a ^ size);
+  });
+}
+
 /// The loop for one term, short of wrapping its result; null if there is none.
 inline VectorFunction vector_function(std::span<const Term> terms, const Term& term) {
   const DType from = terms[term.args[0]].type;
-  if (term.fn == Fn::constant || term.type == i64 || from == i64) return nullptr;
+  if (term.fn == Fn::constant || compute_type(term.type) == i64 || compute_type(from) == i64) return nullptr;
   if (term.fn == Fn::select) return loop_of<Ints>([](Ints a, Ints b, Ints c) { return a != 0 ? b : c; });
   if (term.fn == Fn::pow && is_float(from) && terms[term.args[1]].fn == Fn::constant &&
       terms[term.args[1]].value.real == 2) {
     return loop_of<Floats>([](Floats a) { return a * a; });
   }
   if (term.fn != Fn::cast) return is_float(from) ? real_function(term.fn) : integer_function(term.fn);
-  if (term.type == f16) return nullptr;
+  if (term.type == f16) return is_float(from) ? rounding_to_half() : nullptr;
   if (is_float(from) == is_float(term.type)) return loop_of<Ints>([](Ints a) { return a; });
-  if (term.type == f32) return loop_of<Ints>([](Ints a) { return __builtin_convertvector(a, Floats); });
+  if (is_float(term.type)) return loop_of<Ints>([](Ints a) { return __builtin_convertvector(a, Floats); });
   if (term.type == boolean) return loop_of<Floats>([](Floats a) { return (a != 0.0F) & 1; });
   return loop_of<Floats>([](Floats a) { return to_integers(a); });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "nnrt/backends/cpu/bound.hpp"
 #include "nnrt/backends/cpu/readers.hpp"
@@ -36,6 +37,7 @@ struct Lines {
   NNRT_INLINE V fold(V identity, Map map, Combine combine) const {
     constexpr Index block = Along ? 256 * lanes : 256;  // summing by blocks keeps rounding errors small
     V total = identity;
+    V earlier = identity;  // the total of each 256 blocks moves here, so that no sum has many terms
     for (Index first = 0; first < size; first += block) {
       V part = identity;
       for_each(
@@ -47,7 +49,9 @@ struct Lines {
             part = combine(part, mapped);
           });
       total = combine(total, part);
+      if (first / block % 256 == 255) earlier = combine(earlier, std::exchange(total, identity));
     }
+    if (size >= 255 * block) total = combine(earlier, total);
     if constexpr (Along) return across_lanes(total, combine);
     return total;
   }

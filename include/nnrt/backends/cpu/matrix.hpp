@@ -173,14 +173,16 @@ inline void converting(Matrix from, Matrix to, Index rows, Index columns) {
   constexpr Index block = 256;
   std::int64_t wide[block];
   alignas(float) std::int32_t narrow[block];
-  void* loaded = from.dtype == i64 ? static_cast<void*>(wide) : narrow;
-  void* stored = to.dtype == i64 ? static_cast<void*>(wide) : narrow;
+  const bool from_wide = compute_type(from.dtype) == i64;
+  const bool to_wide = compute_type(to.dtype) == i64;
+  void* loaded = from_wide ? static_cast<void*>(wide) : narrow;
+  void* stored = to_wide ? static_cast<void*>(wide) : narrow;
   for (Index row = 0; row < rows; ++row) {
     for (Index first = 0; first < columns; first += block) {
       const Index count = std::min(block, columns - first);
       eval::load(from.dtype, from.from(row, first).data, from.stride, count, loaded);
-      if (from.dtype == i64) std::transform(wide, wide + count, narrow, convert<std::int32_t, std::int64_t>);
-      if (to.dtype == i64) std::copy_n(narrow, count, wide);
+      if (from_wide && !to_wide) std::transform(wide, wide + count, narrow, convert<std::int32_t, std::int64_t>);
+      if (to_wide && !from_wide) std::copy_n(narrow, count, wide);
       eval::store(to.dtype, stored, count, to.from(row, first).data, to.stride);
     }
   }
@@ -253,7 +255,7 @@ inline bool other_type(Matrix from, Matrix to, Index rows, Index columns) {
                                                                                                         columns);
   } else if (size_of(from.dtype) == 1 && to.dtype == i16) {
     (from.dtype == i8 ? doubling<std::int8_t> : doubling<std::uint8_t>)(from, to, rows, columns);
-  } else if (from.dtype == f16) {
+  } else if (from.dtype == f16 && to.dtype == f32) {
     widening_halves(from, to, rows, columns);
   } else if (from.dtype == i32 && (to.dtype == i8 || to.dtype == u8)) {
     by_vectors<std::int32_t, std::uint8_t>(from, to, rows, columns);

@@ -27,7 +27,7 @@ class Program {
       busy_until.resize(std::max<std::size_t>(busy_until.size(), slot + 1));
       busy_until[slot] = last_use[i];
       instructions_.push_back(compile(i, slot));
-      if (terms_[i].type == i64) element_bytes = 8;
+      if (compute_type(terms_[i].type) == i64) element_bytes = 8;
     }
     block_ = std::min<Index>(2048, memory_bytes / std::ssize(busy_until) / element_bytes / lanes * lanes);
     slot_bytes_ = block_ * element_bytes;

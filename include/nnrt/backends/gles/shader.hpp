@@ -139,6 +139,8 @@ class Shader {
   std::string origin() const { return text("origins[", views.size() - 1, "]"); }
 
   void declare(std::string_view id, const View& view, std::string_view access, bool vectors) {
+    if (view.dtype == f64)
+      throw Error(ErrorCode::unsupported, "gles: it has no f64; cast it to f32 on another backend");
     const std::string_view stored = vectors                   ? (view.dtype == f16 ? "uvec2" : "vec4")
                                     : size_of(view.dtype) < 4 ? "uint"
                                                               : number_type(view.dtype);

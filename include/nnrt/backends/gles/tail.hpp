@@ -16,6 +16,7 @@ inline Message refuse_terms(std::span<const Term> terms) {
   constexpr Fn on_integers[] = {Fn::equal, Fn::not_equal, Fn::less, Fn::less_equal, Fn::add,    Fn::sub,
                                 Fn::mul,   Fn::min,       Fn::max,  Fn::bit_and,    Fn::bit_or, Fn::bit_xor};
   for (const Term& term : terms) {
+    if (term.type == f64 || term.type == u32) return Message::of("it has no ", term.type);
     if (term.fn <= Fn::operand) continue;
     const DType from = term.fn == Fn::constant ? term.type : terms[term.args[0]].type;
     if (from == i64 || term.type == i64) return Message::of("it has no arithmetic on i64");
@@ -57,7 +58,7 @@ inline void write_expression(Shader& shader, const Task& task) {
     const DType dtype = task.epilogue[i].type;
     std::string value = text(number_type(dtype), "(", term_value(task.epilogue, task.epilogue[i]), ")");
     if (dtype == i8 || dtype == i16) value = text("bitfieldExtract(", value, ", 0, ", 8 * size_of(dtype), ")");
-    if (dtype == u8) value += " & 255";
+    if (dtype == u8 || dtype == u16) value += text(" & ", highest(dtype).integer);
     if (dtype == boolean) value = text("int(", value, " != 0)");
     shader.line("  ", number_type(dtype), " t", i, " = ", value, ";");
   }

@@ -51,6 +51,8 @@ inline Recipe attention_apart(Preparation<OpenCl>& preparation, const op::Attent
   if (masked) {
     scoring.sides = {task.inputs[3].broadcast_to(scores.shape)};
     scoring.epilogue.insert(scoring.epilogue.end(), {{Fn::operand}, {Fn::add, f32, {2, 3}}});
+  }
+  if (op.undefined == op::Attention::always_zero) {
     weighing.epilogue = {{Fn::result}, {Fn::is_nan, boolean, {0}}, {Fn::constant}, {Fn::select, f32, {1, 2, 0}}};
   }
   const Task summing{{scores, by_head(task.inputs[2])}, {}, {}, by_head(task.output), {false, false}, task.precision};
@@ -60,7 +62,25 @@ inline Recipe attention_apart(Preparation<OpenCl>& preparation, const op::Attent
   const Pointer weights = recipe.reserve(scores.type());
   recipe.append(make_recipe(preparation, op::MatMul{}, scoring),
                 {Pointer::to_operand(0), Pointer::to_operand(1), Pointer::to_operand(3)}, logits);
-  recipe.append(make_recipe(preparation, op::Softmax{{}, 3}, weighing), {logits}, weights);
+  std::vector<Pointer> weighed{logits};
+  if (masked && op.undefined == op::Attention::zero_if_hidden) {  // A row is hidden if its best score is -infinity.
+    const View best = View::dense({f32, scores.shape.with(3, 1)});
+    const Task ranking{{scores}, {}, {}, best, {false}, task.precision};
+    weighed.push_back(recipe.reserve(best.type()));
+    recipe.append(make_recipe(preparation, op::Reduce{{}, op::Reduce::max, 3, 4}, ranking), {logits}, weighed[1]);
+    weighing = {{scores},
+                {best.broadcast_to(scores.shape)},
+                {{Fn::result},
+                 {Fn::operand},
+                 {Fn::constant, f32, {}, -infinity},
+                 {Fn::equal, boolean, {1, 2}},
+                 {Fn::constant},
+                 {Fn::select, f32, {3, 4, 0}}},
+                scores,
+                {false, false},
+                task.precision};
+  }
+  recipe.append(make_recipe(preparation, op::Softmax{{}, 3}, weighing), weighed, weights);
   recipe.append(make_recipe(preparation, op::MatMul{}, summing), {weights, Pointer::to_operand(2)}, {});
   return recipe;
 }
@@ -83,6 +103,9 @@ inline Recipe attention_recipe(const OpenClDeviceInfo& device, const op::Attenti
                       : Launch(device, "attention_tiled", {source::attention, source::attention_tiled});
   launch.define("DEPTH", task.inputs[0].columns()).define("VALUE_DEPTH", shape[3]);
   launch.define(group.mma() ? "WARPS" : "DOWN", group.down).define("BLOCK", group.block);
+  const bool guarded = op.undefined == op::Attention::always_zero;
+  const bool hides = op.undefined == op::Attention::zero_if_hidden && task.inputs.size() > 3;
+  launch.define("ZERO_IF_NAN", guarded ? 1 : 0).define("ZERO_IF_HIDDEN", guarded || hides ? 1 : 0);
   Arguments arguments{int32(shape[1]), int32(keys), int32(shape[2]), op.scale, {}, 0};
   for (std::size_t i = 0; i < task.inputs.size(); ++i) {
     constexpr const char* names[] = {"q", "k", "v", "mask"};

@@ -14,6 +14,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Pool& op, 
   Launch launch(device, "pool", {source::image});
   launch.define("POOL", static_cast<int>(op.kind)).reads("x", x.dtype, lanes, is_aligned(x, lanes));
   if (op.window.dilation != op::Extent{1, 1, 1}) launch.define("DILATED");
+  if (is_long_sum(x.dtype, op.window.taps())) launch.define("LONG_SUM");
   launch.pass(Pointer::to_operand(0), y.rows(), x.pitch(), Divisor(x.columns() / lanes));
   for (int axis = 0; axis < 3; ++axis) launch.pass(Axis(op.window, axis, x.shape, y.shape));
   launch.pass_number(x.dtype, op.kind == op::Pool::max ? lowest(x.dtype) : 0).items(y.shape.elements() / lanes);

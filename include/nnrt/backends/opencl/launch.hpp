@@ -199,9 +199,9 @@ class Launch {
     return bytes_of(value);
   }
   static std::string number(DType dtype, Scalar value) {
-    return is_float(dtype) ? bytes_of(value.as<float>())
-           : dtype == i64  ? bytes_of(value.integer)
-                           : bytes_of(int32(value.integer));
+    return is_float(dtype)              ? bytes_of(value.as<float>())
+           : compute_type(dtype) == i64 ? bytes_of(value.integer)
+                                        : bytes_of(int32(value.integer));
   }
 
   std::string field(std::string_view type, std::string_view bytes, std::int64_t alignment) {

@@ -44,6 +44,7 @@ struct Lines {
     const std::int64_t lines = split.outer * split.inner;
     launch.define("SPAN", span).define("LINES", count).reads("x", x.dtype, lanes, x.offset % lanes == 0);
     if (split.inner == 1) launch.define("ALONG");
+    if (is_long_sum(x.dtype, split.size / (span * lanes))) launch.define("LONG_SUM");
     launch.pass(Pointer::to_operand(index), lines, split.size, Divisor(split.inner));
     return launch.groups({ceil_div(lines, count), 1, 1}, {count * span, 1});
   }
@@ -97,7 +98,9 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Reduce& op
     return ranking(device, task, op.first, op.last, 1, op.kind == arg_max ? "BEATS_MAX(a, b)" : "BEATS_MIN(a, b)");
   constexpr const char* combiners[] = {"ADD", "ADD", "MULTIPLY", "LARGEST", "SMALLEST"};
   Launch launch = Lines(device, x, op.first, op.last, false).launch(device, "reduce", x);
-  launch.define("COMBINE", combiners[op.kind]).define("MEAN", op.kind == mean ? 1 : 0);
+  launch.define("COMBINE", combiners[op.kind])
+      .define("MEAN", op.kind == mean ? 1 : 0)
+      .define("SUMS", op.kind <= mean ? 1 : 0);
   launch.pass_number(x.dtype, op.kind == max       ? lowest(x.dtype)
                               : op.kind == min     ? highest(x.dtype)
                               : op.kind == product ? 1

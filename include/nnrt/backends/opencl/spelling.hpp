@@ -12,21 +12,25 @@ namespace nnrt::detail::opencl {
 
 inline std::string lanes_suffix(int lanes) { return lanes == 1 ? "" : text(lanes); }
 
-/// How `dtype` is stored. Halves are ushort.
+/// How `dtype` is stored. Halves are ushort, and doubles ulong.
 inline std::string stored_type(DType dtype, int lanes = 1) {
-  constexpr std::string_view names[] = {"float", "ushort", "char", "uchar", "short", "int", "long", "uchar"};
-  return text(names[static_cast<int>(dtype)], lanes_suffix(lanes));
+  return text(traits_of(dtype).opencl, lanes_suffix(lanes));
 }
 
 inline std::string number_type(DType dtype, int lanes = 1) { return stored_type(compute_type(dtype), lanes); }
 
 /// A stored value as a number, and back.
 inline std::string to_number(DType dtype, int lanes, std::string_view stored) {
+  if (dtype == f64) return text("from_double", lanes_suffix(lanes), "(", stored, ")");
   return text(dtype == f16 ? "widen" + lanes_suffix(lanes) : "convert_" + number_type(dtype, lanes), "(", stored, ")");
 }
 inline std::string to_stored(DType dtype, int lanes, std::string_view number) {
+  if (dtype == f64) return text("to_double", lanes_suffix(lanes), "(", number, ")");
   return text(dtype == f16 ? "narrow" + lanes_suffix(lanes) : "convert_" + stored_type(dtype, lanes), "(", number, ")");
 }
+
+/// Whether one work-item adds so many floats that it must do so in blocks: see LONG_SUM in common.cl.
+inline bool is_long_sum(DType dtype, std::int64_t terms) { return is_float(dtype) && terms > 512; }
 
 /// The most elements that one aligned access moves.
 inline int widest(DType dtype) { return static_cast<int>(16 / size_of(dtype)); }

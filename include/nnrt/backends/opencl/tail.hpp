@@ -135,7 +135,7 @@ class TailWriter {
     for (std::size_t i = 0; i < ending_.terms.size(); ++i) {
       const Term& term = ending_.terms[i];
       std::string value = term_value(owner, term);
-      if (!is_float(term.type) && size_of(term.type) < 4 && term.fn >= Fn::constant) {
+      if (!is_float(term.type) && term.type != compute_type(term.type) && term.fn >= Fn::constant) {
         value = term.type == boolean ? text("(", value, ") != 0") : text("(", stored_type(term.type), ")(", value, ")");
       }
       body += text("  const ", number_type(term.type), " t", i, " = ", value, ";\n");

@@ -72,6 +72,10 @@ constexpr Value apply(Fn fn, std::initializer_list<Argument> arguments) {
   if (function.domain == (is_float(dtype) ? FunctionInfo::integer : FunctionInfo::real)) {
     return graph.fail(function.name, " is not defined for ", dtype);
   }
+  if (function.domain == FunctionInfo::bits) {
+    if (dtype != f32 && dtype != i32) return graph.fail(function.name, " is not defined for ", dtype);
+    return detail::function_node(graph, fn, dtype == f32 ? i32 : f32, dtype, arguments);
+  }
   return detail::function_node(graph, fn, function.domain == FunctionInfo::test ? boolean : dtype, dtype, arguments);
 }
 

@@ -25,7 +25,7 @@ constexpr Value cumulative_sum(Value x, int axis, const CumSumOptions& options =
 
 /// The constant 0, 1, ... `count` - 1, followed by `trailing` axes of size one.
 constexpr Value iota(Graph& graph, std::int64_t count, DType dtype = i32, int trailing = 0) {
-  const Value ones = graph.fill(dtype == i64 ? i64 : i32, Shape{count} + Shape::filled(trailing, 1), 1);
+  const Value ones = graph.fill(compute_type(dtype) == i64 ? i64 : i32, Shape{count} + Shape::filled(trailing, 1), 1);
   return cast(cumulative_sum(ones, 0) - 1, dtype);
 }
 
@@ -125,7 +125,7 @@ constexpr Value scatter_elements(Value x, Value indices, Value updates, int axis
 /// A new axis of `depth` entries that holds `on` at each index and `off` elsewhere. A negative index sets nothing.
 constexpr Value one_hot(Value indices, std::int64_t depth, Argument on = 1, Argument off = 0, int axis = -1) {
   const int at = detail::resolve_axis(detail::graph_of(indices), axis, indices.rank() + 1);
-  const DType wide = indices.dtype() == i64 ? i64 : i32;
+  const DType wide = compute_type(indices.dtype()) == i64 ? i64 : i32;
   const Value entries = iota(*indices.graph, depth, wide, indices.rank() - at);
   return where(equal(unsqueeze(cast(indices, wide), at), entries), on, off);
 }

@@ -18,7 +18,8 @@ constexpr Value batch_norm(Value x, Value scale, Value bias, Value mean, Value v
   const Value spread = rsqrt(cast(variance, f32) + epsilon);
   const Value factor = scale ? cast(scale, f32) * spread : spread;
   const Value shift = bias ? cast(bias, f32) - cast(mean, f32) * factor : -cast(mean, f32) * factor;
-  return detail::require_float(x) * cast(factor, x.dtype()) + cast(shift, x.dtype());
+  // In f16 the factor could overflow, and the shift could lose the digits that the result consists of.
+  return cast(cast(detail::require_float(x), f32) * factor + shift, x.dtype());
 }
 
 /// Normalises over the axes from `axis` to the last.

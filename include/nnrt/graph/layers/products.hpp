@@ -21,6 +21,14 @@ constexpr Value matmul(const op::MatMul& op, Value a, Value b) {
   return a.dim(-1) == 0 ? graph.fill(product.dtype(), product.shape(), 0) : product;
 }
 
+/// `attention`, with the scale and the treatment of undefined rows that `op` holds.
+constexpr Value attend(const op::Attention& op, Value q, Value k, Value v, Value mask) {
+  Graph& graph = graph_of(q);
+  if (!mask) return graph.add(op, {q, k, v});
+  if (mask.dtype() == boolean) mask = where(mask, 0, -infinity);
+  return graph.add(op, {q, k, v, reshape(mask, with_rank(mask.shape(), 4))});
+}
+
 }  // namespace detail
 
 /// The matrix product, by NumPy's rules for vectors and batches. Narrow integers give i32, and i16 gives i64.
@@ -47,13 +55,10 @@ constexpr Value gemm(Value a, Value b, Value c = {}, const GemmOptions& options 
 }
 
 /// softmax(scale * q k^T + mask) v for each head. q is [B, Tq, heads, D], k [B, Tk, heads, D], v [B, Tk, heads, Dv].
-/// The mask broadcasts to [B, heads, Tq, Tk]: floats are added, and a bool says which keys are seen.
+/// The mask broadcasts to [B, heads, Tq, Tk]: floats are added, and a bool says which keys are seen. A query that
+/// sees no key gives 0.
 constexpr Value attention(Value q, Value k, Value v, float scale, Value mask = {}) {
-  Graph& graph = detail::graph_of(q);
-  const op::Attention op{{}, scale};
-  if (!mask) return graph.add(op, {q, k, v});
-  if (mask.dtype() == boolean) mask = where(mask, 0, -detail::infinity);
-  return graph.add(op, {q, k, v, reshape(mask, detail::with_rank(mask.shape(), 4))});
+  return detail::attend({{}, scale}, q, k, v, mask);
 }
 
 }  // namespace nnrt

@@ -91,6 +91,37 @@ constexpr Taps make_taps(Graph& graph, std::int64_t length, std::int64_t size, c
   return {graph.literal({1, size, taps}, indices), graph.literal({1, size, taps}, weights)};
 }
 
+/// Resamples axis 1 or 2 of an i64 image, with weights of 24 bits, which is all that an f32 holds.
+constexpr Value resample_wide_axis(Value x, const Taps& taps, int axis) {
+  constexpr int bits = 24;
+  Graph& graph = *x.graph;
+  // Rounding the running sums, and not the weights themselves, keeps the total at exactly one.
+  const Value total = slice(cumulative_sum(taps.weights, -1), -1, taps.weights.dim(-1) - 1, 1);
+  const auto sums = [&](bool exclusive) {
+    return cast(round(cumulative_sum(taps.weights, -1, {exclusive}) / total * (1 << bits)), i32);
+  };
+  const Taps along{taps.indices, sums(false) - sums(true)};
+  const Shape other{1, x.dim(3 - axis), 1};
+  const Taps unchanged{reshape(iota(graph, other[1]), other), graph.fill(i32, other, 1)};
+  const auto weighted = [&](Value part) {
+    const Taps& rows = axis == 1 ? along : unchanged;
+    const Taps& columns = axis == 1 ? unchanged : along;
+    return graph.add(op::Resample{}, {part, rows.indices, rows.weights, columns.indices, columns.weights});
+  };
+  // The high and the low bits are weighted apart, so that no product overflows.
+  const Value low = weighted(apply(Fn::bit_and, {x, (1 << bits) - 1}));
+  return weighted(apply(Fn::shift_right, {x, bits})) + apply(Fn::shift_right, {low + (1 << bits >> 1), bits});
+}
+
+/// Resamples integers of any size to within one step, one axis after the other.
+constexpr Value resample_wide(Value x, const Taps& rows, const Taps& columns) {
+  const DType dtype = x.dtype();
+  const int fraction = dtype == i64 ? 0 : 8;  // bits that are kept between the two axes
+  const Value fine = resample_wide_axis(resample_wide_axis(cast(x, i64) * (1 << fraction), rows, 1), columns, 2);
+  const Value rounded = apply(Fn::shift_right, {fine + (1 << fraction >> 1), fraction});
+  return cast(clamp(rounded, lowest(dtype), highest(dtype)), dtype);
+}
+
 /// Integers are weighted in fixed point with `bits` for each axis, so that they give the same on every backend.
 constexpr Value resample(Value x, const Taps& rows, const Taps& columns, int bits = 10) {
   Graph& graph = graph_of(x);
@@ -98,6 +129,7 @@ constexpr Value resample(Value x, const Taps& rows, const Taps& columns, int bit
   if (is_float(dtype))
     return graph.add(op::Resample{}, {x, rows.indices, rows.weights, columns.indices, columns.weights});
   if (rows.indices.dim(-1) == 1 && columns.indices.dim(-1) == 1) bits = 0;
+  if (bits != 0 && size_of(dtype) >= 4) return resample_wide(x, rows, columns);
   const auto fixed = [&](Value weights) {  // Rounding the running sum keeps the total at exactly one.
     const auto sums = [&](bool exclusive) { return round(cumulative_sum(weights, -1, {exclusive}) * (1 << bits)); };
     return cast(sums(false) - sums(true), i32);

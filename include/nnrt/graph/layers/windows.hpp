@@ -102,6 +102,13 @@ constexpr Value add_bias(Value x, Value bias) { return bias ? x + bias : x; }
 
 constexpr Value pool(Value x, op::Pool::Kind kind, const PoolOptions& options) {
   const op::Window window = make_window(x, options.size, options.stride, options.dilation, options.padding);
+  // A large window that covers the whole image is a reduction, whose kernels keep a long sum accurate.
+  constexpr std::int64_t many_taps = 4096;
+  if (kind != op::Pool::max && is_float(x.dtype()) && !window.check(x.shape()) && window.taps() > many_taps &&
+      window.size == op::extent_of(x.shape()) && window.dilation == op::Extent{1, 1, 1} && !window.padded()) {
+    const op::Reduce whole{{}, kind == op::Pool::sum ? op::Reduce::sum : op::Reduce::mean, 1, x.rank() - 1};
+    return x.graph->add(whole, {x});
+  }
   return x.graph->add(op::Pool{{}, kind, window, options.ceil}, {x});
 }
 
@@ -142,6 +149,9 @@ constexpr Value average_pool(Value x, const PoolOptions& options = {}) {
 }
 
 /// The root of the mean square.
-constexpr Value l2_pool(Value x, const PoolOptions& options = {}) { return sqrt(average_pool(square(x), options)); }
+constexpr Value l2_pool(Value x, const PoolOptions& options = {}) {
+  const Value wide = cast(detail::require_float(x), f32);  // squares overflow f16
+  return cast(sqrt(average_pool(square(wide), options)), x.dtype());
+}
 
 }  // namespace nnrt

@@ -32,6 +32,7 @@ class Lowering {
     fold_pads(graph_);
     fold_scales(graph_);
 
+    refuse_foreign_types();
     wires_.resize(graph_.size());
     bounds_.resize(graph_.size());
     for (const Port& port : graph_.inputs()) add_input(port);
@@ -43,6 +44,22 @@ class Lowering {
   }
 
  private:
+  /// TOSA has no type that could carry these. An i64 is carried by i32 where its values are shown to fit.
+  void refuse_foreign_types() const {
+    const auto check = [&](NodeId id) {
+      const DType dtype = graph_[id].type.dtype;
+      if (type_code(carrier(dtype)) != 0) return;
+      throw Error(ErrorCode::unsupported, "there is no lowering to TOSA for the type ", dtype, " (at ",
+                  graph_.text(graph_[id].label), ")");
+    };
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (graph_[id].constant) continue;
+      check(id);
+      for (const NodeId operand : graph_.operands(id)) check(operand);
+    }
+    for (const Port& port : graph_.outputs()) check(port.node);
+  }
+
   void add_input(const Port& port) {
     const auto& [dtype, shape] = graph_[port.node].type;
     program_.layer = graph_.text(port.name);

@@ -35,8 +35,20 @@ inline constexpr std::int32_t double_round = 3;
 /// The schema's number for a type; 0 if it has none. A u8 is written as the i8 that is 128 less, which keeps its order
 /// and its distance from a zero point.
 constexpr std::int32_t type_code(DType type) {
-  constexpr std::int32_t codes[] = {7, 8, 3, 3, 4, 5, 0, 1};
-  return codes[static_cast<int>(type)];
+  switch (type) {
+    case boolean: return 1;
+    case i8:
+    case u8: return 3;
+    case i16: return 4;
+    case i32: return 5;
+    case f32: return 7;
+    case f16: return 8;
+    case i64:
+    case u16:
+    case u32:
+    case f64: break;
+  }
+  return 0;
 }
 
 constexpr bool is_byte(DType type) { return type == i8 || type == u8; }
