@@ -16,7 +16,8 @@ test_programs = {
   'library_tests': {
     'layers': ['layers/catalog', 'layers/float', 'layers/quantized', 'layers/quantized_edges'],
     'runtime': ['passes/passes', 'runtime/executor', 'runtime/faults', 'runtime/handles', 'runtime/memory'],
-    'readers': ['readers/limits', 'readers/onnx', 'readers/onnx_suite', 'readers/tflite'],
+    'readers': ['readers/limits', 'readers/onnx', 'readers/onnx_suite', 'readers/tflite',
+      'readers/tflite_operators'],
     'core': ['core/types', 'io/cache_files', 'io/tensor_files', 'io/tosa', 'passes/constexpr'],
     'static': ['static/static']}
     + (opencl.found() ? {'opencl': ['opencl/opencl_device'], 'kernels': ['opencl/variants']} : {})

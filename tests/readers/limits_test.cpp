@@ -114,7 +114,7 @@ TEST_CASE("TFLite loops and subgraphs end at a limit") {
     const auto same = w.tensor(boolean, {1});
     return read_tflite(bytes_of(seed("tflite", w.finish({same}, {same}))), {{.nodes = 999}});
   };
-  CHECK_REFUSED("graph is past the limit nodes = 999", calling(while_code, 1, 1).build());
+  CHECK_REFUSED("(at WHILE node 0) is past the limit nodes = 999", calling(while_code, 1, 1).build());
   CHECK_REFUSED("past the limit nesting = 32", calling(if_code, 0, 0).build());
 }
 

@@ -1,33 +1,14 @@
-// The reader's structure. Its operators are compared with LiteRT's by tests/peers/tflite_operators.py.
+// Tests how the TFLite reader treats a file as a whole: its ports, weights, state, and damage. Single operators are
+// tested in tflite_operators_test.cpp, and compared with LiteRT's by tests/peers/tflite_operators.py.
 
 #include "readers.hpp"
-#include "readers/common.hpp"
-#include "readers/tflite_writer.hpp"
+#include "readers/tflite_models.hpp"
 
 using namespace nnrt;
 using namespace nnrt::test;
+using namespace nnrt::test::tflite;
 
 namespace {
-
-enum Code {
-  add_code = 0,
-  conv_code = 3,
-  dequantize_code = 6,
-  fully_connected_code = 9,
-  rnn_code = 24,
-  custom_code = 32,
-  neg_code = 59,
-  densify_code = 124,
-  call_once_code = 129,
-  rfft_code = 131,
-  var_handle_code = 142,
-  read_code = 143,
-  assign_code = 144,
-};
-
-Model tflite_model(const std::string& file, const TfliteOptions& options = {}) {
-  return read_tflite(bytes_of(seed("tflite", file)), options);
-}
 
 Tensor bytes(const Shape& shape, const std::vector<std::uint8_t>& values) { return {shape, values}; }
 
@@ -171,7 +152,7 @@ TEST_CASE("TFLite files that contradict themselves are refused by cause") {
   CHECK_REFUSED("declared i32", tflite_model(negation(0, i32)).build());
   CHECK_REFUSED("has 8 bytes, but its shape [3] needs 12", tflite_model(negation(0, f32, 3)));
   CHECK_REFUSED("stride", tflite_model(halving_model(0)).build());
-  CHECK_REFUSED("zero points of 'image'", tflite_model(halving_model(1, 256)));
+  CHECK_REFUSED("zero points of the tensor 'image'", tflite_model(halving_model(1, 256)));
   CHECK_REFUSED("sparse tensor", tflite_model(sparse_model(2)));
   CHECK_REFUSED("file_bytes = 9", tflite_model(halving_model(), {{.file_bytes = 9}}));
   CHECK_REFUSED("tensor_bytes = 4", tflite_model(sparse_model(), {{.tensor_bytes = 4}}));
@@ -182,4 +163,79 @@ TEST_CASE("a damaged TFLite file loads or is refused") {
     read_tflite(bytes_of(variant), {{.tensor_bytes = 1 << 20}}).build();
   };
   for (const std::string& file : {halving_model(), sparse_model()}) CHECK(refused_variants(file, load) > file.size());
+}
+
+TEST_CASE("a TFLite file without shape signatures takes another batch") {
+  TfliteWriter w;
+  const auto x = w.tensor(f32, {1, 2});
+  const auto y = w.tensor(f32, {1, 2});
+  w.add(neg_code, {x}, {y});
+  const Model model = tflite_model(w.finish({x}, {y}));
+  CHECK(runtime_of("cpu").load(model).output(0).shape() == Shape{1, 2});
+  CHECK(run(model, {floats({1, 2, 3, 4}).reshaped({2, 2})}).at(0) == floats({-1, -2, -3, -4}).reshaped({2, 2}));
+  CHECK_REFUSED("must be f32[-1, 2]", run(model, {floats({1, 2, 3}).reshaped({1, 3})}));
+}
+
+TEST_CASE("what a TFLite model never uses does not refuse it") {
+  constexpr std::int32_t complex64 = 8;
+  const auto file = [&](bool take_unsupported_branch) {
+    TfliteWriter w;
+    const auto x = w.tensor(f32, {1});
+    const auto y = w.tensor(f32, {1});
+    w.tensor(f32, {9}, {w.data(floats({1}))});  // too little data
+    w.tensor(f32, {1}, {{2, 99}});              // no such buffer
+    w.tensor(i8, {1}, {w.scale(-1, 999)});
+    w.tensor(f32, {1, 1, 1, 1, 1, 1, 1, 1, 1});
+    const auto spectrum = w.tensor(f32, {1}, {{1, complex64}});
+    w.add(rfft_code, {x}, {spectrum});
+    w.add(neg_code, {spectrum}, {w.tensor(f32, {1})});
+    w.add(branch_code, {w.constant(integers_of(boolean, {take_unsupported_branch})), x}, {y}, {{0, 2}, {1, 1}});
+    w.end_subgraph({x}, {y});
+    for (const Code code : {neg_code, rfft_code}) {
+      const auto from = w.tensor(f32, {1});
+      w.add(code, {from}, {w.tensor(f32, {1})});
+      w.end_subgraph({0}, {1});
+    }
+    return w.finish({7}, {8});  // a subgraph that nothing runs, with indices out of range
+  };
+  CHECK(run(tflite_model(file(false)), {floats({3})}).at(0) == floats({-3}));
+  CHECK_REFUSED("unsupported TFLite operator: RFFT2D (at RFFT2D node 0 of subgraph 2)",
+                tflite_model(file(true)).build());
+}
+
+TEST_CASE("messages about a TFLite file name types, and tensors that have no name") {
+  const auto negation = [](std::int32_t input_type, std::int32_t output_type) {
+    TfliteWriter w;
+    const auto x = w.tensor(f32, {2}, {{1, input_type}});
+    const auto middle = w.tensor(f32, {2}, {{1, output_type}});
+    const auto y = w.tensor(f32, {2});
+    w.add(neg_code, {x}, {middle});
+    w.add(neg_code, {middle}, {y});
+    return tflite_model(w.finish({x}, {y})).build();
+  };
+  CHECK_REFUSED("the element type COMPLEX128 of the tensor number 0", negation(11, 0));
+  CHECK_REFUSED("the element type BFLOAT16 of the tensor number 1", negation(0, 18));
+  CHECK_REFUSED("declared i32 in NEG (at NEG node 0)", negation(0, 2));
+}
+
+TEST_CASE("a TFLite option that is set and not read is refused by name") {
+  const auto load = [](Code code, const TfliteWriter::Fields& options, std::int32_t tag = 0) {
+    TfliteWriter w;
+    const auto x = w.tensor(f32, {1, 1});
+    const auto y = w.tensor(f32, {1, 1});
+    w.add(code, {x, x}, {y}, options, {}, {{3, tag}});
+    return tflite_model(w.finish({x}, {y})).build().graph.outputs().size();
+  };
+  CHECK(load(l2_norm_code, {{0, 0}}) == 1);             // the default, written out
+  CHECK(load(fully_connected_code, {{3, 1}}, 8) == 1);  // asymmetric_quantize_inputs is harmless
+  CHECK_REFUSED("the option 'fused_activation_function' is not supported in L2_NORM", load(l2_norm_code, {{0, 1}}));
+  CHECK_REFUSED("the unknown option number 2", load(add_code, {{2, 1}}));
+  CHECK_REFUSED("the unknown option number 0", load(neg_code, {{0, 1}}));
+  CHECK_REFUSED("the options are those of another operator", load(add_code, {{0, 1}}, 21));
+
+  TfliteWriter w;
+  const auto x = w.tensor(f32, {1, 1});
+  const auto y = w.tensor(f32, {1, 1});
+  w.add(fully_connected_code, {x, x}, {y}, {{5, w.text("spec")}});
+  CHECK_REFUSED("the option 'quant_spec'", tflite_model(w.finish({x}, {y})).build());
 }

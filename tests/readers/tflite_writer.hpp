@@ -1,5 +1,7 @@
 #pragma once
 
+// Builds small TFLite files for the tests of the reader.
+
 #include <flatbuffers/flatbuffers.h>
 
 #include <cstdint>
@@ -55,10 +57,15 @@ class TfliteWriter {
   }
 
   void add(std::int32_t code, const Indices& inputs, const Indices& outputs, const Fields& options = {},
-           const std::string& custom = {}) {
-    operators_.push_back(table(
-        {{0, static_cast<std::int32_t>(codes_.size())}, {1, list(inputs)}, {2, list(outputs)}, {4, table(options)}}));
+           const std::string& custom = {}, Fields fields = {}) {
+    fields.insert(
+        {{0, static_cast<std::int32_t>(codes_.size())}, {1, list(inputs)}, {2, list(outputs)}, {4, table(options)}});
+    operators_.push_back(table(fields));
     codes_.push_back(table({{1, text(custom)}, {3, code}}));
+  }
+
+  void add_custom(const std::string& name, const Indices& inputs, const Indices& outputs, const std::string& options) {
+    add(32, inputs, outputs, {}, name, {{5, text(options)}});
   }
 
   /// Ends a subgraph; the first is the model's.

@@ -1,23 +1,21 @@
 #pragma once
 
-#include <map>
+// Lowers the operators of a subgraph, one after the other. Each has a row in a table of operators, which names the
+// function that turns it into layers. That function sees the operator's inputs and options through a `TfliteCall`.
+
+#include <algorithm>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "nnrt/graph/layers/quantized/conversion.hpp"
-#include "nnrt/io/tflite/options.hpp"
-#include "nnrt/io/tflite/parser.hpp"
-
-// Walks a subgraph and lowers each operator: the subgraphs that it calls are inlined on the way.
+#include "nnrt/io/tflite/session.hpp"
 
 namespace nnrt::detail::tflite {
 
-class Call;
-using quantized::Operand;
+class TfliteCall;
 using quantized::Output;
-using Results = std::vector<Value>;
 
 /// What an operator does with a quantised first input.
 enum Quantised : std::uint8_t {
@@ -26,103 +24,34 @@ enum Quantised : std::uint8_t {
   computed,  ///< it has an integer form
 };
 
-/// One row of the tables of operators.
-struct Operator {
+/// One row of the tables of operators. Its lowering gives either one result or many.
+struct OperatorRow {
   std::string_view name;
   Quantised quantised;
-  Value (*one)(const Call&) = nullptr;
-  Results (*many)(const Call&) = nullptr;
+  Value (*one)(const TfliteCall&) = nullptr;
+  Results (*many)(const TfliteCall&) = nullptr;
   std::string_view note;  ///< for the manual
 
-  constexpr Operator(std::string_view key, Quantised kind, Value (*lower)(const Call&), std::string_view remark = {})
+  constexpr OperatorRow(std::string_view key, Quantised kind, Value (*lower)(const TfliteCall&),
+                        std::string_view remark = {})
       : name(key), quantised(kind), one(lower), note(remark) {}
-  constexpr Operator(std::string_view key, Quantised kind, Results (*lower)(const Call&), std::string_view remark = {})
+  constexpr OperatorRow(std::string_view key, Quantised kind, Results (*lower)(const TfliteCall&),
+                        std::string_view remark = {})
       : name(key), quantised(kind), many(lower), note(remark) {}
 };
 
-/// A parsed model, and the meaning of each of its operator codes.
-struct Program {
-  ModelRecord model;
-  TfliteOptions options;
-  std::vector<const Operator*> rows;
-};
-
-/// A tensor that persists across runs.
-struct Variable {
-  Value state;
-  Value current;
-};
-
-/// What the subgraphs share while one network is built.
-struct Session {
-  const Program& program;
-  Network& network;
-  std::map<std::string, Variable> variables = {};
-  std::vector<std::string> resources = {};  ///< the names that the handles of resource variables stand for
-  bool initializing = false;                ///< inside CALL_ONCE
-  std::int64_t steps = 0;
-
-  /// Counts work that may add no node, such as a loop over nothing. A step is about what looking up a tensor takes.
-  void count(std::size_t work) {
-    constexpr std::int64_t steps_per_node = 8;
-    const std::int64_t most = program.options.limits.nodes;
-    steps += static_cast<std::int64_t>(work) + 1;
-    if (steps / steps_per_node > most) throw past_limit("nodes", most, "the unrolled graph");
-  }
-
-  /// The variable called `name`, which starts as `initial`.
-  Variable& variable(const std::string& name, const TensorType& type, Scalar initial) {
-    count(name.size() / 128);
-    const auto [entry, fresh] = variables.try_emplace(name);
-    if (fresh) entry->second.state = entry->second.current = network.graph.state(name, type.dtype, type.shape, initial);
-    return entry->second;
-  }
-  void assign(Variable& variable, Value next) {
-    variable.current = reshape(next, variable.state.shape());
-    network.graph.update(variable.state, variable.current);
-  }
-
-  /// From a subgraph's inputs to its outputs.
-  inline Results run(std::int64_t index, std::span<const Value> arguments, int depth);
-};
-
-/// The tensors of one subgraph while it is lowered.
-struct Scope {
-  Session& session;
-  std::int64_t index;
-  int depth;
-  const Subgraph& graph = session.program.model.subgraphs[index];
-  Results values = Results(graph.tensors.size());
-
-  Variable& variable(std::int32_t i) const {
-    const TensorRecord& tensor = graph.tensors[i];
-    const auto& zeros = tensor.quantization.zero_points;
-    return session.variable(text(tensor.name, "#", index, ".", i), {tensor.dtype(), tensor.shape},
-                            zeros.empty() ? 0 : zeros[0]);
-  }
-
-  Value find(std::int32_t i) {
-    if (i < 0 || values[i]) return i < 0 ? Value{} : values[i];
-    const TensorRecord& tensor = graph.tensors[i];
-    const DType dtype = tensor.dtype();
-    if (tensor.variable) return variable(i).current;
-    if (tensor.data) return values[i] = session.network.constant(*tensor.data);
-    if (tensor.shape.elements() == 0) return values[i] = session.network.graph.fill(dtype, tensor.shape, 0);
-    return session.network.graph.fail("the tensor '", tensor.name, "' is read before anything writes it");
-  }
-};
-
-/// An operator with its operands.
-class Call {
+/// One operator of the file, with the values of its inputs.
+class TfliteCall {
  public:
-  Call(Scope& scope, const OperatorRecord& record) : scope_(scope), record_(record) {
+  TfliteCall(SubgraphScope& scope, const OperatorRecord& record)
+      : scope_(scope), record_(record), options_(*scope.session.file.schemas[record.code], record.options) {
     for (const std::int32_t index : record.inputs) inputs_.push_back(scope.find(index));
   }
 
   Session& session() const { return scope_.session; }
   Network& network() const { return session().network; }
   Graph& graph() const { return network().graph; }
-  const Table& options() const { return record_.options; }
+  const BuiltinOptions& options() const { return options_; }
   std::string_view custom_options() const { return record_.custom_options; }
 
   std::span<const Value> inputs() const { return inputs_; }
@@ -132,20 +61,33 @@ class Call {
     return inputs_[i];
   }
 
+  /// Whether input `i` holds integers of up to 16 bits that stand for real numbers. A scale of zero is ambiguous: it
+  /// marks a tensor of zeros among real numbers, but plain integers where the operator has nothing but integers.
   bool is_quantized(std::size_t i = 0) const {
-    return optional(i) && size_of(inputs_[i].dtype()) <= 2 && !tensor(record_.inputs, i).quantization.scales.empty();
+    if (!optional(i) || size_of(inputs_[i].dtype()) > 2) return false;
+    const TensorRecord& input = tensor(record_.inputs, i);
+    if (input.quantization.scales.empty() || input.has_real_scale()) return input.has_real_scale();
+    const auto holds_reals = [&](std::int32_t index) {
+      if (index < 0) return false;
+      const TensorRecord& other = scope_.graph.tensors[index];
+      return other.has_real_scale() || is_float(element_type(other.type).dtype.value_or(i32));
+    };
+    return std::ranges::any_of(record_.inputs, holds_reals) || std::ranges::any_of(record_.outputs, holds_reals);
   }
+  /// Whether input `i` has a scale, whatever its width. Biases and the inputs of conversions may be 32 bits wide.
+  bool has_scale(std::size_t i) const { return optional(i) && !tensor(record_.inputs, i).quantization.scales.empty(); }
+
   /// An input with its quantisation; empty if it is absent.
-  Operand operand(std::size_t i) const {
-    return optional(i) ? Operand{inputs_[i], tensor(record_.inputs, i).quantization} : Operand{};
+  quantized::Operand operand(std::size_t i) const {
+    return optional(i) ? quantized::Operand{inputs_[i], tensor(record_.inputs, i).quantization} : quantized::Operand{};
   }
   /// An input as floats, if it is quantised or half; empty if it is absent.
   Value real(std::size_t i) const {
-    if (is_quantized(i)) return quantized::dequantize(operand(i));
+    if (has_scale(i)) return quantized::dequantize(operand(i));
     return optional(i) && inputs_[i].dtype() == f16 ? cast(inputs_[i], f32) : optional(i);
   }
 
-  /// Inputs that are known at load.
+  /// The contents of an input that must be known at load, such as a shape or an axis.
   std::vector<std::int64_t> list(std::size_t i) const { return network().evaluate((*this)[i]).to<std::int64_t>(); }
   Dims dims(std::size_t i) const { return Dims(list(i)); }
   Scalar number(std::size_t i) const {
@@ -159,9 +101,10 @@ class Call {
   std::size_t intermediate_count() const { return record_.intermediates.size(); }
   const TensorRecord& intermediate(std::size_t i) const { return tensor(record_.intermediates, i); }
 
+  /// The type and the quantisation that the file declares for a result.
   Output output_of(const TensorRecord& tensor) const {
     const auto& [scales, zero_points, axis] = tensor.quantization;
-    if (scales.size() != 1) fail("'", tensor.name, "' needs one scale");
+    if (scales.size() != 1) fail(tensor.title(), " needs one scale");
     return {tensor.dtype(), scales[0], zero_points[0]};
   }
   Output output() const { return output_of(result()); }
@@ -183,23 +126,33 @@ class Call {
     raise(ErrorCode::unsupported, text(what..., " is not supported"));
   }
 
+  /// Adds the operator's layers, by the user's lowering if there is one, and gives its results.
   Results lower() const {
-    const Program& program = session().program;
-    if (const auto user = program.options.operators.find(name()); user != program.options.operators.end()) {
+    const ResolvedModel& file = session().file;
+    if (const auto user = file.options.operators.find(name()); user != file.options.operators.end()) {
       TfliteNode node{network(), inputs_, std::as_bytes(std::span(custom_options())), {}};
       for (std::size_t i = 0; i < output_count(); ++i) node.outputs.push_back({result(i).dtype(), result(i).shape});
       return user->second(node);
     }
-    const Operator& row = *program.rows[record_.code];
-    if (row.quantised == refused && is_quantized()) unsupported("a quantised input");
-    return row.one != nullptr ? Results{row.one(*this)} : row.many(*this);
+    const OperatorRow* row = file.rows[record_.code];
+    if (row == nullptr)
+      throw Error(ErrorCode::unsupported, "unsupported TFLite operator: ", name(), " (at ", label(), ")");
+    if (row->quantised == refused && is_quantized()) unsupported("a quantised input");
+    const int tag = file.schemas[record_.code]->tag;
+    if (tag != 0 && record_.options_tag != 0 && record_.options_tag != tag && record_.options.field_count() > 0) {
+      fail("the options are those of another operator");
+    }
+    Results results = row->one != nullptr ? Results{row->one(*this)} : row->many(*this);
+    if (const std::string unread = options_.first_unread(); !unread.empty()) unsupported(unread);
+    return results;
   }
 
  private:
-  const std::string& name() const { return session().program.model.codes[record_.code]; }
+  const std::string& name() const { return session().file.model.codes[record_.code]; }
+  std::string label() const { return session().file.model.label(scope_.graph, record_); }
 
   [[noreturn]] void raise(ErrorCode code, const std::string& cause) const {
-    throw Error(code, cause, " in ", name(), " (at ", scope_.graph.label(record_), ")");
+    throw Error(code, cause, " in ", name(), " (at ", label(), ")");
   }
 
   const TensorRecord& tensor(const std::vector<std::int32_t>& indices, std::size_t i) const {
@@ -207,34 +160,52 @@ class Call {
     return scope_.graph.tensors[indices[i]];
   }
 
-  Scope& scope_;
+  SubgraphScope& scope_;
   const OperatorRecord& record_;
+  BuiltinOptions options_;
   Results inputs_;
 };
 
+/// Lowers one operator, and stores its results in `scope`.
+inline void lower_operator(SubgraphScope& scope, const OperatorRecord& record) {
+  const TfliteCall call(scope, record);
+  const Results results = call.lower();
+  for (std::size_t i = 0; i < std::min(record.outputs.size(), results.size()); ++i) {
+    if (!results[i]) continue;  // an output that gets no value is scratch space, and is refused if it is read
+    const TensorRecord& declared = call.result(i);
+    const ElementType type = element_type(declared.type);
+    Value value = results[i];
+    // A resource has no type in nnrt. Its value is a handle.
+    if (declared.type != resource_type && declared.dtype() != value.dtype()) {
+      call.fail("the result is ", value.dtype(), ", but is declared ", declared.dtype());
+    }
+    if (type.packed_bits != 0) {  // These are held in whole bytes, but must saturate at their own narrower range.
+      const int low = type.dtype == i8 ? -(1 << (type.packed_bits - 1)) : 0;
+      value = clamp(value, low, low + (1 << type.packed_bits) - 1);
+    }
+    scope.values[record.outputs[i]] = scope.depth == 0 ? call.graph().name(value, declared.name) : value;
+  }
+}
+
 Results Session::run(std::int64_t index, std::span<const Value> arguments, int depth) {
-  if (const int most = program.options.limits.nesting; depth > most) {
+  if (const int most = file.options.limits.nesting; depth > most) {
     throw past_limit("nesting", most, "the depth of subgraphs");
   }
-  if (index < 0 || index >= std::ssize(program.model.subgraphs))
-    network.graph.fail("the subgraph index ", index, " is out of range");
-  Scope scope{*this, index, depth};
+  SubgraphScope scope{*this, index, depth};
   const Subgraph& graph = scope.graph;
-  if (arguments.size() != graph.inputs.size()) network.graph.fail("a subgraph has a wrong number of inputs");
+  if (arguments.size() != graph.inputs.size()) {
+    network.graph.fail("subgraph ", index, " takes ", graph.inputs.size(), " inputs, not ", arguments.size());
+  }
   count(graph.tensors.size() + graph.inputs.size() + graph.outputs.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) scope.values[graph.inputs[i]] = arguments[i];
   for (const OperatorRecord& record : graph.operators) {
     count(record.inputs.size() + record.outputs.size());
-    network.graph.label(graph.label(record));
-    const Call call(scope, record);
-    const Results results = call.lower();
-    for (std::size_t i = 0; i < record.outputs.size(); ++i) {
-      if (i >= results.size() || !results[i]) continue;  // scratch space, or refused when it is read
-      const TensorRecord& declared = call.result(i);
-      if (element_type(declared.type).value_or(results[i].dtype()) != results[i].dtype()) {
-        call.fail("the result is ", results[i].dtype(), ", but is declared ", declared.dtype());
-      }
-      scope.values[record.outputs[i]] = depth == 0 ? network.graph.name(results[i], declared.name) : results[i];
+    network.graph.label(file.model.label(graph, record));
+    try {
+      lower_operator(scope, record);
+    } catch (const Error& error) {
+      // An operator that nothing needs is lowered only so that a user can ask for its result by name.
+      if (record.needed || error.code() == ErrorCode::limit_exceeded) throw;
     }
   }
   Results results;

@@ -1,50 +1,55 @@
 #pragma once
 
+// Lowers the operators that run subgraphs, which are inlined at load, and those of resource variables, which become
+// state.
+
 #include <string>
 #include <vector>
 
 #include "nnrt/io/tflite/call.hpp"
 
-// Subgraphs, which are inlined at load, and resource variables, which become state.
-
 namespace nnrt::detail::tflite {
 
-inline Results lower_if(const Call& n) {
+inline Results lower_if(const TfliteCall& n) {
   const bool taken = n.number(0).integer != 0;
-  return n.run(n.options().integer(taken ? 0 : 1), n.inputs().subspan(1));
+  const int then_graph = n.options().integer("then_subgraph_index");
+  const int else_graph = n.options().integer("else_subgraph_index");
+  return n.run(taken ? then_graph : else_graph, n.inputs().subspan(1));
 }
 
-inline Results lower_while(const Call& n) {
+inline Results lower_while(const TfliteCall& n) {
   Results state(n.inputs().begin(), n.inputs().end());
-  for (;; state = n.run(n.options().integer(1), state)) {
-    const Results condition = n.run(n.options().integer(0), state);
+  const int body = n.options().integer("body_subgraph_index");
+  for (;; state = n.run(body, state)) {
+    const Results condition = n.run(n.options().integer("cond_subgraph_index"), state);
     if (condition.size() != 1) n.fail("the condition does not have one result");
     if (n.network().evaluate(reshape(condition[0], {})).to<int>()[0] == 0) return state;
   }
 }
 
-/// A handle is a constant: the place of the variable's name in a list.
-inline Value lower_var_handle(const Call& n) {
+/// The handle of a variable is a constant: the index of its name in `Session::resources`.
+inline Value lower_var_handle(const TfliteCall& n) {
   std::vector<std::string>& names = n.session().resources;
-  names.push_back(text(n.options().bytes(0), "#", n.options().bytes(1)));
+  names.push_back(text(n.options().string("container"), "#", n.options().string("shared_name")));
   n.session().count(names.back().size() / 32);
   return n.graph().fill(i64, {}, names.size() - 1);
 }
 
-inline const std::string& resource_name(const Call& n) {
+inline const std::string& resource_name(const TfliteCall& n) {
   const auto handle = static_cast<std::size_t>(n.number(0).integer);
   if (handle >= n.session().resources.size()) n.fail("input 0 is not the handle of a variable");
   return n.session().resources[handle];
 }
 
-inline Value lower_read_variable(const Call& n) {
+inline Value lower_read_variable(const TfliteCall& n) {
   const auto found = n.session().variables.find(resource_name(n));
   if (found != n.session().variables.end()) return found->second.current;
   return n.session().variable(resource_name(n), {n.result().dtype(), n.result().shape}, 0).current;
 }
 
-/// State starts as one number, so what CALL_ONCE assigns is chosen by a flag that only the first run finds unset.
-inline Results lower_assign_variable(const Call& n) {
+/// nnrt can start a state only as one repeated number, while CALL_ONCE may assign any tensor. So such an assignment is
+/// part of every run, but takes effect only while the state "#started" is false, which is in the first run.
+inline Results lower_assign_variable(const TfliteCall& n) {
   Session& session = n.session();
   Variable& variable = session.variable(resource_name(n), n[1].type(), 0);
   Value next = n[1];
@@ -57,19 +62,20 @@ inline Results lower_assign_variable(const Call& n) {
   return {};
 }
 
-inline Results lower_call_once(const Call& n) {
+inline Results lower_call_once(const TfliteCall& n) {
   n.session().initializing = true;
-  n.run(n.options().integer(0), {});
+  n.run(n.options().integer("init_subgraph_index"), {});
   n.session().initializing = false;
   return {};
 }
 
-inline constexpr Operator control_operators[] = {
+inline constexpr OperatorRow control_operators[] = {
     {"ASSIGN_VARIABLE", kept, lower_assign_variable},
     {"CALL_ONCE", kept, lower_call_once},
     {"IF", kept, lower_if, "the condition is known at load"},
     {"READ_VARIABLE", kept, lower_read_variable},
-    {"STABLEHLO_COMPOSITE", kept, [](const Call& n) { return n.run(n.options().integer(1), n.inputs()); },
+    {"STABLEHLO_COMPOSITE", kept,
+     [](const TfliteCall& n) { return n.run(n.options().integer("decomposition_subgraph_index"), n.inputs()); },
      "by its decomposition"},
     {"VAR_HANDLE", kept, lower_var_handle},
     {"WHILE", kept, lower_while, "unrolled: the condition is known at load"},

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a user of the TFLite reader sees of it. reader.hpp has the rest.
+// Declares the TFLite reader and its options. reader.hpp defines it.
 
 #include <cstddef>
 #include <filesystem>

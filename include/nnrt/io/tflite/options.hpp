@@ -1,5 +1,7 @@
 #pragma once
 
+// `TfliteNode`, which is what a user's own lowering of a TFLite operator is given.
+
 #include <cstddef>
 #include <span>
 #include <vector>

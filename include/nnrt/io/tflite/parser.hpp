@@ -1,5 +1,7 @@
 #pragma once
 
+// Decodes the tables of a TFLite file into records, and checks every index and size on the way.
+
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -7,57 +9,28 @@
 #include <string_view>
 #include <vector>
 
-#include "nnrt/core/quantization.hpp"
-#include "nnrt/io/file.hpp"
-#include "nnrt/io/tflite/schema.hpp"
+#include "nnrt/io/tflite/builtin_options.hpp"
+#include "nnrt/io/tflite/records.hpp"
 #include "nnrt/io/tflite/sparse.hpp"
 
 namespace nnrt::detail::tflite {
 
-struct TensorRecord {
-  std::string_view name;
-  int type = 0;
-  Shape shape;
-  Shape signature;  ///< the shape, with -1 where it may change
-  Quantization quantization;
-  std::optional<Tensor> data;
-  bool variable = false;
-
-  DType dtype() const {
-    if (const auto known = element_type(type)) return *known;
-    throw Error(ErrorCode::unsupported, "the element type ", type_name(type), " of '", name, "' is not supported");
-  }
+// The numbers of the fields in the schema's tables.
+// clang-format off
+struct ModelField { enum { operator_codes = 1, subgraphs = 2, buffers = 4 }; };
+struct CodeField { enum { deprecated_builtin_code = 0, custom_code = 1, builtin_code = 3 }; };
+struct SubgraphField { enum { tensors, inputs, outputs, operators }; };
+struct BufferField { enum { data, offset }; };
+struct QuantizationField { enum { scale = 2, zero_point = 3, details_type = 4, quantized_dimension = 6 }; };
+struct TensorField {
+  enum { shape, type, buffer, name, quantization, is_variable, sparsity, shape_signature, external_buffer = 10 };
 };
-
-/// Tensors are named by their index, which is in range, or -1 for an absent input.
-struct OperatorRecord {
-  std::size_t code = 0;
-  std::vector<std::int32_t> inputs;
-  std::vector<std::int32_t> outputs;
-  std::vector<std::int32_t> intermediates;
-  Table options;
-  std::string_view custom_options;
+struct OperatorField {
+  enum { opcode_index, inputs, outputs, builtin_options_type, builtin_options, custom_options, intermediates = 8,
+         large_custom_options_offset = 9, builtin_options_2_type = 11, builtin_options_2 = 12 };
 };
+// clang-format on
 
-struct Subgraph {
-  std::vector<TensorRecord> tensors;
-  std::vector<std::int32_t> inputs;
-  std::vector<std::int32_t> outputs;
-  std::vector<OperatorRecord> operators;
-
-  /// Operators have no names of their own.
-  std::string_view label(const OperatorRecord& op) const {
-    return op.outputs.empty() ? "" : tensors[op.outputs[0]].name;
-  }
-};
-
-struct ModelRecord {
-  FileBytes file;
-  std::vector<std::string> codes;  ///< the names of the operators
-  std::vector<Subgraph> subgraphs;
-};
-
-/// Decodes a file and checks its indices. The numbers are the field numbers of TFLite's schema.
 class Parser {
  public:
   Parser(const FileBytes& file, const Limits& limits) : file_(file), limits_(limits) {
@@ -69,31 +42,53 @@ class Parser {
 
   ModelRecord parse() {
     ModelRecord model{file_, {}, {}};
-    for (std::size_t i = 0; i < root_.count(1); ++i) {
-      const Table code = root_.at(1, i);
-      const int builtin = std::max(code.byte(0), code.integer(3));
-      file_.unpack(sizeof(std::string) + code.bytes(1).size());
-      model.codes.push_back(builtin == custom_code ? std::string(code.bytes(1)) : builtin_name(builtin));
+    for (std::size_t i = 0; i < root_.count(ModelField::operator_codes); ++i) {
+      const Table code = root_.at(ModelField::operator_codes, i);
+      const int builtin =
+          std::max(code.byte(CodeField::deprecated_builtin_code), code.integer(CodeField::builtin_code));
+      const std::string_view custom = code.bytes(CodeField::custom_code);
+      file_.unpack(sizeof(std::string) + custom.size());
+      model.codes.push_back(builtin == custom_code ? std::string(custom) : builtin_name(builtin));
     }
-    for (std::size_t i = 0; i < root_.count(2); ++i) model.subgraphs.push_back(subgraph(root_.at(2, i)));
-    if (model.subgraphs.empty() || model.subgraphs[0].outputs.empty()) {
+    for (std::size_t i = 0; i < root_.count(ModelField::subgraphs); ++i) {
+      file_.unpack(sizeof(Subgraph));
+      Subgraph& graph = model.subgraphs.emplace_back();
+      graph.fault = fault_of([&] { decode(root_.at(ModelField::subgraphs, i), graph); });
+    }
+    if (model.subgraphs.empty() || model.subgraph(0).outputs.empty()) {
       throw Error(ErrorCode::invalid_model, "the file has no TFLite graph with outputs");
     }
     return model;
   }
 
  private:
+  /// Runs `step`, and gives the error that it throws. The limit on the file's expansion is not put off like that: it
+  /// bounds the parser's own memory, and `unpack` throws again once it is passed.
+  template <class Step>
+  std::optional<Error> fault_of(Step step) {
+    try {
+      step();
+      return std::nullopt;
+    } catch (const Error& error) {
+      file_.unpack(std::string_view(error.what()).size());
+      return error;
+    }
+  }
+
   template <class T>
   std::vector<T> list(const Table& table, int field) {
     file_.unpack(table.bytes(field, sizeof(T)).size());
     return table.list<T>(field);
   }
 
-  Subgraph subgraph(const Table& table) {
-    Subgraph graph;
-    file_.unpack(sizeof(Subgraph) +
-                 2 * (table.count(0) * sizeof(TensorRecord) + table.count(3) * sizeof(OperatorRecord)));
-    for (std::size_t i = 0; i < table.count(0); ++i) graph.tensors.push_back(tensor(table.at(0, i)));
+  void decode(const Table& table, Subgraph& graph) {
+    const std::size_t tensors = table.count(SubgraphField::tensors);
+    const std::size_t operators = table.count(SubgraphField::operators);
+    file_.unpack(2 * (tensors * sizeof(TensorRecord) + operators * sizeof(OperatorRecord)));
+    for (std::size_t i = 0; i < tensors; ++i) {
+      TensorRecord& tensor = graph.tensors.emplace_back(TensorRecord{i});
+      tensor.fault = fault_of([&] { decode(table.at(SubgraphField::tensors, i), tensor); });
+    }
     const auto indices = [&](const Table& owner, int field, int least = 0) {
       std::vector<std::int32_t> values = list<std::int32_t>(owner, field);
       for (const std::int32_t index : values) {
@@ -103,18 +98,24 @@ class Parser {
       }
       return values;
     };
-    graph.inputs = indices(table, 1);
-    graph.outputs = indices(table, 2);
-    for (std::size_t i = 0; i < table.count(3); ++i) {
-      const Table op = table.at(3, i);
-      root_.at(1, op.get<std::uint32_t>(0), "opcode");
-      graph.operators.push_back({op.get<std::uint32_t>(0), indices(op, 1, -1), indices(op, 2), indices(op, 8),
-                                 op.table(4) ? op.table(4) : op.table(12), stored(op, 5, 9)});
+    graph.inputs = indices(table, SubgraphField::inputs);
+    graph.outputs = indices(table, SubgraphField::outputs);
+    for (std::size_t i = 0; i < operators; ++i) {
+      using Field = OperatorField;
+      const Table op = table.at(SubgraphField::operators, i);
+      const auto code = op.get<std::uint32_t>(Field::opcode_index);
+      root_.at(ModelField::operator_codes, code, "opcode");  // refuses an index that is out of range
+      const bool second = op.has(Field::builtin_options_2) && !op.has(Field::builtin_options);
+      const int tag = op.get<std::uint8_t>(second ? Field::builtin_options_2_type : Field::builtin_options_type);
+      graph.operators.push_back({i, code, indices(op, Field::inputs, -1), indices(op, Field::outputs),
+                                 indices(op, Field::intermediates), second ? OptionsSchema::second_union + tag : tag,
+                                 op.table(second ? Field::builtin_options_2 : Field::builtin_options),
+                                 stored(op, Field::custom_options, Field::large_custom_options_offset)});
     }
-    return graph;
   }
 
-  /// Bytes that are in a vector, or in large files after the tables, at an offset and with a size.
+  /// Bytes are usually in a vector. A file over 2 GB keeps them after its tables, and gives their offset in
+  /// `offset_field` and their size in the field after it.
   std::string_view stored(const Table& table, int vector_field, int offset_field) const {
     const auto offset = table.get<std::uint64_t>(offset_field);
     const auto size = table.get<std::uint64_t>(offset_field + 1);
@@ -131,60 +132,80 @@ class Parser {
     return sizes;
   }
 
-  TensorRecord tensor(const Table& table) {
-    TensorRecord tensor{table.bytes(3), table.byte(1), shape(table, 0), shape(table, 7), {}, {}, table.flag(5)};
+  void decode(const Table& table, TensorRecord& tensor) {
+    tensor.name = table.bytes(TensorField::name);
     file_.unpack(tensor.name.size());
-    if (tensor.signature.rank() != tensor.shape.rank()) tensor.signature = tensor.shape;
-    if (!element_type(tensor.type)) return tensor;  // refused if it is used
-    if (table.get<std::uint32_t>(10) != 0 || table.table(4).byte(4) != 0) {
-      throw Error(ErrorCode::unsupported, "the tensor '", tensor.name,
-                  "' is external or quantised by blocks, which is not supported");
+    tensor.type = table.byte(TensorField::type);
+    tensor.shape = shape(table, TensorField::shape);
+    tensor.variable = table.flag(TensorField::is_variable);
+    const Shape signature = shape(table, TensorField::shape_signature);
+    if (signature.rank() == tensor.shape.rank()) tensor.signature = signature;
+    if (!element_type(tensor.type).dtype) return;  // `dtype` refuses it if it is used
+    const Table scales = table.table(TensorField::quantization);
+    if (table.get<std::uint32_t>(TensorField::external_buffer) != 0) {
+      throw Error(ErrorCode::unsupported, tensor.title(), " has its data in another file, which is not supported");
     }
-    if (!is_float(tensor.dtype())) tensor.quantization = quantization(table.table(4), tensor);
-    const auto buffer = table.get<std::uint32_t>(2);
-    const std::string_view bytes = buffer == 0 ? "" : stored(root_.at(4, buffer, "buffer"), 0, 1);
-    if (!bytes.empty() || table.table(6)) tensor.data = data(tensor, bytes, table.table(6));
-    return tensor;
+    if (scales.byte(QuantizationField::details_type) != 0) {
+      throw Error(ErrorCode::unsupported, tensor.title(),
+                  " has block-wise or custom quantisation, which is not supported");
+    }
+    if (!is_float(tensor.dtype())) tensor.quantization = quantization(scales, tensor);
+    const auto buffer = table.get<std::uint32_t>(TensorField::buffer);
+    const std::string_view bytes =
+        buffer == 0 ? ""
+                    : stored(root_.at(ModelField::buffers, buffer, "buffer"), BufferField::data, BufferField::offset);
+    const Table sparsity = table.table(TensorField::sparsity);
+    if (!bytes.empty() || sparsity) tensor.data = data(tensor, bytes, sparsity);
   }
 
   Quantization quantization(const Table& table, const TensorRecord& tensor) {
-    Quantization result{list<float>(table, 2), {}, tensor.shape.rank() <= 1 ? 0 : table.integer(6)};
-    if (result.scales.empty() || result.scales == std::vector{0.0F}) return {};
-    const std::vector<std::int64_t> zeros = list<std::int64_t>(table, 3);
+    const int axis = tensor.shape.rank() <= 1 ? 0 : table.integer(QuantizationField::quantized_dimension);
+    Quantization result{list<float>(table, QuantizationField::scale), {}, axis};
+    if (result.scales.empty()) return {};
+    const std::vector<std::int64_t> zeros = list<std::int64_t>(table, QuantizationField::zero_point);
     bool sound = zeros.size() <= 1 || zeros.size() == result.scales.size();
     for (std::size_t i = 0; sound && i < result.scales.size(); ++i) {
       const std::int64_t zero = zeros.empty() ? 0 : zeros[i % zeros.size()];
-      sound = std::isfinite(result.scales[i]) && result.scales[i] >= 0 && zero >= lowest(tensor.dtype()).integer &&
-              zero <= highest(tensor.dtype()).integer;
       result.zero_points.push_back(static_cast<std::int32_t>(zero));
+      sound = std::isfinite(result.scales[i]) && result.scales[i] >= 0 && zero == result.zero_points.back() &&
+              zero >= lowest(tensor.dtype()).integer && zero <= highest(tensor.dtype()).integer;
     }
+    if (!sound && result.scales == std::vector{0.0F}) return {{0}, {0}};  // no zero point changes a value then
     if (result.scales.size() == 1) result.axis = 0;
     if (sound && (result.scales.size() == 1 || (result.axis >= 0 && result.axis < tensor.shape.rank() &&
                                                 tensor.shape[result.axis] == std::ssize(result.scales)))) {
       return result;
     }
-    throw Error(ErrorCode::invalid_model, "the scales or zero points of '", tensor.name, "' do not suit it");
+    throw Error(ErrorCode::invalid_model, "the scales or zero points of ", tensor.title(), " do not suit it");
   }
 
   Tensor data(const TensorRecord& tensor, std::string_view bytes, const Table& sparsity) {
     const TensorType type{tensor.dtype(), tensor.shape};
-    check_size(tensor.name, type, limits_);
-    const bool packed = tensor.type == int4_type;
-    const std::int64_t needed = packed ? ceil_div(type.bytes(), 2) : type.bytes();
+    if (!fits(type, limits_)) throw past_limit("tensor_bytes", limits_.tensor_bytes, tensor.title(), " ", type);
+    const int bits = element_type(tensor.type).packed_bits;
+    const std::int64_t needed = bits != 0 ? ceil_div(type.bytes(), 8 / bits) : type.bytes();
     if (!sparsity && std::ssize(bytes) < needed) {
-      throw Error(ErrorCode::invalid_model, "the tensor '", tensor.name, "' has ", bytes.size(),
-                  " bytes, but its shape ", type.shape, " needs ", needed);
+      throw Error(ErrorCode::invalid_model, tensor.title(), " has ", bytes.size(), " bytes, but its shape ", type.shape,
+                  " needs ", needed);
     }
-    if (sparsity || packed) file_.unpack(static_cast<std::size_t>(type.bytes()));
-    if (sparsity && (packed || type.dtype == boolean)) {
-      throw Error(ErrorCode::unsupported, "the element type of the sparse tensor '", tensor.name, "' is not supported");
+    if (sparsity && (bits != 0 || type.dtype == boolean)) {
+      throw Error(ErrorCode::unsupported, tensor.title(), " is sparse, which is not supported for ",
+                  type_name(tensor.type));
     }
+    if (sparsity || bits != 0) file_.unpack(static_cast<std::size_t>(type.bytes()));
     if (sparsity) return Densifier(sparsity, type, bytes).result();
-    if (!packed) return file_.tensor(type, static_cast<std::uint64_t>(bytes.data() - file_.text().data()));
+    if (bits != 0) return widened(type, bytes, bits);
+    return file_.tensor(type, static_cast<std::uint64_t>(bytes.data() - file_.text().data()));
+  }
+
+  /// Unpacks integers of `bits` bits each. The first lies in the lowest bits of its byte.
+  static Tensor widened(const TensorType& type, std::string_view bytes, int bits) {
     Tensor wide = Tensor::uninitialized(type);
-    for (std::size_t i = 0; std::int8_t & value : wide.values<std::int8_t>()) {
-      value = static_cast<std::int8_t>(((bytes[i / 2] >> (i % 2 * 4) & 15) ^ 8) - 8);
-      ++i;
+    const int sign_bit = type.dtype == i8 ? 1 << (bits - 1) : 0;
+    std::byte* const out = wide.data().get();
+    for (std::int64_t i = 0, count = type.bytes(); i < count; ++i) {
+      const int stored = bytes[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1);
+      out[i] = static_cast<std::byte>((stored ^ sign_bit) - sign_bit);
     }
     return wide;
   }

@@ -1,5 +1,8 @@
 #pragma once
 
+// The top of the TFLite reader. It parses a file, checks that the parts which the model needs are supported, and gives
+// a `Model` whose body lowers the first subgraph for each set of input shapes.
+
 #include <algorithm>
 #include <map>
 #include <memory>
@@ -9,8 +12,12 @@
 #include <vector>
 
 #include "nnrt/io/tflite/control.hpp"
+#include "nnrt/io/tflite/conversion.hpp"
+#include "nnrt/io/tflite/indexing.hpp"
 #include "nnrt/io/tflite/interface.hpp"
+#include "nnrt/io/tflite/mediapipe.hpp"
 #include "nnrt/io/tflite/movement.hpp"
+#include "nnrt/io/tflite/parser.hpp"
 #include "nnrt/io/tflite/recurrent.hpp"
 #include "nnrt/io/tflite/reductions.hpp"
 #include "nnrt/io/tflite/windows.hpp"
@@ -19,25 +26,71 @@ namespace nnrt {
 
 namespace detail::tflite {
 
-inline constexpr std::span<const Operator> operator_tables[] = {
-    arithmetic_operators, control_operators,   movement_operators,
-    recurrent_operators,  reduction_operators, window_operators,
+inline constexpr std::span<const OperatorRow> operator_tables[] = {
+    arithmetic_operators, control_operators,   conversion_operators, indexing_operators, mediapipe_operators,
+    movement_operators,   recurrent_operators, reduction_operators,  window_operators,
 };
 
-/// Finds the row of each operator code, and lists all the operators in use that have no meaning.
-inline void resolve_operators(Program& program) {
-  std::map<std::string_view, const Operator*> known;
-  for (const std::span<const Operator> table : operator_tables) {
-    for (const Operator& row : table) known.emplace(row.name, &row);
+/// Finds the row and the table of options of each operator code.
+inline void resolve_operators(ResolvedModel& file) {
+  std::map<std::string_view, const OperatorRow*> known;
+  for (const std::span<const OperatorRow> table : operator_tables) {
+    for (const OperatorRow& row : table) known.emplace(row.name, &row);
   }
-  for (const std::string& name : program.model.codes)
-    program.rows.push_back(known.contains(name) ? known[name] : nullptr);
-  std::map<std::string_view, std::string_view> missing;
-  for (const Subgraph& graph : program.model.subgraphs) {
+  for (const std::string& name : file.model.codes) {
+    file.rows.push_back(known.contains(name) ? known[name] : nullptr);
+    file.schemas.push_back(&options_schema(name));
+  }
+}
+
+/// The option that names the subgraph which an operator runs whatever its inputs are; empty if there is none.
+inline std::string_view unconditional_subgraph(std::string_view name) {
+  if (name == "STABLEHLO_COMPOSITE") return "decomposition_subgraph_index";
+  if (name == "CALL_ONCE") return "init_subgraph_index";
+  return name == "WHILE" ? "cond_subgraph_index" : "";
+}
+
+/// Walks each subgraph backwards from its outputs, and marks the operators that they depend on. An operator that could
+/// change state is always needed: one with no outputs, one that reads a variable, and one that runs a subgraph.
+inline void mark_needed_operators(ModelRecord& model) {
+  for (Subgraph& graph : model.subgraphs) {
+    std::vector<bool> used(graph.tensors.size());
+    for (const std::int32_t output : graph.outputs) used[output] = true;
+    const auto is_used = [&](std::int32_t i) -> bool { return used[i]; };
+    const auto is_state = [&](std::int32_t i) {
+      return i >= 0 && (graph.tensors[i].variable || graph.tensors[i].type == resource_type);
+    };
+    for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
+      const std::string& name = model.codes[op->code];
+      op->needed = op->outputs.empty() || std::ranges::any_of(op->outputs, is_used) ||
+                   std::ranges::any_of(op->inputs, is_state) || name == "IF" || !unconditional_subgraph(name).empty();
+      for (const std::int32_t input : op->inputs) {
+        if (op->needed && input >= 0) used[input] = true;
+      }
+    }
+  }
+}
+
+/// Refuses the file now if something that every run needs is faulty, and lists all such operators that are not
+/// supported. A branch or the body of a loop may never run, so it is checked only when it is lowered.
+inline void check_needed_parts(const ResolvedModel& file) {
+  std::map<std::string_view, std::string> missing;
+  std::set<int> seen{0};
+  for (std::vector<int> open{0}; !open.empty();) {
+    const Subgraph& graph = file.model.subgraph(open.back());
+    open.pop_back();
     for (const OperatorRecord& op : graph.operators) {
-      const std::string& name = program.model.codes[op.code];
-      if (program.rows[op.code] == nullptr && !program.options.operators.contains(name))
-        missing.emplace(name, graph.label(op));
+      if (!op.needed) continue;
+      for (const std::int32_t input : op.inputs) {
+        if (input >= 0 && graph.tensors[input].fault) throw Error(*graph.tensors[input].fault);
+      }
+      const std::string& name = file.model.codes[op.code];
+      if (file.options.operators.contains(name)) continue;
+      if (file.rows[op.code] == nullptr && !missing.contains(name)) missing[name] = file.model.label(graph, op);
+      if (const std::string_view option = unconditional_subgraph(name); !option.empty()) {
+        const int callee = BuiltinOptions(*file.schemas[op.code], op.options).integer(option);
+        if (seen.insert(callee).second) open.push_back(callee);
+      }
     }
   }
   std::string all;
@@ -45,16 +98,24 @@ inline void resolve_operators(Program& program) {
   if (!all.empty()) throw Error(ErrorCode::unsupported, "unsupported TFLite operators: ", all);
 }
 
-/// Tensors need not have names, or different ones; ports do.
+/// Describes a subgraph's inputs or outputs. Each gets a name of its own, although a tensor's name may be empty or
+/// repeated. Where the file gives no shape signature the batch is left open, since TFLite lets a user resize it.
 inline std::vector<TensorInfo> describe(const Subgraph& graph, const std::vector<std::int32_t>& ports,
                                         const char* kind) {
+  const auto has_signature = [&](std::int32_t i) {
+    return graph.tensors[i].signature && !graph.tensors[i].shape.empty();
+  };
+  const bool open_batch = !graph.inputs.empty() && std::ranges::none_of(graph.inputs, has_signature);
   std::vector<TensorInfo> described;
   std::set<std::string> taken{""};
   for (const std::int32_t index : ports) {
     const TensorRecord& tensor = graph.tensors[index];
     std::string name(tensor.name);
     while (!taken.insert(name).second) name += text(name.empty() ? kind : "", "_", described.size());
-    described.push_back({name, tensor.dtype(), tensor.signature, tensor.quantization, tensor.shape});
+    Shape shape = tensor.signature.value_or(tensor.shape);
+    if (open_batch && !shape.empty()) shape[0] = -1;
+    described.push_back(
+        {name, tensor.dtype(), shape, tensor.has_real_scale() ? tensor.quantization : Quantization{}, tensor.shape});
   }
   return described;
 }
@@ -73,11 +134,13 @@ std::vector<OperatorInfo> TfliteReader<Unused>::operators() {
 template <class Unused>
 Model TfliteReader<Unused>::read(const detail::FileBytes& file, const TfliteOptions& options) {
   using namespace detail::tflite;
-  const auto program = std::make_shared<Program>(Program{Parser(file, options.limits).parse(), options, {}});
-  resolve_operators(*program);
-  const Subgraph& graph = program->model.subgraphs[0];
-  const auto body = [program](Network& network, std::span<const Value> arguments) {
-    return Session{*program, network}.run(0, arguments, 0);
+  const auto resolved = std::make_shared<ResolvedModel>(ResolvedModel{Parser(file, options.limits).parse(), options});
+  resolve_operators(*resolved);
+  mark_needed_operators(resolved->model);
+  check_needed_parts(*resolved);
+  const Subgraph& graph = resolved->model.subgraph(0);
+  const auto body = [resolved](Network& network, std::span<const Value> arguments) {
+    return Session{*resolved, network}.run(0, arguments, 0);
   };
   return {describe(graph, graph.inputs, "input"), describe(graph, graph.outputs, "output"), body, options.limits};
 }

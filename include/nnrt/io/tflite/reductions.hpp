@@ -1,5 +1,7 @@
 #pragma once
 
+// Lowers TFLite's reductions and normalisations, and the operators that pick the best entries or boxes.
+
 #include <cstdint>
 
 #include "nnrt/graph/layers/detection.hpp"
@@ -8,14 +10,12 @@
 #include "nnrt/io/tflite/arithmetic.hpp"
 #include "nnrt/io/tflite/flex_map.hpp"
 
-// Reductions, normalisations and selections of the best.
-
 namespace nnrt::detail::tflite {
 
 template <Reduction kind>
-Value reduction(const Call& n) {
+Value reduction(const TfliteCall& n) {
   const Dims axes = n.dims(1);
-  const bool keep = n.options().flag(0);
+  const bool keep = n.options().flag("keep_dims");
   if (!n.is_quantized() || kind >= Reduction::max) return cast(reduce(n[0], kind, axes, keep), n[0].dtype());
   const auto layer = kind == Reduction::sum    ? quantized::sum
                      : kind == Reduction::mean ? quantized::mean
@@ -24,28 +24,28 @@ Value reduction(const Call& n) {
 }
 
 template <Reduction kind>
-Value arg_reduction(const Call& n) {
+Value arg_reduction(const TfliteCall& n) {
   return cast(reduce(n[0], kind, {n.number(1).integer}), n.result().dtype());
 }
 
-inline Value lower_softmax(const Call& n) {
-  const auto beta = n.options().get<float>(0);
+inline Value lower_softmax(const TfliteCall& n) {
+  const auto beta = n.options().real("beta");
   return n.is_quantized() ? quantized::softmax(n.operand(0), n.output(), -1, beta).value : softmax(n[0], -1, beta);
 }
 
-inline Value lower_lrn(const Call& n) {
-  const Table& o = n.options();
-  return local_response_norm(n[0],
-                             {2 * std::int64_t{o.integer(0)} + 1, o.get<float>(2), o.get<float>(3), o.get<float>(1)});
+inline Value lower_lrn(const TfliteCall& n) {
+  const BuiltinOptions& options = n.options();
+  const std::int64_t size = 2 * std::int64_t{options.integer("radius")} + 1;
+  return local_response_norm(n[0], {size, options.real("alpha"), options.real("beta"), options.real("bias")});
 }
 
-inline Results lower_top_k(const Call& n) {
+inline Results lower_top_k(const TfliteCall& n) {
   const auto [values, indices] = top_k(n[0], n.number(1).integer);
   return {values, cast(indices, n.result(1).dtype())};
 }
 
-/// Version 5 adds the scores as a result, and soft suppression.
-inline Results lower_suppression(const Call& n) {
+/// Non-maximum suppression. Version 5 also gives the scores, and has a sixth input that asks for soft suppression.
+inline Results lower_suppression(const TfliteCall& n) {
   if (n.optional(5) && n.number(5).real != 0) n.unsupported("soft suppression");
   const op::Suppress op{{}, n.number(2).integer, n.number(3).as<float>(), n.number(4).as<float>()};
   const Value kept = reshape(n.graph().add(op, {unsqueeze(n[0], 0), reshape(n[1], {1, 1, -1})}), {op.limit});
@@ -55,7 +55,7 @@ inline Results lower_suppression(const Call& n) {
   return {maximum(kept, 0), where(found, gather(n[1], kept), 0), count};
 }
 
-inline Results lower_detection(const Call& n) {
+inline Results lower_detection(const TfliteCall& n) {
   const FlexMap map(n.custom_options());
   const auto number = [&](const char* key, double absent = 0) { return map.number(key).value_or(absent); };
   const auto real = [&](const char* key) { return static_cast<float>(number(key)); };
@@ -75,18 +75,21 @@ inline Results lower_detection(const Call& n) {
           found};
 }
 
-inline constexpr Operator reduction_operators[] = {
+inline constexpr OperatorRow reduction_operators[] = {
     {"ARG_MAX", kept, arg_reduction<Reduction::arg_max>},
     {"ARG_MIN", kept, arg_reduction<Reduction::arg_min>},
     {"CUMSUM", refused,
-     [](const Call& n) {
-       return cumulative_sum(n[0], resolve_axis(n[0], n.number(1).integer), {n.options().flag(0), n.options().flag(1)});
+     [](const TfliteCall& n) {
+       return cumulative_sum(n[0], resolve_axis(n[0], n.number(1).integer),
+                             {n.options().flag("exclusive"), n.options().flag("reverse")});
      }},
     {"L2_NORMALIZATION", computed,
-     [](const Call& n) { return n.is_quantized() ? quantized::l2_normalize(n.operand(0)).value : l2_normalize(n[0]); }},
+     [](const TfliteCall& n) {
+       return n.is_quantized() ? quantized::l2_normalize(n.operand(0)).value : l2_normalize(n[0]);
+     }},
     {"LOCAL_RESPONSE_NORMALIZATION", refused, lower_lrn},
     {"LOG_SOFTMAX", computed,
-     [](const Call& n) {
+     [](const TfliteCall& n) {
        return n.is_quantized() ? quantized::log_softmax(n.operand(0), n.output()).value : log_softmax(n[0]);
      }},
     {"MEAN", computed, reduction<Reduction::mean>},

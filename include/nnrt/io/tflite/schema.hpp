@@ -1,5 +1,7 @@
 #pragma once
 
+// The enumerations of TFLite's schema: the names of its builtin operators, and its element types.
+
 #include <cstdint>
 #include <iterator>
 #include <optional>
@@ -8,12 +10,10 @@
 
 #include "nnrt/core/dtype.hpp"
 
-// The enumerations of TFLite's schema.
-
 namespace nnrt::detail::tflite {
 
 inline constexpr int custom_code = 32;
-inline constexpr int int4_type = 17;
+inline constexpr int resource_type = 13;
 
 /// The name of a builtin operator.
 inline std::string builtin_name(int code) {
@@ -40,39 +40,42 @@ inline std::string builtin_name(int code) {
     "ASSIGN_VARIABLE", "BROADCAST_ARGS", "RANDOM_STANDARD_NORMAL", "BUCKETIZE", "RANDOM_UNIFORM", "MULTINOMIAL", "GELU",
     "DYNAMIC_UPDATE_SLICE", "RELU_0_TO_1", "UNSORTED_SEGMENT_PROD", "UNSORTED_SEGMENT_MAX", "UNSORTED_SEGMENT_SUM",
     "ATAN2", "UNSORTED_SEGMENT_MIN", "SIGN", "BITCAST", "BITWISE_XOR", "RIGHT_SHIFT",
+    "STABLEHLO_LOGISTIC", "STABLEHLO_ADD", "STABLEHLO_DIVIDE", "STABLEHLO_MULTIPLY", "STABLEHLO_MAXIMUM",
+    "STABLEHLO_RESHAPE", "STABLEHLO_CLAMP", "STABLEHLO_CONCATENATE", "STABLEHLO_BROADCAST_IN_DIM",
+    "STABLEHLO_CONVOLUTION", "STABLEHLO_SLICE", "STABLEHLO_CUSTOM_CALL", "STABLEHLO_REDUCE", "STABLEHLO_ABS",
+    "STABLEHLO_AND", "STABLEHLO_COSINE", "STABLEHLO_EXPONENTIAL", "STABLEHLO_FLOOR", "STABLEHLO_LOG",
+    "STABLEHLO_MINIMUM", "STABLEHLO_NEGATE", "STABLEHLO_OR", "STABLEHLO_POWER", "STABLEHLO_REMAINDER",
+    "STABLEHLO_RSQRT", "STABLEHLO_SELECT", "STABLEHLO_SUBTRACT", "STABLEHLO_TANH", "STABLEHLO_SCATTER",
+    "STABLEHLO_COMPARE", "STABLEHLO_CONVERT", "STABLEHLO_DYNAMIC_SLICE", "STABLEHLO_DYNAMIC_UPDATE_SLICE",
+    "STABLEHLO_PAD", "STABLEHLO_IOTA", "STABLEHLO_DOT_GENERAL", "STABLEHLO_REDUCE_WINDOW", "STABLEHLO_SORT",
+    "STABLEHLO_WHILE", "STABLEHLO_GATHER", "STABLEHLO_TRANSPOSE", "DILATE", "STABLEHLO_RNG_BIT_GENERATOR",
+    "REDUCE_WINDOW", "STABLEHLO_COMPOSITE", "STABLEHLO_SHIFT_LEFT", "STABLEHLO_CBRT", "STABLEHLO_CASE",
   };
   // clang-format on
-  if (code == 206) return "STABLEHLO_COMPOSITE";
   return code >= 0 && code < std::ssize(names) ? names[code] : text("builtin operator ", code);
 }
 
-/// The type that holds a tensor type, if there is one. Four-bit integers are widened.
-constexpr std::optional<DType> element_type(int code) {
-  switch (code) {
-    case 0: return f32;
-    case 1: return f16;
-    case 2: return i32;
-    case 3: return u8;
-    case 4: return i64;
-    case 6: return boolean;
-    case 7: return i16;
-    case 9:
-    case int4_type: return i8;
-    default: return std::nullopt;
-  }
+/// One of TFLite's element types.
+struct ElementType {
+  const char* name;
+  std::optional<DType> dtype = {};  ///< the type that holds it in nnrt, if there is one
+  int packed_bits = 0;              ///< for integers narrower than a byte, which nnrt widens to one byte each
+};
+
+/// The element types, in the order of their codes.
+inline constexpr ElementType element_types[] = {
+    {"FLOAT32", f32},  {"FLOAT16", f16}, {"INT32", i32},   {"UINT8", u8},     {"INT64", i64},  {"STRING"},
+    {"BOOL", boolean}, {"INT16", i16},   {"COMPLEX64"},    {"INT8", i8},      {"FLOAT64"},     {"COMPLEX128"},
+    {"UINT64"},        {"RESOURCE"},     {"VARIANT"},      {"UINT32"},        {"UINT16"},      {"INT4", i8, 4},
+    {"BFLOAT16"},      {"INT2", i8, 2},  {"UINT4", u8, 4}, {"FLOAT8_E4M3FN"}, {"FLOAT8_E5M2"},
+};
+
+constexpr ElementType element_type(int code) {
+  return code >= 0 && code < std::ssize(element_types) ? element_types[code] : ElementType{nullptr};
 }
 
 inline std::string type_name(int code) {
-  switch (code) {
-    case 5: return "string";
-    case 8: return "complex64";
-    case 10: return "float64";
-    case 12: return "uint64";
-    case 15: return "uint32";
-    case 16: return "uint16";
-    case 18: return "bfloat16";
-    default: return text(code);
-  }
+  return element_type(code).name != nullptr ? element_type(code).name : text("with the unknown code ", code);
 }
 
 }  // namespace nnrt::detail::tflite

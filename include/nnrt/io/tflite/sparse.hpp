@@ -1,5 +1,7 @@
 #pragma once
 
+// Turns a tensor that a TFLite file stores in its sparse format into a dense one.
+
 #include <algorithm>
 #include <cstdint>
 #include <string_view>
@@ -17,17 +19,19 @@ class Densifier {
  public:
   Densifier(const Table& sparsity, const TensorType& type, std::string_view values)
       : dense_(type.dtype, type.shape), values_(values) {
-    const std::vector<std::int32_t> order = sparsity.list<std::int32_t>(0);
-    const std::vector<std::int32_t> blocked = sparsity.list<std::int32_t>(1);
+    const std::vector<std::int32_t> order = sparsity.list<std::int32_t>(traversal_order);
+    const std::vector<std::int32_t> blocked = sparsity.list<std::int32_t>(block_map);
     const auto rank = static_cast<std::size_t>(type.shape.rank());
-    check(blocked.size() <= rank && order.size() == rank + blocked.size() && sparsity.count(2) == order.size());
+    check(blocked.size() <= rank && order.size() == rank + blocked.size() &&
+          sparsity.count(dim_metadata) == order.size());
     const Dims strides = View::dense(type).strides;
     Dims block = Dims::filled(type.shape.rank(), 1);
     levels_.resize(order.size());
     for (std::size_t i = order.size(); i-- > 0;) {
-      const Table stored = sparsity.at(2, i);
+      const Table stored = sparsity.at(dim_metadata, i);
       Level& level = levels_[i];
-      level = {stored.byte(0) == 0, stored.integer(1), 0, numbers(stored, 2), numbers(stored, 4)};
+      level = {stored.byte(format) == 0, stored.integer(dense_size), 0, numbers(stored, array_segments_type),
+               numbers(stored, array_indices_type)};
       const auto entry = static_cast<std::size_t>(order[i]);
       check(entry < order.size() && (entry < rank) == (i < rank));
       const auto axis = entry < rank ? order[i] : blocked[entry - rank];
@@ -44,6 +48,10 @@ class Densifier {
   const Tensor& result() const { return dense_; }
 
  private:
+  // The numbers of the fields in the schema's tables `SparsityParameters` and `DimensionMetadata`.
+  enum { traversal_order, block_map, dim_metadata };
+  enum { format, dense_size, array_segments_type, array_indices_type = 4 };
+
   struct Level {
     bool dense = true;
     std::int64_t size = 0;
@@ -56,7 +64,7 @@ class Densifier {
     if (!sound) throw Error(ErrorCode::invalid_model, "the indices of a sparse tensor do not suit its shape or data");
   }
 
-  /// A union of vectors of i32, u16 and u8.
+  /// Reads a union of vectors. `field` holds its tag (1 for i32, 2 for u16, 3 for u8), and the next field the vector.
   static std::vector<std::int32_t> numbers(const Table& level, int field) {
     const Table vector = level.table(field + 1);
     const auto widen = [](const auto& narrow) { return std::vector<std::int32_t>(narrow.begin(), narrow.end()); };

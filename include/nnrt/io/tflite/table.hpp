@@ -1,5 +1,8 @@
 #pragma once
 
+// Reads the FlatBuffers tables that a TFLite file is made of. It needs no header generated from the schema, which
+// would tie nnrt to one version of FlatBuffers.
+
 #include <flatbuffers/flatbuffers.h>
 
 #include <algorithm>
@@ -26,6 +29,13 @@ class Table {
 
   explicit operator bool() const { return table_ != nullptr; }
 
+  /// Whether the file stores a value for the field.
+  bool has(int field) const { return table_ != nullptr && table_->CheckField(slot(field)); }
+  /// No field with this number or a higher one is stored.
+  int field_count() const {
+    return table_ == nullptr ? 0 : (flatbuffers::ReadScalar<flatbuffers::voffset_t>(table_->GetVTable()) - slot(0)) / 2;
+  }
+
   template <class T>
   T get(int field, T absent = 0) const {
     if (!has(field)) return absent;
@@ -35,7 +45,7 @@ class Table {
   int integer(int field, int absent = 0) const { return get<std::int32_t>(field, absent); }
   /// An enumeration or a union's tag.
   int byte(int field) const { return get<std::int8_t>(field); }
-  bool flag(int field, bool absent = false) const { return get<std::uint8_t>(field, absent ? 1 : 0) != 0; }
+  bool flag(int field) const { return get<std::uint8_t>(field) != 0; }
 
   Table table(int field) const { return has(field) ? follow(table_->GetAddressOf(slot(field))) : Table(); }
 
@@ -76,7 +86,6 @@ class Table {
 
   const std::uint8_t* begin() const { return reinterpret_cast<const std::uint8_t*>(file_.data()); }
   flatbuffers::Verifier verifier() const { return {begin(), file_.size()}; }
-  bool has(int field) const { return table_ != nullptr && table_->CheckField(slot(field)); }
 
   const std::uint8_t* target(const std::uint8_t* offset) const {
     const auto distance = verifier().VerifyOffset(static_cast<std::size_t>(offset - begin()));
