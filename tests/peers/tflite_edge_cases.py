@@ -7,13 +7,14 @@ from ai_edge_litert import schema_py_generated as schema
 from tflite_builder import Builder
 from tflite_cases import ALL, FLOAT, case, image, weights, window
 
-INTEGERS = "int8 uint8 int16 int32 int64"
+INTEGERS = "int8 uint8 int16 uint16 int32 uint32 int64"
 
 
 @case("CAST", INTEGERS)
 def cast_out_of_range(b: Builder, name: str) -> None:
-    x = b.input([67], dtype=FLOAT)
-    b.inputs[0] *= (10.0 ** b.random.integers(0, 22, 67)).astype(FLOAT)
+    x = b.input([67], dtype=b.pick(FLOAT, "float64"))
+    # nnrt computes doubles as floats, so these are doubles that a float holds exactly.
+    b.inputs[0][:] = (b.inputs[0] * 10.0 ** b.random.integers(0, 22, 67)).astype(FLOAT)
     b.inputs[0][:3] = np.inf, -np.inf, np.nan
     b.operator(name, [x], [b.output()])
     b.operator(name, [b.input([67], dtype=b.pick(*INTEGERS.split()))], [b.output()])
@@ -31,6 +32,14 @@ def narrower_than_a_byte(b: Builder, name: str) -> None:
     b.graph.tensors[stored].type = b.pick(schema.TensorType.INT4, schema.TensorType.INT2, schema.TensorType.UINT4)
     b.graph.tensors[stored].shape = [36 if b.graph.tensors[stored].type == schema.TensorType.INT2 else 18]
     b.operator("CAST", [stored], [b.output()])
+
+
+@case("BITWISE_XOR RIGHT_SHIFT", "uint16 uint32")
+@case("MUL", "uint32")
+def unsigned(b: Builder, name: str) -> None:
+    most = int(np.iinfo(b.dtype).max)
+    operands = [b.input([67], high=most), b.input([67], high=15 if name == "RIGHT_SHIFT" else most)]
+    b.operator(name, operands, [b.output()], "Mul" if name == "MUL" else "")
 
 
 @case("QUANTIZE", "int8 int16")
@@ -90,9 +99,11 @@ def exact_range(b: Builder, name: str) -> None:
 
 @case("STRIDED_SLICE", FLOAT)
 def slice_by_offset(b: Builder, name: str) -> None:
+    """The slice stays inside the tensor. Beyond it, LiteRT gives memory that it never wrote."""
     steps = np.array([b.pick(1, 2, -1), b.pick(1, -2)])
-    ranges = [b.values([2], "int32", -9, 6), b.values([2], "int32", 1, 4) * np.sign(steps), steps]
-    fields = {"offset": True, "beginMask": b.pick(0, 0, 1), "endMask": b.pick(0, 0, 2)}
+    starts = [b.pick(3, -4, -3, -9 if step > 0 else 9) for step in steps]
+    ranges = [starts, b.values([2], "int32", 1, 3) * np.sign(steps), steps]
+    fields = {"offset": True, "beginMask": b.pick(0, 0, 1)}
     b.operator(name, [b.input([7, 8]), *map(b.integers, ranges)], [b.output()], "StridedSlice", **fields)
 
 

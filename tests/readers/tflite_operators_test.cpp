@@ -71,6 +71,17 @@ TEST_CASE("TFLite's CAST saturates floats and wraps integers") {
   CHECK(cast_to(integers_of(i32, {-1, 300}), u8) == integers_of(u8, {255, 44}));
 }
 
+TEST_CASE("TFLite tensors may be UINT16, UINT32 and FLOAT64") {
+  const auto cast_to = [](const Tensor& values, DType dtype) {
+    return converted(cast_code, values, dtype, unscaled, unscaled);
+  };
+  const Tensor x = floats({-5, 6e4F, 3e9F, 1e30F}).cast(f64);
+  CHECK(cast_to(x, u16) == integers_of(u16, {0, 60'000, 65'535, 65'535}));
+  CHECK(cast_to(x, u32) == integers_of(u32, {0, 60'000, 3'000'000'000, 4'294'967'295}));
+  CHECK(cast_to(integers_of(u32, {4'294'967'295}), i64) == integers_of(i64, {4'294'967'295}));
+  CHECK(cast_to(integers_of(u16, {65'535}), f64) == floats({65'535}).cast(f64));
+}
+
 TEST_CASE("TFLite's integers of four and two bits saturate at their own range") {
   const auto narrowed = [](Code code, std::int32_t type, DType holder) {
     const auto to = [&](TfliteWriter& w) { return TfliteWriter::Fields{{1, type}, w.scale(0.5F, 0)}; };
@@ -176,6 +187,7 @@ TEST_CASE("with `offset`, a strided slice counts its end from its first entry") 
   };
   CHECK(taken(-2, 2, 1) == std::vector{2, 3});
   CHECK(taken(9, -2, -1) == std::vector{3, 2});
+  CHECK(taken(1, -2, -1) == std::vector{1, 0});
   CHECK(taken(3, 2, 1, 1) == std::vector{0, 1});
 }
 

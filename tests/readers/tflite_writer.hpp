@@ -46,7 +46,7 @@ class TfliteWriter {
   }
 
   std::int32_t tensor(DType dtype, const Indices& shape, Fields fields = {}) {
-    constexpr std::int32_t codes[] = {0, 1, 9, 3, 7, 2, 4, 6};
+    constexpr std::int32_t codes[] = {0, 1, 9, 3, 7, 2, 4, 6, 16, 15, 10};  // in the order of `DType`
     fields.insert({{0, list(shape)}, {1, codes[static_cast<int>(dtype)]}});
     tensors_.push_back(table(fields));
     return static_cast<std::int32_t>(tensors_.size()) - 1;

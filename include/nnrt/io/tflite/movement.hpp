@@ -110,7 +110,11 @@ inline Value lower_strided_slice(const TfliteCall& n) {
     } else {
       Stride range{starts[i], stops[i], steps[i], is(shrink, i)};
       if (is(open_start, i)) range.start.reset();
-      if (stop_is_offset) range.stop = first_entry(range, y.dim(axis)) + stops[i];
+      if (stop_is_offset) {
+        // A negative stop counts from the back, so one before the first entry is written as -size - 1.
+        const std::int64_t stop = first_entry(range, y.dim(axis)) + stops[i];
+        range.stop = stop < 0 ? -y.dim(axis) - 1 : stop;
+      }
       if (is(open_stop, i)) range.stop.reset();
       y = strided_slice(y, axis, range);
       axis += range.drop ? 0 : 1;

@@ -64,9 +64,9 @@ struct ElementType {
 
 /// The element types, in the order of their codes.
 inline constexpr ElementType element_types[] = {
-    {"FLOAT32", f32},  {"FLOAT16", f16}, {"INT32", i32},   {"UINT8", u8},     {"INT64", i64},  {"STRING"},
-    {"BOOL", boolean}, {"INT16", i16},   {"COMPLEX64"},    {"INT8", i8},      {"FLOAT64"},     {"COMPLEX128"},
-    {"UINT64"},        {"RESOURCE"},     {"VARIANT"},      {"UINT32"},        {"UINT16"},      {"INT4", i8, 4},
+    {"FLOAT32", f32},  {"FLOAT16", f16}, {"INT32", i32},   {"UINT8", u8},     {"INT64", i64},   {"STRING"},
+    {"BOOL", boolean}, {"INT16", i16},   {"COMPLEX64"},    {"INT8", i8},      {"FLOAT64", f64}, {"COMPLEX128"},
+    {"UINT64"},        {"RESOURCE"},     {"VARIANT"},      {"UINT32", u32},   {"UINT16", u16},  {"INT4", i8, 4},
     {"BFLOAT16"},      {"INT2", i8, 2},  {"UINT4", u8, 4}, {"FLOAT8_E4M3FN"}, {"FLOAT8_E5M2"},
 };
 
