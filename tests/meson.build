@@ -15,9 +15,10 @@ test_programs = {
     'cpu': ['cpu/cpu_device', 'cpu/numbers', 'cpu/sweep']},
   'library_tests': {
     'layers': ['layers/catalog', 'layers/float', 'layers/quantized', 'layers/quantized_edges'],
-    'runtime': ['passes/passes', 'runtime/executor', 'runtime/faults', 'runtime/handles', 'runtime/memory'],
-    'readers': ['readers/limits', 'readers/onnx', 'readers/onnx_suite', 'readers/tflite',
-      'readers/tflite_operators'],
+    'runtime': ['passes/meaning', 'passes/passes', 'runtime/executor', 'runtime/faults', 'runtime/handles',
+      'runtime/memory'],
+    'readers': ['readers/limits', 'readers/onnx', 'readers/onnx_operators', 'readers/onnx_qdq', 'readers/onnx_suite',
+      'readers/tflite', 'readers/tflite_operators'],
     'core': ['core/types', 'io/cache_files', 'io/tensor_files', 'io/tosa', 'passes/constexpr'],
     'static': ['static/static']}
     + (opencl.found() ? {'opencl': ['opencl/opencl_device'], 'kernels': ['opencl/variants']} : {})

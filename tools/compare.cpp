@@ -5,6 +5,11 @@
 
 #include "job.hpp"
 
+// `nnrt compare`: runs a model on two backends or in two precisions, and names the first value on which they differ.
+//
+// Making every layer an output stops fusion and keeps each value in f32, so that run has another plan than `nnrt run`
+// has. The real plan is therefore run as well, and its outputs are compared too.
+
 namespace nnrt::tools {
 
 namespace {
@@ -23,7 +28,7 @@ std::vector<std::string> layer_values(const Job& job) {
   return names;
 }
 
-/// One run of `job` with every layer's value as an output, after the model's own.
+/// One run of `job` with the values called `names` as further outputs, after the model's own.
 struct Run {
   AnyExecutor executor;
 
@@ -40,12 +45,14 @@ struct Run {
 
 /// What is wrong with `got`; empty if nothing is.
 std::string fault(const Tensor& got, const Tensor& wanted, double tolerance, bool halves) {
-  constexpr double largest_half = 65504;
+  using detail::largest_half;
   const std::vector<double> a = got.to<double>();
   const std::vector<double> b = wanted.to<double>();
   double error = 0;
   double norm = 0;
   for (std::size_t i = 0; i < a.size(); ++i) {
+    if (std::isnan(b[i]) && !std::isnan(a[i]))
+      return detail::text("element ", i, " is ", std::to_string(a[i]), ", not NaN");
     if (!std::isfinite(b[i])) continue;
     if (!std::isfinite(a[i]))
       return detail::text("it overflows: element ", i, " is ", std::to_string(a[i]), ", not ", std::to_string(b[i]));
@@ -82,6 +89,15 @@ int compare(const Request& request) {
     if (cause.empty()) continue;
     std::cout << detail::text("They first part at '", value.name(), "' ", value.dtype(), value.shape(), ": ", cause,
                               "\n");
+    return 1;
+  }
+  const Run planned(request, job, {});
+  for (std::size_t i = 0; i < own; ++i) {
+    const AnyHandle value = planned.executor.output(i);
+    const std::string cause = fault(value.read(), theirs.executor.output(i).read(), tolerance, halves);
+    if (cause.empty()) continue;
+    std::cout << detail::text("The layers agree one by one, but the plan that really runs differs at the output '",
+                              value.name(), "' ", value.dtype(), value.shape(), ": ", cause, "\n");
     return 1;
   }
   std::cout << "All " << names.size() << " layers agree within " << tolerance << '\n';

@@ -10,7 +10,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from writers import graph_input, graph_output, node, npy, onnx
+from writers import constant, graph_input, graph_output, node, npy, onnx
 
 NNRT = str(Path(sys.argv.pop(1)).resolve())
 AWKWARD_NAME = 'a "layer"\n\\ */'
@@ -88,6 +88,16 @@ class Command(unittest.TestCase):
         words = ("compare", "grow.onnx", "--input", "x.npy", "--backend", "opencl")
         self.assertIn("agree", self.nnrt(*words))
         self.assertRegex(self.nnrt(*words, "--precision", "fp16", status=1), "'v2'.*overflows")
+
+    def test_compare_checks_the_plan_that_really_runs(self) -> None:
+        # The scores are 2049 and 2048. As an extra output they are f32, but in the real plan both are the half 2048.
+        product = constant("w", [2, 2], [1, 1, 1, 0]) + node("MatMul", ["x", "w"], "scores")
+        model = onnx(graph_input("x", [1, 2]), product, node("Softmax", ["scores"], "y"), graph_output("y"))
+        (self.folder / "close.onnx").write_bytes(model)
+        (self.folder / "x.npy").write_bytes(npy([1, 2], [2048, 1]))
+        words = ("compare", "close.onnx", "--input", "x.npy", "--backend", "opencl")
+        self.assertIn("All 2 layers agree", self.nnrt(*words))
+        self.assertIn("really runs differs at the output 'y'", self.nnrt(*words, "--precision", "fp16", status=1))
 
 
 if __name__ == "__main__":

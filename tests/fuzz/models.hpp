@@ -14,8 +14,8 @@ namespace nnrt::fuzz {
 inline std::int64_t telling_number(std::minstd_rand& random) {
   if (random() % 4 != 0) return static_cast<std::int64_t>(random() % 12) - 3;
   constexpr int powers[] = {7, 8, 15, 16, 20, 30, 31, 32, 40, 56, 62, 63};
-  const std::uint64_t near = (std::uint64_t{1} << powers[random() % std::size(powers)]) - random() % 2;
-  return static_cast<std::int64_t>(random() % 3 == 0 ? 0 - near : near);
+  const std::uint64_t edge = (std::uint64_t{1} << powers[random() % std::size(powers)]) - random() % 2;
+  return static_cast<std::int64_t>(random() % 3 == 0 ? 0 - edge : edge);
 }
 
 /// Loads a model on the CPU, and runs it on the bytes of its own file: indices far out of range, NaN and all.

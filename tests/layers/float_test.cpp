@@ -20,7 +20,7 @@ struct Constants : Network {
   Value counting(const Shape& shape) { return reshape(iota(graph, shape.elements(), f32), shape); }
   Value random(const Shape& shape) { return constant(random_tensor({f32, shape}, ++seed)); }
   Reals values(Value x) { return evaluate(x).to<float>(); }
-  bool near(Value a, Value b) { return difference(evaluate(a), evaluate(b)) < 2e-6; }
+  bool agree(Value a, Value b) { return difference(evaluate(a), evaluate(b)) < 2e-6; }
 };
 
 constexpr Shape shape_at_compile_time() {
@@ -55,8 +55,8 @@ TEST_CASE_METHOD(Constants, "blocks move between space, depth and batch") {
   CHECK(values(depth_to_space(counting({1, 1, 2, 4}), 2)) == Reals{0, 1, 4, 5, 2, 3, 6, 7});
   CHECK(values(space_to_batch(counting({1, 3, 1}) + 1, {2}, {1}, {0})) == Reals{0, 2, 1, 3});
   const Value x = random({2, 6, 4, 3});
-  CHECK(near(depth_to_space(space_to_depth(x, 2), 2), x));
-  CHECK(near(batch_to_space(space_to_batch(x, {2, 3}, {1, 0}, {1, 2}), {2, 3}, {1, 0}, {1, 2}), x));
+  CHECK(agree(depth_to_space(space_to_depth(x, 2), 2), x));
+  CHECK(agree(batch_to_space(space_to_batch(x, {2, 3}, {1, 0}, {1, 2}), {2, 3}, {1, 0}, {1, 2}), x));
 }
 
 TEST_CASE_METHOD(Constants, "an index out of range is clamped by a gather and skipped by a scatter") {
@@ -84,7 +84,7 @@ TEST_CASE_METHOD(Constants, "resizing") {
   CHECK(row({-128, 127}, 3, {Interpolation::linear}, i8) == Reals{-128, -1, 127});
   CHECK(row({0, 0, 255, 255}, 8, {cubic}, u8) == Reals{0, 0, 0, 58, 197, 255, 255, 255});
   const Value x = random({2, 6, 9, 3});
-  CHECK(near(resize(x, 2, 3, {area}), average_pool(x, {.size = 3, .stride = 3})));
+  CHECK(agree(resize(x, 2, 3, {area}), average_pool(x, {.size = 3, .stride = 3})));
 }
 
 TEST_CASE_METHOD(Constants, "crop and resize") {
@@ -93,20 +93,20 @@ TEST_CASE_METHOD(Constants, "crop and resize") {
   CHECK(values(crop_and_resize(x, boxes, 2, 2, {.outside = -1})) == Reals{0.5F, 1.5F, 6.5F, 7.5F, 4, 3, -1, -1});
   const Value images = random({2, 5, 7, 3});
   const Value whole = crop_and_resize(images, given({1, 4}, {0, 0, 1, 1}), 9, 4, {.images = graph.fill(i32, {1}, 1)});
-  CHECK(near(whole, resize(slice(images, 0, 1, 1), 9, 4, {.alignment = Alignment::corners})));
+  CHECK(agree(whole, resize(slice(images, 0, 1, 1), 9, 4, {.alignment = Alignment::corners})));
 }
 
 TEST_CASE_METHOD(Constants, "normalisations") {
   const Value x = random({2, 3, 5, 4});
   const Value centered = x - mean(x, {1, 2}, true);
-  CHECK(near(instance_norm(x), centered * rsqrt(mean(square(centered), {1, 2}, true) + 1e-5F)));
-  CHECK(near(group_norm(x, 4), instance_norm(x)));
-  CHECK(near(group_norm(x, 1), layer_norm(x, {}, {}, 1e-5F, 1)));
+  CHECK(agree(instance_norm(x), centered * rsqrt(mean(square(centered), {1, 2}, true) + 1e-5F)));
+  CHECK(agree(group_norm(x, 4), instance_norm(x)));
+  CHECK(agree(group_norm(x, 1), layer_norm(x, {}, {}, 1e-5F, 1)));
   CHECK(values(l2_normalize(given({2, 2}, {3, 4, 0, 0}))) == Reals{0.6F, 0.8F, 0, 0});
   const Reals line{1, 1, 2};
   const Value wanted = given({3}, {1.0F / 3, 1.0F / 7, 2.0F / 6});
-  CHECK(near(reshape(local_response_norm(given({1, 1, 1, 3}, line), {3, 1, 1, 1}), {3}), wanted));
-  CHECK(near(reshape(local_response_norm(given({1, 3, 1, 1}, line), {3, 1, 1, 1, false}), {3}), wanted));
+  CHECK(agree(reshape(local_response_norm(given({1, 1, 1, 3}, line), {3, 1, 1, 1}), {3}), wanted));
+  CHECK(agree(reshape(local_response_norm(given({1, 3, 1, 1}, line), {3, 1, 1, 1, false}), {3}), wanted));
   CHECK(values(normalize_planes(counting({2, 2}), given({2}, {1, 2}), given({2}, {2, 4}), 0)) ==
         Reals{-0.5F, 0, 0, 0.25F});
 }
@@ -115,9 +115,9 @@ TEST_CASE_METHOD(Constants, "einsum") {
   const Value a = random({2, 3, 4});
   const Value b = random({4, 5});
   const Value c = random({2, 5, 3});
-  CHECK(near(einsum("...ij, jk", {a, b}), matmul(a, b)));
-  CHECK(near(einsum("bij,jk,bkl->bli", {a, b, c}), transpose(matmul(matmul(a, b), c), {0, 2, 1})));
-  CHECK(near(einsum("bij,bij->b", {a, slice(a, 1, 0, 1)}), sum(a * slice(a, 1, 0, 1), {1, 2})));
+  CHECK(agree(einsum("...ij, jk", {a, b}), matmul(a, b)));
+  CHECK(agree(einsum("bij,jk,bkl->bli", {a, b, c}), transpose(matmul(matmul(a, b), c), {0, 2, 1})));
+  CHECK(agree(einsum("bij,bij->b", {a, slice(a, 1, 0, 1)}), sum(a * slice(a, 1, 0, 1), {1, 2})));
   CHECK(values(einsum("ii", {counting({3, 3})})) == Reals{12});
   CHECK(values(einsum("i,j", {counting({2}), counting({2})})) == Reals{0, 0, 0, 1});
   for (const char* equation : {"ij", "ij,jk", "ij,ik->q", "ijk,jk", "ij,ik->jj"})
@@ -130,8 +130,8 @@ TEST_CASE_METHOD(Constants, "an LSTM step, and sequences of them") {
   const RecurrentState next =
       lstm_step(given({1, 1}, {0.5F}), {given({4, 1}, {1, 2, 3, 4}), graph.fill(f32, {4, 1}, 1)},
                 {given({1, 1}, {0.5F}), given({1, 1}, {2})});
-  CHECK(near(next.cell, given({1, 1}, {cell})));
-  CHECK(near(next.output, given({1, 1}, {gate(2.5F) * std::tanh(cell)})));
+  CHECK(agree(next.cell, given({1, 1}, {cell})));
+  CHECK(agree(next.output, given({1, 1}, {gate(2.5F) * std::tanh(cell)})));
 
   const RecurrentWeights weights{random({15, 4}), random({15, 3}), random({15}),  {},
                                  random({10}),    random({15}),    random({3, 5})};
@@ -139,7 +139,7 @@ TEST_CASE_METHOD(Constants, "an LSTM step, and sequences of them") {
   const Value x = random({2, 3, 4});
   RecurrentState state;
   for (int time = 2; time >= 0; --time) state = lstm_step(select(x, 1, time), weights, state, options);
-  CHECK(near(slice(select(bidirectional_lstm(x, weights, weights, options), 1, 0), 1, 3, 3), state.output));
+  CHECK(agree(slice(select(bidirectional_lstm(x, weights, weights, options), 1, 0), 1, 3, 3), state.output));
 }
 
 TEST_CASE_METHOD(Constants, "detections are decoded, suppressed and counted") {
@@ -159,7 +159,7 @@ TEST_CASE_METHOD(Constants, "seeded dropout") {
   const Value ones = graph.fill(f32, {100, 100}, 1);
   const auto [kept, mask] = dropout(ones, 0.75F, 1);
   CHECK(dropout(ones) == ones);
-  CHECK(near(kept, cast(mask, f32) * 4));
+  CHECK(agree(kept, cast(mask, f32) * 4));
   CHECK(std::abs(values(mean(kept, {0, 1}))[0] - 1) < 0.06F);
   CHECK(evaluate(mask) == evaluate(dropout(ones, 0.75F, 1).mask));
   CHECK(evaluate(mask) != evaluate(dropout(ones, 0.75F, 2).mask));

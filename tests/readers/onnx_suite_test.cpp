@@ -13,29 +13,55 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// A refusal is expected if its message has one of these.
-constexpr std::string_view expected_refusals[] = {
-    "the element type",
-    "is double, which",
-    "is not a tensor, which",
-    "training mode",
-    "opset 8 is not supported in Scan",
-    "Adagrad",
-    "Adam",
+/// The operators that nnrt lacks.
+constexpr std::string_view missing_operators[] = {
     "Bernoulli",
-    "Det (",
-    "Gradient",
-    "MelWeightMatrix",
-    "Momentum",
+    "CausalConvWithState",
+    "ConcatFromSequence",
+    "ImageDecoder",
+    "LinearAttention",
     "NegativeLogLikelihoodLoss",
     "Optional",
+    "OptionalGetElement",
+    "OptionalHasElement",
     "RandomUniformLike",
-    "Sequence",
+    "RegexFullMatch",
+    "SequenceAt",
+    "SequenceConstruct",
+    "SequenceEmpty",
+    "SequenceErase",
+    "SequenceInsert",
+    "SequenceLength",
+    "SequenceMap",
     "SoftmaxCrossEntropyLoss",
+    "SplitToSequence",
+    "StringConcat",
     "StringNormalizer",
+    "StringSplit",
     "TfIdfVectorizer",
     "Unique",
 };
+
+/// The other causes for which a case may be refused.
+constexpr std::string_view expected_causes[] = {
+    "the element type STRING", "the element type UINT64", "the element type BFLOAT16",
+    "the element type FLOAT8", "the element type FLOAT4", "the element type INT4",
+    "the element type UINT4",  "the element type INT2",   "the element type UINT2",
+    "is not a tensor, which",  "training mode",           "opset 8 is not supported in Scan",
+};
+
+/// A list of unsupported operators is expected only if each name in it is, as a whole, one that nnrt lacks.
+bool is_expected(std::string_view refusal) {
+  constexpr std::string_view heading = "unsupported ONNX operators: ";
+  if (!refusal.starts_with(heading)) {
+    return std::ranges::any_of(expected_causes, [&](auto words) { return refusal.find(words) != refusal.npos; });
+  }
+  for (std::string_view rest = refusal.substr(heading.size());; rest.remove_prefix(rest.find("), ") + 3)) {
+    const std::string_view name = rest.substr(0, rest.find(' '));
+    if (!name.starts_with("ai.onnx.") && std::ranges::count(missing_operators, name) == 0) return false;
+    if (rest.find("), ") == rest.npos) return true;
+  }
+}
 
 /// Cases whose stored answers the standard does not settle, or contradicts.
 constexpr std::string_view disputed[] = {
@@ -63,6 +89,12 @@ bool agrees(const Tensor& got, const Tensor& wanted, double absolute) {
 
 }  // namespace
 
+TEST_CASE("a missing operator excuses only itself") {
+  CHECK(is_expected("unsupported ONNX operators: SequenceAt (opset 11, at a), Unique (opset 11, at b)"));
+  CHECK_FALSE(is_expected("unsupported ONNX operators: SequenceAt (opset 11, at a), ReverseSequence (opset 10, at b)"));
+  CHECK_FALSE(is_expected("the attribute 'time_axis' is not supported in ReverseSequence (at y)"));
+}
+
 TEST_CASE("ONNX's conformance cases pass, or are refused as expected") {
   const char* chosen = std::getenv("NNRT_ONNX_SUITE");
   const fs::path root = chosen != nullptr ? chosen : "/usr/share/libonnx-testdata/data";
@@ -78,12 +110,15 @@ TEST_CASE("ONNX's conformance cases pass, or are refused as expected") {
     std::vector<Tensor> got;
     const std::string refusal = test::error_of([&] {
       const Model model = read_onnx(folder / "model.onnx");
-      got = test::run(model, stored(folder, "input"));
+      // Stored doubles are read as f32.
+      std::vector<Tensor> inputs = stored(folder, "input");
+      for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = inputs[i].cast(model.inputs().at(i).dtype);
+      got = test::run(model, inputs);
+      for (Tensor& output : got) output = output.dtype() == f64 ? output.cast(f32) : output;
     });
     INFO(name << " " << refusal);
     if (!refusal.empty()) {
-      CHECK(
-          std::ranges::any_of(expected_refusals, [&](auto words) { return refusal.find(words) != std::string::npos; }));
+      CHECK(is_expected(refusal));
       continue;
     }
     // The zeros of a Fourier transform are sums of hundreds that cancel.

@@ -136,11 +136,11 @@ TEST_CASE("external data stays inside the model's folder and its file") {
 }
 
 TEST_CASE("one message lists all unsupported ONNX operators, and a user can supply them") {
-  const std::string graph = input("x", {2}) + node("Det", {"x"}, {"a"}, field(3, "first")) +
+  const std::string graph = input("x", {2}) + node("Warp", {"x"}, {"a"}, field(3, "first")) +
                             node("Scale", {"a"}, {"y"}, domain("my") + integers("by", {3})) + output("y");
-  CHECK_REFUSED("Det (opset 20, at first), my.Scale (opset 0, at y)", read(graph));
+  CHECK_REFUSED("Warp (opset 20, at first), my.Scale (opset 0, at y)", read(graph));
   OnnxOptions options;
-  options.operators["Det"] = [](const OnnxNode& n) { return std::vector{-n.input(0)}; };
+  options.operators["Warp"] = [](const OnnxNode& n) { return std::vector{-n.input(0)}; };
   options.operators["my.Scale"] = [](const OnnxNode& n) { return std::vector{n.input(0) * n.integer("by")}; };
   CHECK(run(read(graph, options), {floats({1, 2})}).at(0) == floats({-3, -6}));
 }
@@ -167,7 +167,7 @@ TEST_CASE("local functions take attributes from their caller, or their defaults"
                             node("F", {"x"}, {"b"}, domain("local") + integers("turn", {0})) + output("b");
   CHECK(run(read_onnx(bytes_of(seed("onnx", model(graph, function(sums))))), {floats({1, 2, 3})}) ==
         std::vector{floats({6, 5, 3}), floats({1, 3, 6})});
-  CHECK_REFUSED("past the limit nesting",
+  CHECK_REFUSED("the function calls itself in F",
                 read_onnx(bytes_of(model(graph, function(node("F", {"in"}, {"out"}, domain("local"), 7))))).build());
 }
 

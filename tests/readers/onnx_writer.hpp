@@ -52,6 +52,9 @@ inline std::string input(const std::string& name, const Shape& shape, DType dtyp
   return field(11, field(1, name) + field(2, field(1, field(1, code_of(dtype)) + field(2, sizes))));
 }
 inline std::string output(const std::string& name) { return field(12, field(1, name)); }
+inline std::string output(const std::string& name, DType dtype) {
+  return field(12, field(1, name) + field(2, field(1, field(1, code_of(dtype)))));
+}
 inline std::string node(const std::string& type, const Names& inputs, const Names& outputs,
                         const std::string& more = {}, std::uint32_t number = 1) {
   return field(number, fields(1, inputs) + fields(2, outputs) + field(4, type) + more);
@@ -62,6 +65,12 @@ inline std::string attribute(const std::string& name, const std::string& value) 
   return field(5, field(1, name) + value);
 }
 inline std::string integers(const std::string& name, const Dims& values) { return attribute(name, fields(8, values)); }
+inline std::string real(const std::string& name, float value) {
+  std::string number;
+  protozero::pbf_writer(number).add_float(2, value);
+  return attribute(name, number);
+}
+inline std::string texts(const std::string& name, const Names& values) { return attribute(name, fields(9, values)); }
 inline std::string domain(const std::string& name) { return field(7, name); }
 
 inline std::string opset(std::uint32_t number = 8) { return field(number, field(2, 20)); }

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstdint>
 
+// The 16-bit float, and its conversions to and from `float`.
+
 namespace nnrt {
 
 /// An IEEE 754 binary16 number, for storage. Arithmetic goes through `float`.
@@ -18,7 +20,7 @@ struct Half {
     std::uint32_t rounded = 0;
     if (magnitude >= 0x4780'0000) {  // 65536 or more
       rounded = magnitude > 0x7f80'0000 ? 0x7e00 : 0x7c00;
-    } else if (magnitude < 0x3880'0000) {  // Subnormal: adding a half leaves its bits, rounded, at the bottom.
+    } else if (magnitude < 0x3880'0000) {  // Subnormal: adding 0.5 rounds it, and leaves its bits lowest.
       rounded = std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - 0x3f00'0000;
     } else {
       rounded = (magnitude - rebias + 0xfff + (magnitude >> 13 & 1)) >> 13;

@@ -5,6 +5,8 @@
 
 #include "nnrt/core/shape.hpp"
 
+// The limits that keep a damaged or hostile file from using up time and memory.
+
 namespace nnrt {
 
 /// Bounds on what a file or a graph may ask for. Past one, the answer is `ErrorCode::limit_exceeded`, and the message

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+// Builds the text of messages, both at run time and in constant expressions.
+
 namespace nnrt {
 
 namespace detail {

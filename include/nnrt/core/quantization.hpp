@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+// The scales and zero points that describe a quantised tensor.
+
 namespace nnrt {
 
 /// How integers stand for real numbers: real = scale * (integer - zero point).

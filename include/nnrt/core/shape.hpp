@@ -8,6 +8,8 @@
 #include "nnrt/core/dtype.hpp"
 #include "nnrt/core/error.hpp"
 
+// Shapes and tensor types, with checked products and NumPy's rule for broadcasting.
+
 namespace nnrt {
 
 /// The most axes that a tensor can have.
@@ -121,7 +123,7 @@ class Dims {
 /// The size of each axis, outermost first.
 using Shape = Dims;
 
-/// What a tensor is, without its data.
+/// A tensor's element type and shape, without its data.
 struct TensorType {
   DType dtype = f32;
   Shape shape;

@@ -14,6 +14,8 @@
 
 #include "nnrt/core/shape.hpp"
 
+// The tensor in host memory, in which weights, inputs and outputs are passed.
+
 namespace nnrt {
 
 namespace detail {

@@ -5,6 +5,8 @@
 
 #include "nnrt/core/shape.hpp"
 
+// Strided views, which let transposes, slices and broadcasts share memory with their source.
+
 namespace nnrt {
 
 /// How freely a tensor may lie in memory. Each level includes the ones before it.
@@ -88,7 +90,8 @@ struct View {
     return {dtype, shape.permuted(order), strides.permuted(order), offset};
   }
 
-  /// The same elements in the same order on the fewest axes: sizes of one go, and axes that follow on are merged.
+  /// The same elements in the same order on the fewest axes: axes of size one are dropped, and
+  /// axes that are contiguous with each other are merged.
   constexpr View collapsed() const {
     View view{dtype, {}, {}, offset};
     for (int axis = 0; axis < shape.rank(); ++axis) {

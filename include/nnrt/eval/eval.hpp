@@ -11,6 +11,8 @@
 #include "nnrt/eval/windows.hpp"
 #include "nnrt/ops/ops.hpp"
 
+// Evaluates one node of a graph on the host, by calling the plain loop of its primitive.
+
 /// Plain loops for every primitive. They evaluate constants at load, and are the reference that backends are tested on.
 namespace nnrt::detail::eval {
 

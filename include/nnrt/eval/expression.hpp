@@ -12,6 +12,8 @@
 #include "nnrt/core/view.hpp"
 #include "nnrt/ops/functions.hpp"
 
+// The plain loops for elementwise expressions. An expression is evaluated one term at a time, over a block of elements.
+
 namespace nnrt::detail::eval {
 
 /// Calls `f` with a value of the C++ type that arithmetic on `type` is done in.

@@ -7,6 +7,8 @@
 #include "nnrt/eval/numbers.hpp"
 #include "nnrt/ops/movement.hpp"
 
+// The plain loops for the primitives that move data without computing.
+
 namespace nnrt::detail::eval {
 
 /// Copies between two views of one type and shape. Weights are transposed by it, so it walks the last two axes in

@@ -5,6 +5,8 @@
 
 #include "nnrt/core/tensor.hpp"
 
+// The number types that the plain loops compute in, and how they sum and compare them.
+
 namespace nnrt::detail::eval {
 
 /// A tensor read as `float` or as `std::int64_t`: the loops are written for those two only.
@@ -26,7 +28,7 @@ class Numbers {
 template <class T>
 using Sum = std::conditional_t<std::is_floating_point_v<T>, double, std::uint64_t>;
 
-/// Whether `a` takes the place of `b` as the largest, or as the smallest. NaN takes any number's.
+/// Whether `a` replaces `b` as the largest, or the smallest, value so far. NaN replaces any number.
 template <class T>
 constexpr bool beats(T a, T b, bool largest) {
   return (largest ? a > b : a < b) || (a != a && b == b);

@@ -8,6 +8,8 @@
 #include "nnrt/eval/numbers.hpp"
 #include "nnrt/ops/products.hpp"
 
+// The plain loops for matrix products and attention.
+
 namespace nnrt::detail::eval {
 
 template <class T>

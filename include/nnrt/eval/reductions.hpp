@@ -10,6 +10,8 @@
 #include "nnrt/ops/image.hpp"
 #include "nnrt/ops/reductions.hpp"
 
+// The plain loops for reductions, softmax, normalisation, running sums, top-k and suppression.
+
 namespace nnrt::detail::eval {
 
 /// Calls `f(line, at)` for each line along the middle of `split`; `at(i)` is the index of the line's i-th element.

@@ -7,6 +7,8 @@
 #include "nnrt/ops/image.hpp"
 #include "nnrt/ops/products.hpp"
 
+// The plain loops for the primitives that slide a window over an image.
+
 namespace nnrt::detail::eval {
 
 /// Calls `f(tap, pixel)` for each tap of the window at pixel `index` of `grid` that lies inside `image`. Pixels are
@@ -38,7 +40,7 @@ std::int64_t for_each_tap(const op::Window& window, const Shape& grid, std::int6
   return padded_taps;
 }
 
-/// Either convolution: the transposed one is the same walk with input and output exchanged.
+/// A plain or a transposed convolution. Both visit the same pairs of pixels, with input and output exchanged.
 template <class T, std::derived_from<op::Conv> Conv>
 Tensor loop(const Conv& conv, std::span<const Tensor> in, const Shape& shape) {
   constexpr bool transposed = std::same_as<Conv, op::ConvTranspose>;

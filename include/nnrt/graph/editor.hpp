@@ -7,6 +7,8 @@
 
 #include "nnrt/graph/graph.hpp"
 
+// Applies the rules of passes to a graph, and removes the nodes that they leave unused.
+
 namespace nnrt::detail {
 
 /// The changes to a graph that only passes and the runtime make.
@@ -45,7 +47,8 @@ class GraphEditor {
     tidy();
   }
 
-  /// Drops what no output needs, and orders the rest depth first, which keeps lifetimes short. Names of values go.
+  /// Drops what no output needs, and orders the rest depth first, which keeps lifetimes short. It also forgets the
+  /// names of values.
   constexpr void tidy() {
     constexpr NodeId unseen = ~NodeId{0};
     struct Visit {
@@ -110,7 +113,7 @@ class GraphEditor {
     for (std::uint32_t left = g_[id].operands.count; left > 0; --left, ++operand) *operand = replacements[*operand];
   }
 
-  /// Lets go of the operands of `id` if nothing uses it, and so on upwards.
+  /// If nothing uses `id`, takes it off the use counts of its operands, and repeats that for any that reach zero.
   constexpr void release(NodeId id) {
     if (g_[id].uses != 0) return;
     for (dying_.push_back(id); !dying_.empty();) {

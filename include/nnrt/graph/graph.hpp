@@ -14,6 +14,11 @@
 #include "nnrt/core/limits.hpp"
 #include "nnrt/ops/ops.hpp"
 
+// The graph of a network, and `Value`, the handle by which layers refer to its tensors.
+//
+// Nodes are trivially copyable, so that a graph can be built in a constant expression. Whatever has a variable length
+// (operands, terms, names, small constants) lies in one of the graph's pools, and a node holds a `Range` of it.
+
 namespace nnrt {
 
 class Graph;

@@ -13,7 +13,7 @@ namespace nnrt {
 
 /// A network as a TOSA 1.0 FlatBuffer. One error lists all that has no lowering.
 inline std::vector<std::byte> write_tosa(Network network) {
-  detail::tosa::Program program;
+  detail::tosa::TosaGraph program;
   detail::tosa::Lowering(network, program).run();
   return detail::tosa::Serializer(program).finish();
 }

@@ -2,6 +2,8 @@
 
 #include "nnrt/ops/window.hpp"
 
+// The descriptors and shape rules of pooling, resampling and non-maximum suppression.
+
 namespace nnrt::op {
 
 /// Pooling of [N, spatial..., C]. Padding never wins a maximum. An integer average rounds ties away from zero.

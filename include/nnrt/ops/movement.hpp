@@ -5,6 +5,8 @@
 
 #include "nnrt/ops/rule.hpp"
 
+// The descriptors and shape rules of the primitives that move data without computing.
+
 namespace nnrt::op {
 
 // Reshape, Copy and Concat never reach a backend. The schedule turns each into a view, or else an `Elementwise` step.

@@ -11,10 +11,12 @@
 #include "nnrt/ops/products.hpp"
 #include "nnrt/ops/reductions.hpp"
 
+// The list of all primitives, as the variant `Op`.
+
 /// The primitives that every layer is lowered to. Images are channels-last.
 namespace nnrt::op {
 
-/// Nothing but an epilogue. Its side operands and its output may have any strides.
+/// A node that has only an expression. Its side operands and its output may have any strides.
 struct Elementwise : detail::Primitive {
   static constexpr const char* name = "elementwise";
   static constexpr bool has_epilogue = true;

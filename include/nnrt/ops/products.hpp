@@ -6,6 +6,8 @@
 #include "nnrt/ops/functions.hpp"
 #include "nnrt/ops/window.hpp"
 
+// The descriptors and shape rules of convolutions, matrix products and attention.
+
 namespace nnrt::op {
 
 /// What convolutions and matrix products share. Floats sum in f32. Integers sum (input - `input_zero`) *

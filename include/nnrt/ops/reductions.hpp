@@ -2,6 +2,8 @@
 
 #include "nnrt/ops/rule.hpp"
 
+// The descriptors and shape rules of the primitives that work along an axis.
+
 namespace nnrt::op {
 
 /// Reduces the axes from `first` up to, not including, `last` to size one. Integer sums, means and products give
@@ -40,7 +42,7 @@ struct Softmax : detail::Primitive {
 };
 
 /// (x - mean) / sqrt(variance + epsilon) over the axes from `first` up to, not including, `last`. Without `center`
-/// the mean counts as zero, which is RMS normalisation. Scale and bias are the epilogue's.
+/// the mean counts as zero, which is RMS normalisation. The epilogue applies any scale and bias.
 struct Normalize : detail::Primitive {
   static constexpr const char* name = "normalize";
   static constexpr bool has_epilogue = true;

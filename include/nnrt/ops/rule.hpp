@@ -5,6 +5,9 @@
 #include "nnrt/core/shape.hpp"
 #include "nnrt/core/view.hpp"
 
+// What all descriptors of primitives share. A descriptor holds a primitive's attributes, and its `infer` function is
+// the shape rule, which gives the result's type from those of the inputs.
+
 namespace nnrt::detail {
 
 using Types = std::span<const TensorType>;
@@ -19,7 +22,7 @@ struct Inferred {
   constexpr Inferred(const Message& cause) : error(cause) {}
 };
 
-/// What a descriptor says of itself unless it says otherwise.
+/// The base of every descriptor. It holds defaults, which a descriptor overrides by declaring the same names.
 struct Primitive {
   /// Whether an elementwise expression may follow it in the same node. If so its output may have `Layout::rows`;
   /// if not, that is dense.

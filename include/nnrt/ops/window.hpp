@@ -5,6 +5,8 @@
 
 #include "nnrt/ops/rule.hpp"
 
+// The sliding window that convolutions and pooling share, and the size of its output.
+
 namespace nnrt::op {
 
 /// Depth, height and width. A tensor with fewer spatial axes lacks the leading ones, which count as size 1.

@@ -12,14 +12,6 @@
 
 namespace nnrt::detail {
 
-/// The softmax of `scores` along the last axis, with the rows where that is not defined set as `undefined` says.
-constexpr Value attention_weights(Value scores, op::Attention::Undefined undefined, bool masked) {
-  const Value weights = softmax(scores);
-  if (undefined == op::Attention::always_zero) return where(is_nan(weights), 0, weights);
-  if (undefined == op::Attention::always_nan || !masked) return weights;
-  return where(equal(reduce(scores, Reduction::max, {-1}, true), -infinity), 0, weights);
-}
-
 /// Decomposes each attention for which `keep(value)` is false.
 template <class Keep>
 constexpr void decompose_attention(Graph& graph, Keep keep) {

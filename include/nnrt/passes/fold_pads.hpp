@@ -2,9 +2,13 @@
 
 #include "nnrt/passes/match.hpp"
 
-// pad(x, 0) -> conv     becomes     conv with more padding
+// Removes a padding with zeros that stands before a convolution, by adding its amounts to the convolution's own:
 //
-// Pooling keeps its pad: a zero can win a maximum, and counts in an average.
+//   pad(x, 0) -> conv     becomes     conv with more padding
+//
+// Only spatial axes may be padded. For an integer convolution, the pad's value must be the input's zero point. A pad
+// before pooling stays, since its zeros can win a maximum and count in an average, which pooling's own padding does
+// not.
 
 namespace nnrt::detail {
 

@@ -6,6 +6,9 @@
 // Folds batch norm, and any other constant scale or shift by channel, into the product before it:
 //
 //   (conv(x, w) + b) * s + t     becomes     conv(x, w * s) + (b * s + t)
+//
+// The rule handles one multiplication or addition at a time. It reads no weights: it only adds nodes on constants,
+// which load evaluates. Products with f16 weights are left alone, since w * s could pass the range of that type.
 
 namespace nnrt::detail {
 

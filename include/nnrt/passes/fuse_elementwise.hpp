@@ -7,9 +7,13 @@
 #include "nnrt/graph/layers/views.hpp"
 #include "nnrt/passes/match.hpp"
 
-// Merges each elementwise node with the nodes that feed only it: first other elementwise ones, then one primitive.
+// Merges each elementwise node with the nodes that feed only it, so that the values between them are never stored:
 //
 //   conv -> add(bias) -> add(skip) -> max(0)     becomes     conv with the epilogue max(result + bias + skip, 0)
+//
+// The node first takes in other elementwise nodes, one at a time, and their expressions are joined. It then becomes the
+// epilogue of one primitive. Its remaining operands, such as bias and skip, are called side operands. A merge is
+// dropped if the expression grows too large, or if the node's backend cannot run the result.
 
 namespace nnrt::detail {
 
@@ -18,7 +22,7 @@ class Splice {
  public:
   constexpr explicit Splice(std::vector<Value> inputs) : operands_(std::move(inputs)), inputs_(operands_.size()) {}
 
-  /// Appends `terms` on `sides`, among which `inner` stands for all that was appended before.
+  /// Appends an expression with its side operands. Where it reads `inner`, it gets the expression so far instead.
   constexpr void append(std::span<const Term> terms, std::span<const Value> sides, Value inner = {}) {
     const std::size_t inner_term = terms_.size() - 1;
     std::uint8_t renamed[max_terms] = {};
@@ -60,7 +64,7 @@ class Splice {
   std::vector<Term> terms_;
 };
 
-/// What `value` is a mere reshape of, if nothing else uses that; or else `value`.
+/// Looks back through reshapes, for as long as each is the only user of its source, and gives the value it reaches.
 constexpr Value before_reshapes(Value value) {
   while ((is<op::Reshape>(value) || is<op::Copy>(value)) && has_one_use(value.operand(0))) {
     const TensorType source = value.operand(0).type();
@@ -73,7 +77,8 @@ constexpr Value before_reshapes(Value value) {
   return value;
 }
 
-/// `consumer` as the epilogue of `producer`, which it reads as `operand`.
+/// Makes one node of `producer` and the elementwise `consumer`. `operand` is the producer's value as the consumer reads
+/// it, which may be through a reshape. The result is empty if the two cannot be merged.
 constexpr Value absorb(Value consumer, Value operand, Value producer) {
   Graph& graph = *consumer.graph;
   const Shape shape = producer.shape();
@@ -97,7 +102,7 @@ template <class Takes>
 constexpr Value fuse_once(Value value, Takes& takes) {
   if (!is<op::Elementwise>(value) || value.shape().elements() == 0) return {};
   std::vector<Value> operands = operands_of(value);
-  // The latest first: its other operands are ready by then, so the order of the graph is kept.
+  // The latest producer is tried first. The other operands are computed before it, so they can be its side operands.
   std::ranges::sort(operands, std::ranges::greater{}, &Value::id);
   for (const bool elementwise : {true, false}) {
     for (const Value operand : operands) {

@@ -8,9 +8,14 @@
 #include "nnrt/graph/layers/views.hpp"
 #include "nnrt/passes/match.hpp"
 
-// On a graph whose epilogues are fused:
+// Joins the two convolutions of a depthwise separable block, so that a backend can keep the image between them in its
+// cache:
 //
-//   depthwise with an epilogue on constants -> conv 1 x 1     becomes     separable
+//   depthwise conv -> conv 1 x 1     becomes     separable
+//
+// It runs after elementwise fusion. The epilogue of the depthwise convolution moves into the new descriptor, and its
+// side operands, which must be constants by channel, become inputs. The epilogue of the second convolution stays the
+// epilogue.
 
 namespace nnrt::detail {
 

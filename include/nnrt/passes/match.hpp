@@ -7,7 +7,8 @@
 #include "nnrt/graph/layers/elementwise.hpp"
 #include "nnrt/graph/layers/views.hpp"
 
-// What passes ask of a graph that is not fused yet. Each question may be put to an empty value, and then fails.
+// Helpers with which passes match patterns in a graph that is not fused yet. Most accept an empty value and then report
+// no match, so a pattern can be written as nested calls with one check at the end.
 
 namespace nnrt::detail {
 
@@ -34,7 +35,8 @@ constexpr Value with_operands(Value value, const std::vector<Value>& operands, c
   return value.graph->add_like(node, operands, terms);
 }
 
-/// A side operand of an expression over `from`, for the same expression over `to`; empty if it would not broadcast.
+/// Reshapes a side operand for an expression whose own shape changes from `from` to `to`. The result is empty if no
+/// shape of the operand would broadcast to the same elements.
 constexpr Value regrid(Value side, const Shape& from, Shape to) {
   if (from == to) return side;
   const auto view = View::dense(side.type()).broadcast_to(from).reshaped(to);

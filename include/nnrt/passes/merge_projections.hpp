@@ -5,7 +5,11 @@
 #include "nnrt/graph/layers/products.hpp"
 #include "nnrt/passes/match.hpp"
 
-// attention(x Wq + bq, x Wk + bk, x Wv + bv)     becomes     attention on three slices of x [Wq Wk Wv] + [bq bk bv]
+// Computes the queries, keys and values of an attention by one matrix product instead of three:
+//
+//   attention(x Wq + bq, x Wk + bk, x Wv + bv)     becomes     attention on three slices of x [Wq Wk Wv] + [bq bk bv]
+//
+// All three must be products of the same x with constant weights. Load joins the weights, and the slices are views.
 
 namespace nnrt::detail {
 

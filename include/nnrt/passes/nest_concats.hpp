@@ -6,9 +6,12 @@
 #include "nnrt/graph/layers/views.hpp"
 #include "nnrt/passes/match.hpp"
 
-// concat(a, b), concat(a, b, c)     become     ab = concat(a, b), concat(ab, c)
+// Rewrites a concat that starts with all the parts of an earlier one, so that it starts with that one's result:
 //
-// A value can lie inside only one concat, so this is what lets a whole dense block be views of one tensor.
+//   concat(a, b), concat(a, b, c)     become     ab = concat(a, b), concat(ab, c)
+//
+// The scheduler avoids copies by placing a value inside the concat that uses it, but a value can lie inside only one.
+// Once they are nested, all the concats of a DenseNet block are views of one tensor.
 
 namespace nnrt::detail {
 

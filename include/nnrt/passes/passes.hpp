@@ -7,6 +7,8 @@
 #include "nnrt/passes/sink_transposes.hpp"
 #include "nnrt/passes/switches.hpp"
 
+// Runs the passes that simplify a graph before its nodes are given to backends.
+
 namespace nnrt::detail {
 
 template <class T>

@@ -5,12 +5,15 @@
 
 #include "nnrt/passes/match.hpp"
 
-// Exporters spell these as products, in any order and grouping:
+// Finds activations that a file spells out as several operators, and makes one function of each:
 //
 //   silu        x * sigmoid(x)
 //   gelu        x * (erf(x / sqrt 2) + 1) / 2
 //   gelu_tanh   x * (tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)) + 1) / 2
 //   hard_swish  x * clamp(x + 3, 0, 6) / 6   or   x * clamp(x / 6 + 0.5, 0, 1)
+//
+// Exporters order and group the factors in any way. So each product is first taken apart into one number and a list of
+// values. If there are two values, each is tried as x, with the other as the gate that x is multiplied by.
 
 namespace nnrt::detail {
 
@@ -43,10 +46,12 @@ struct Factors {
   }
 };
 
+/// x, if `value` is clamp(x, 0, high).
 inline Value unclamped(Value value, double high) {
   return with_constant(with_constant(value, Fn::min).if_near(high), Fn::max).if_near(0);
 }
 
+/// Whether `value` is sqrt(2 / pi) * (x + 0.044715 * x^3).
 inline bool is_tanh_argument(Value value, Value x) {
   const auto sum = arguments_of(scaled(value).if_near(0.7978845608), Fn::add);
   if (!sum || (sum->a.value != x && sum->b.value != x)) return false;

@@ -2,13 +2,16 @@
 
 #include "nnrt/passes/match.hpp"
 
-// d / sqrt(mean(d^2) + epsilon)     becomes     normalize(d)
+// Finds normalisations that a file spells out, and makes one primitive of each:
 //
-// It is layer norm if d is x - mean(x) over the same axes, and RMS norm if not. The division may be a product with the
-// reciprocal root, and d^2 a power or a product.
+//   d / sqrt(mean(d^2) + epsilon)     becomes     normalize(d)
+//
+// The match starts at the division and works backwards. It is layer norm if d is x - mean(x) over the same axes, and
+// RMS norm if not. The division may be a product with the reciprocal root, and d^2 may be a power or a product.
 
 namespace nnrt::detail {
 
+/// d, if `square` is d * d or d^2.
 inline Value square_root_of(Value square) {
   const auto product = arguments_of(square, Fn::mul);
   if (product && product->a.value == product->b.value) return product->a.value;
@@ -37,6 +40,7 @@ inline Value uncentered(Value difference, const op::Reduce& like) {
   return centers && call->b.value.operand(0) == call->a.value ? call->a.value : Value{};
 }
 
+/// The primitive for numerator / sqrt(radicand), if that is a normalisation.
 inline Value normalized(Value numerator, Value radicand) {
   const WithConstant variance = with_constant(radicand, Fn::add);
   const auto mean = variance.is_number() ? mean_of(variance.value) : std::nullopt;

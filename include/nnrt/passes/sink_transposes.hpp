@@ -7,13 +7,17 @@
 #include "nnrt/graph/layers/views.hpp"
 #include "nnrt/passes/match.hpp"
 
-// Moves transposes towards the outputs, until each meets its inverse:
+// Moves transposes towards the outputs, until each meets its inverse and the two cancel:
 //
 //   conv -> NCHW -> relu -> NHWC -> conv     becomes     conv -> relu -> conv
+//
+// Nodes are visited from the inputs on. A node f that reads a transpose is rewritten as transpose(f'(x)), where f' is f
+// with its axes renumbered. The next node then reads a transpose in its turn. A transpose stops at a node that needs
+// its axes in a fixed order, such as a convolution, and is merged there with any transpose that follows it.
 
 namespace nnrt::detail {
 
-/// The order in which `value` shows the axes of what it is a slice or a transpose of, unless that is their own.
+/// If `value` is a strided copy that reorders axes, their order: axis i of `value` is axis order[i] of its source.
 constexpr std::optional<Dims> pending_order(Value value) {
   if (!is<op::Copy>(value) || value.is_constant()) return std::nullopt;
   const auto& copy = std::get<op::Copy>(node_of(value).op);
@@ -50,7 +54,8 @@ constexpr Value sink_past_elementwise_or_concat(Value value) {
   return transpose(with_operands(value, operands, value.shape().permuted(inverse_permutation(*order))), *order);
 }
 
-/// Renumbers a run of axes for the untransposed input. False if they are no run there, or would lose a dense last axis.
+/// Renumbers the axes from `first` up to `last` for the untransposed input. Gives false if they are not neighbours
+/// there. With `wants_last_axis` it also refuses to move work away from the last axis, along which kernels are fastest.
 constexpr bool renumber_run(int& first, int& last, const Dims& order, bool wants_last_axis) {
   if (first == last) return false;
   const auto [low, high] = std::ranges::minmax(order.slice(first, last));

@@ -1,5 +1,7 @@
 #pragma once
 
+// The switches by which a user turns single passes off.
+
 namespace nnrt {
 
 /// The optional rewrites. None changes a result by more than float rounding.

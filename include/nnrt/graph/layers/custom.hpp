@@ -7,6 +7,8 @@
 
 #include "nnrt/graph/graph.hpp"
 
+// The layer that calls a user's own code.
+
 namespace nnrt {
 
 /// A user's operator. It runs on the first backend whose device has been given code for `key` by `define`.

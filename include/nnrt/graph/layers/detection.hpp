@@ -7,6 +7,8 @@
 #include "nnrt/graph/layers/indexing.hpp"
 #include "nnrt/graph/layers/reductions.hpp"
 
+// The layers at the end of an object detector: decoding boxes, and dropping those that overlap.
+
 namespace nnrt {
 
 /// Greedy non-maximum suppression of boxes [B, n, 4], given by opposite corners, under scores [B, classes, n]. Gives
@@ -51,7 +53,7 @@ constexpr Value decode_boxes(Value encoded, Value anchors, const DetectionOption
   return concat({centers - reach, centers + reach}, -1);
 }
 
-/// The detections among candidates [B, n], of which those with a negative index are none.
+/// The detections among candidates [B, n], skipping those that have a negative index.
 constexpr Detections collect_detections(Value boxes, Value indices, Value classes, Value scores, std::int64_t repeats) {
   const Value found = greater_equal(indices, 0);
   return {where(unsqueeze(found, 2), gather(boxes, indices, 1, 1), 0), where(found, cast(classes, f32), 0),
@@ -60,7 +62,7 @@ constexpr Detections collect_detections(Value boxes, Value indices, Value classe
 
 }  // namespace detail
 
-/// The tail of an SSD, as TFLite has it: decodes boxes [B, n, 4 or more] against anchors [n, 4] (centre y and x,
+/// The last stage of an SSD, as in TFLite: decodes boxes [B, n, 4 or more] against anchors [n, 4] (centre y and x,
 /// height, width), and keeps the best by scores [B, n, classes].
 constexpr Detections detection_post_process(Value encoded, Value scores, Value anchors,
                                             const DetectionOptions& options) {

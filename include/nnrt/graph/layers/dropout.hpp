@@ -2,6 +2,8 @@
 
 #include "nnrt/graph/layers/indexing.hpp"
 
+// Dropout, for inference and with a seeded mask.
+
 namespace nnrt {
 
 /// Dropout at inference, which changes nothing.
@@ -22,7 +24,7 @@ constexpr Dropped dropout(Value x, float ratio, std::uint64_t seed) {
   const auto top = [](Value bits, int shift) {
     return apply(Fn::bit_and, {apply(Fn::shift_right, {bits, shift}), (std::int64_t{1} << (64 - shift)) - 1});
   };
-  // The SplitMix64 generator, whose i-th number needs none before it.
+  // The SplitMix64 generator, whose i-th number can be computed from i alone.
   Value bits = (iota(graph, x.shape().elements(), i64) + 1) * word(0x9e37'79b9'7f4a'7c15) + word(seed);
   bits = apply(Fn::bit_xor, {bits, top(bits, 30)}) * word(0xbf58'476d'1ce4'e5b9);
   bits = apply(Fn::bit_xor, {bits, top(bits, 27)}) * word(0x94d0'49bb'1331'11eb);

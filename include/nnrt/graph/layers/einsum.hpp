@@ -9,6 +9,8 @@
 #include "nnrt/graph/layers/products.hpp"
 #include "nnrt/graph/layers/reductions.hpp"
 
+// Lowers an Einstein summation to transposes, sums and batched matrix products.
+
 namespace nnrt {
 
 namespace detail {

@@ -4,6 +4,9 @@
 
 #include "nnrt/graph/graph.hpp"
 
+// Elementwise layers: arithmetic, comparisons, casts and activations. Each function adds a node of its own, and a pass
+// later fuses chains of them into one expression.
+
 namespace nnrt {
 
 /// An argument of an elementwise layer: a value, or a number that takes the type of the values beside it.

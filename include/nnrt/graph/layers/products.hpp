@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "nnrt/graph/layers/reductions.hpp"
 #include "nnrt/graph/layers/windows.hpp"
+
+// Matrix products, fully connected layers and attention.
 
 namespace nnrt {
 
@@ -19,6 +22,14 @@ constexpr Value matmul(const op::MatMul& op, Value a, Value b) {
   const Shape right = one_matrix ? b.shape().slice(b.rank() - 2) : with_rank(b.shape(), rank);
   const Value product = graph.add(op, {reshape(a, with_rank(a.shape(), rank)), reshape(b, right)});
   return a.dim(-1) == 0 ? graph.fill(product.dtype(), product.shape(), 0) : product;
+}
+
+/// The softmax of `scores` along the last axis, with the rows where that is not defined set as `undefined` says.
+constexpr Value attention_weights(Value scores, op::Attention::Undefined undefined, bool masked) {
+  const Value weights = softmax(scores);
+  if (undefined == op::Attention::always_zero) return where(is_nan(weights), 0, weights);
+  if (undefined == op::Attention::always_nan || !masked) return weights;
+  return where(equal(reduce(scores, Reduction::max, {-1}, true), -infinity), 0, weights);
 }
 
 /// `attention`, with the scale and the treatment of undefined rows that `op` holds.

@@ -22,7 +22,7 @@ inline constexpr Activation sigmoid_activation{[](Value x, float, float) { retur
 inline constexpr Activation tanh_activation{[](Value x, float, float) { return tanh(x); }};
 inline constexpr Activation relu_activation{[](Value x, float, float) { return relu(x); }};
 
-/// What one step hands to the next, each [batch, units]. What is absent at the start is zero.
+/// What one step hands to the next, each [batch, units]. A member that is absent at the start counts as zeros.
 struct RecurrentState {
   Value output = {};
   Value cell = {};  ///< an LSTM's
@@ -54,7 +54,7 @@ struct RecurrentWeights {
   Value projection_bias = {};
 };
 
-/// A clip of zero is none.
+/// For `rnn`, `gru` and `lstm`. A clip of zero means that nothing is clipped.
 struct RecurrentOptions {
   SequenceOptions sequence = {};
   Activation gate = sigmoid_activation;

@@ -3,6 +3,8 @@
 #include "nnrt/graph/layers/elementwise.hpp"
 #include "nnrt/graph/layers/views.hpp"
 
+// Layers that combine the entries along some axes: sums, means, maxima and softmax.
+
 namespace nnrt {
 
 /// What `reduce` computes.

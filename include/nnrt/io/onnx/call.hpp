@@ -11,34 +11,42 @@
 #include <vector>
 
 #include "nnrt/graph/layers/elementwise.hpp"
+#include "nnrt/io/onnx/harmless.hpp"
 #include "nnrt/io/onnx/node.hpp"
 
-// Walks a graph and lowers each node: subgraphs and functions are inlined on the way.
+// Walks an ONNX graph and lowers each node, which means adding the layers that compute it to the network. Subgraphs and
+// functions are inlined on the way.
 
 namespace nnrt::detail::onnx {
 
-class Call;
+class NodeLowering;
 using Results = std::vector<Value>;
 
 /// One row of the tables of operators.
 struct Operator {
   std::string_view name;  ///< as `operator_key` spells it
-  Value (*one)(const Call&) = nullptr;
-  Results (*many)(const Call&) = nullptr;
+  Value (*one)(const NodeLowering&) = nullptr;
+  Results (*many)(const NodeLowering&) = nullptr;
   std::string_view note;  ///< for the manual: where it falls short of the standard
 
-  constexpr Operator(std::string_view key, Value (*lower)(const Call&), std::string_view remark = {})
+  constexpr Operator(std::string_view key, Value (*lower)(const NodeLowering&), std::string_view remark = {})
       : name(key), one(lower), note(remark) {}
-  constexpr Operator(std::string_view key, Results (*lower)(const Call&), std::string_view remark = {})
+  constexpr Operator(std::string_view key, Results (*lower)(const NodeLowering&), std::string_view remark = {})
       : name(key), many(lower), note(remark) {}
 };
 
-/// A parsed model, and the meaning of its operators.
-struct Program {
+/// A parsed model, and the lowering of each operator by its name.
+struct ParsedFile {
   ModelProto model;
   OnnxOptions options;
   std::map<std::string_view, const Operator*> operators;
 };
+
+/// How a message lists an operator that has no lowering.
+inline std::string describe_missing(const NodeProto& node, const Opsets& opsets) {
+  const std::int64_t opset = opsets.contains(node.domain) ? opsets.at(node.domain) : 0;
+  return text(operator_key(node.domain, node.type, node.overload), " (opset ", opset, ", at ", node.label(), ")");
+}
 
 /// The values of one graph or function while it is lowered.
 struct Scope {
@@ -47,13 +55,14 @@ struct Scope {
     const NodeProto* producer = nullptr;
   };
 
-  const Program& program;
+  const ParsedFile& parsed;
   Network& network;
   std::int64_t& steps;  ///< counts work that may add no node, such as a loop over nothing
   const GraphProto& graph;
   const Opsets& opsets;
-  Scope* parent = nullptr;           ///< the enclosing graph
-  const OnnxNode* caller = nullptr;  ///< the call of the enclosing function
+  Scope* parent = nullptr;            ///< the enclosing graph
+  const OnnxNode* caller = nullptr;   ///< the call of the enclosing function
+  const Scope* inlined_by = nullptr;  ///< the graph whose node runs this subgraph or calls this function
   int depth = 0;
   std::unordered_map<std::string_view, Entry> values = {};
 
@@ -64,26 +73,30 @@ struct Scope {
     if (const auto stored = graph.initializers.find(name); stored != graph.initializers.end()) {
       return values[name].value = network.constant(stored->second);
     }
+    if (const auto failure = graph.unreadable.find(name); failure != graph.unreadable.end()) throw failure->second;
     return parent != nullptr ? parent->find(name) : network.graph.fail("nothing defines the value '", name, "'");
   }
 
-  /// A step is about what looking up one short name takes.
+  /// Counts work against the limit on nodes. Its unit is about the time of looking up one short name.
   void count(std::size_t work) {
     constexpr std::int64_t steps_per_node = 16;
-    const Limits& limits = program.options.limits;
+    const Limits& limits = parsed.options.limits;
     steps += static_cast<std::int64_t>(work);
     if (steps / steps_per_node > limits.nodes) throw past_limit("nodes", limits.nodes, "the unrolled graph");
   }
   void count(std::string_view name) { count(1 + name.size() / 128); }
 
-  /// From the graph's inputs to its outputs.
+  /// Lowers the whole graph on these values of its inputs, and gives its outputs.
   inline Results run(std::span<const Value> arguments);
+
+ private:
+  inline void lower_node(const NodeProto& proto);
 };
 
 /// A node as nnrt's own operators see it.
-class Call : public OnnxNode {
+class NodeLowering : public OnnxNode {
  public:
-  Call(Scope& scope, const NodeProto& proto) : OnnxNode(scope.network, proto, 0, scope.caller), scope_(&scope) {
+  NodeLowering(Scope& scope, const NodeProto& proto) : OnnxNode(scope.network, proto, 0, scope.caller), scope_(&scope) {
     const auto version = scope.opsets.find(proto.domain);
     if (version == scope.opsets.end() && proto.domain.empty()) fail("the model states no opset");
     if (version != scope.opsets.end()) opset_ = version->second;
@@ -99,7 +112,7 @@ class Call : public OnnxNode {
   /// The attribute "axis", as an axis of the first input.
   int axis(std::optional<std::int64_t> fallback) const { return resolve_axis(input(0), integer("axis", fallback)); }
   DType dtype(std::string_view name, std::optional<std::int64_t> fallback = {}) const {
-    return element_type(integer(name, fallback), proto_->label());
+    return element_type(integer(name, fallback), {});
   }
 
   /// The place of a text attribute among `choices`, of which the first is the default.
@@ -125,22 +138,22 @@ class Call : public OnnxNode {
   }
   Dims dims(std::size_t index, std::string_view name = {}) const { return Dims(list(index, name)); }
 
-  /// The standard node of this graph that gives an input.
-  std::optional<Call> producer(std::size_t index) const {
+  /// The node that produces an input, if it is a standard operator in this same graph.
+  std::optional<NodeLowering> producer(std::size_t index) const {
     if (!optional_input(index)) return std::nullopt;
     const auto entry = scope_->values.find(proto_->inputs[index]);
     const NodeProto* source = entry == scope_->values.end() ? nullptr : entry->second.producer;
-    if (source == nullptr || !source->domain.empty() || scope_->program.options.operators.contains(source->type)) {
+    if (source == nullptr || !source->domain.empty() || scope_->parsed.options.operators.contains(source->type)) {
       return std::nullopt;
     }
-    Call call(*scope_, *source);
+    NodeLowering call(*scope_, *source);
     call.chosen_ = static_cast<std::size_t>(std::ranges::find(source->outputs, entry->first) - source->outputs.begin());
     return call;
   }
 
-  /// For a node that `producer` gave: the value in question once more, from another first input.
+  /// Lowers a node that `producer` gave again, with `first` as its first input. Gives the output that led to the node.
   Value lower_on(Value first) const {
-    Call call = *this;
+    NodeLowering call = *this;
     call.inputs_.at(0) = first;
     return call.lower().at(chosen_);
   }
@@ -149,51 +162,90 @@ class Call : public OnnxNode {
   Results run(std::string_view name, std::span<const Value> arguments) const {
     const Attribute* attribute = find(name);
     if (attribute == nullptr || !attribute->graph) fail("the attribute '", name, "' is not a graph");
+    note_read(attribute);
     if (attribute->graph->inputs.size() != arguments.size()) fail("the ", name, " has a wrong number of inputs");
     return inner(*attribute->graph, scope_->opsets, scope_, caller_).run(arguments);
   }
 
   Results lower() {
-    const Program& program = scope_->program;
+    const ParsedFile& parsed = scope_->parsed;
     const std::string key = operator_key(proto_->domain, proto_->type, proto_->overload);
-    if (const auto user = program.options.operators.find(key); user != program.options.operators.end()) {
+    if (const auto user = parsed.options.operators.find(key); user != parsed.options.operators.end()) {
       return user->second(*this);
     }
-    if (const auto local = program.model.functions.find(key); local != program.model.functions.end()) {
+    if (const auto local = parsed.model.functions.find(key); local != parsed.model.functions.end()) {
       defaults_ = local->second.defaults;
       return inner(local->second.body, local->second.opsets, nullptr, this).run(inputs_);
     }
-    const Operator& row = *program.operators.at(key);
-    return row.one != nullptr ? Results{row.one(*this)} : row.many(*this);
+    const auto own = parsed.operators.find(key);
+    if (own == parsed.operators.end()) {
+      throw Error(ErrorCode::unsupported, "unsupported ONNX operators: ", describe_missing(*proto_, scope_->opsets));
+    }
+    const Results results = lower_by(*own->second);
+    refuse_unread_attributes();
+    return results;
   }
 
  private:
+  /// Runs one of nnrt's own lowerings. An error that does not say where it arose gets the node's name.
+  Results lower_by(const Operator& row) const {
+    try {
+      return row.one != nullptr ? Results{row.one(*this)} : row.many(*this);
+    } catch (const Error& error) {
+      const std::string_view message = error.what();
+      if (message.find("(at ") != message.npos || message.find(", at ") != message.npos) throw;
+      throw Error(error.code(), error.what(), " in ", type(), " (at ", proto_->label(), ")");
+    }
+  }
+
+  void refuse_unread_attributes() const {
+    for (const Attribute& listed : proto_->attributes) {
+      if (is_harmless(type(), listed.name)) continue;
+      const Attribute* attribute = find(listed.name);  // null if it stands for one that the function's caller lacks
+      if (attribute != nullptr && !was_read(attribute)) unsupported("the attribute '", listed.name, "'");
+    }
+  }
+
   Scope inner(const GraphProto& body, const Opsets& opsets, Scope* parent, const OnnxNode* caller) const {
-    return {scope_->program, network(), scope_->steps, body, opsets, parent, caller, scope_->depth + 1};
+    return {scope_->parsed, network(), scope_->steps, body, opsets, parent, caller, scope_, scope_->depth + 1};
   }
 
   Scope* scope_;
-  std::size_t chosen_ = 0;
+  std::size_t chosen_ = 0;  ///< the output by which `producer` found this node
 };
 
+void Scope::lower_node(const NodeProto& proto) {
+  network.graph.label(proto.label());
+  NodeLowering call(*this, proto);
+  const Results results = call.lower();
+  for (std::size_t i = 0; i < proto.outputs.size(); ++i) {
+    if (!call.has_output(i)) continue;
+    if (i >= results.size() || !results[i]) call.unsupported("output ", i);
+    values[proto.outputs[i]] = {results[i], &proto};
+    if (depth == 0) network.graph.name(results[i], proto.outputs[i]);
+  }
+}
+
 Results Scope::run(std::span<const Value> arguments) {
-  if (const int most = program.options.limits.nesting; depth > most) {
+  if (const int most = parsed.options.limits.nesting; depth > most) {
+    for (const Scope* outer = inlined_by; outer != nullptr && caller != nullptr; outer = outer->inlined_by) {
+      if (&outer->graph == &graph) caller->fail("the function calls itself");
+    }
     throw past_limit("nesting", most, "the depth of subgraphs and function calls");
   }
+  constexpr std::size_t steps_per_failure = 64;  // throwing is slow
   count(1);
   for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
     count(graph.inputs[i].name);
     values[graph.inputs[i].name].value = i < arguments.size() ? arguments[i] : Value{};
   }
   for (const NodeProto& proto : graph.nodes) {
-    network.graph.label(proto.label());
-    Call call(*this, proto);
-    const Results results = call.lower();
-    for (std::size_t i = 0; i < proto.outputs.size(); ++i) {
-      if (!call.has_output(i)) continue;
-      if (i >= results.size() || !results[i]) call.unsupported("output ", i);
-      values[proto.outputs[i]] = {results[i], &proto};
-      if (depth == 0) network.graph.name(results[i], proto.outputs[i]);
+    // A node that no output needs is still lowered, since load may ask for its value by name. But it may fail.
+    try {
+      lower_node(proto);
+    } catch (const Error& error) {
+      if (proto.needed || error.code() == ErrorCode::limit_exceeded) throw;
+      count(steps_per_failure);
     }
   }
   Results results;

@@ -8,21 +8,24 @@
 #include "nnrt/graph/layers/blocks.hpp"
 #include "nnrt/io/onnx/call.hpp"
 
-// Branches are chosen and loops are unrolled at load.
+// Lowers If, Loop and Scan. Branches are chosen and loops are unrolled at load, so backends see no control flow.
 
 namespace nnrt::detail::onnx {
 
-inline Results lower_if(const Call& n) { return n.run(n.number(0).integer != 0 ? "then_branch" : "else_branch", {}); }
+inline Results lower_if(const NodeLowering& n) {
+  return n.run(n.number(0).integer != 0 ? "then_branch" : "else_branch", {});
+}
 
 /// Takes the loop's next `state` from the results of one pass, and adds the rest to the `history` of each.
-inline void advance(const Call& n, std::span<const Value> results, Results& state, std::vector<Results>& history) {
+inline void advance(const NodeLowering& n, std::span<const Value> results, Results& state,
+                    std::vector<Results>& history) {
   if (results.size() < state.size()) n.fail("the body has too few outputs");
   std::ranges::copy(results.first(state.size()), state.begin());
   history.resize(results.size() - state.size());
   for (std::size_t i = 0; i < history.size(); ++i) history[i].push_back(results[state.size() + i]);
 }
 
-inline Results lower_loop(const Call& n) {
+inline Results lower_loop(const NodeLowering& n) {
   const std::int64_t trips = n.number(0, std::numeric_limits<std::int64_t>::max()).integer;
   Results state{n.optional_input(1) ? n[1] : n.graph().fill(boolean, {}, 1)};
   for (std::size_t i = 2; i < n.inputs().size(); ++i) state.push_back(n[i]);
@@ -40,19 +43,21 @@ inline Results lower_loop(const Call& n) {
   return state;
 }
 
-inline Results lower_scan(const Call& n) {
+inline Results lower_scan(const NodeLowering& n) {
   if (n.opset() < 9) n.unsupported("opset 8");
   const std::int64_t scanned = n.integer("num_scan_inputs");
   if (scanned < 1 || scanned > std::ssize(n.inputs())) n.fail("num_scan_inputs is out of range");
-  const auto entry = [&](std::string_view list, std::size_t i) {
-    return i < n.integers(list).size() ? n.integers(list)[i] : 0;
-  };
+  const auto input_axes = n.integers("scan_input_axes");
+  const auto input_directions = n.integers("scan_input_directions");
+  const auto output_axes = n.integers("scan_output_axes");
+  const auto output_directions = n.integers("scan_output_directions");
+  const auto entry = [](std::span<const std::int64_t> list, std::size_t i) { return i < list.size() ? list[i] : 0; };
   Results state(n.inputs().begin(), n.inputs().end() - scanned);
   Results sequences;
   for (std::size_t i = 0; std::ssize(sequences) < scanned; ++i) {
     const Value x = n[state.size() + i];
-    const Value steps = move_axis(x, resolve_axis(x, entry("scan_input_axes", i)), 0);
-    sequences.push_back(entry("scan_input_directions", i) != 0 ? reverse(steps, 0) : steps);
+    const Value steps = move_axis(x, resolve_axis(x, entry(input_axes, i)), 0);
+    sequences.push_back(entry(input_directions, i) != 0 ? reverse(steps, 0) : steps);
   }
   std::vector<Results> history;
   for (std::int64_t step = 0; step < sequences[0].dim(0); ++step) {
@@ -61,9 +66,9 @@ inline Results lower_scan(const Call& n) {
     advance(n, n.run("body", arguments), state, history);
   }
   for (std::size_t i = 0; i < history.size(); ++i) {
-    if (entry("scan_output_directions", i) != 0) std::ranges::reverse(history[i]);
+    if (entry(output_directions, i) != 0) std::ranges::reverse(history[i]);
     const Value steps = stack(history[i], 0);
-    state.push_back(move_axis(steps, 0, resolve_axis(steps, entry("scan_output_axes", i))));
+    state.push_back(move_axis(steps, 0, resolve_axis(steps, entry(output_axes, i))));
   }
   return state;
 }

@@ -14,7 +14,8 @@ namespace nnrt::detail::onnx {
 
 NNRT_FUNC Tables movement_tables() {
   static constexpr std::span<const Operator> tables[] = {
-      control_operators, indexing_operators, sampling_operators, sequence_operators, shape_operators,
+      control_operators,   indexing_operators, sampling_operators, recurrent_operators,
+      attention_operators, signal_operators,   shape_operators,
   };
   return tables;
 }

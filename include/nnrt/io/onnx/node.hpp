@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -10,6 +11,8 @@
 #include "nnrt/io/onnx/interface.hpp"
 #include "nnrt/io/onnx/proto.hpp"
 #include "nnrt/model/evaluate.hpp"
+
+// The view of an ONNX node that a lowering gets, whether it is the user's or nnrt's own.
 
 namespace nnrt {
 
@@ -50,8 +53,12 @@ class OnnxNode {
     return single(name, texts(name), fallback);
   }
   const Tensor& tensor(std::string_view name) const {
-    if (!has(name) || !find(name)->tensor) fail("the attribute '", name, "' is not a tensor");
-    return *find(name)->tensor;
+    const Attribute* attribute = find(name);
+    if (attribute != nullptr && attribute->unreadable)
+      raise(attribute->unreadable->code(), attribute->unreadable->what());
+    if (attribute == nullptr || !attribute->tensor) fail("the attribute '", name, "' is not a tensor");
+    note_read(attribute);
+    return *attribute->tensor;
   }
 
   /// Reports that the node contradicts the standard, or that it is valid but cannot be run.
@@ -83,6 +90,12 @@ class OnnxNode {
     return nullptr;
   }
 
+  /// Whether the value of an attribute has been asked for, as the type that it has. `has` does not count.
+  bool was_read(const Attribute* attribute) const { return std::ranges::count(read_, attribute) > 0; }
+  void note_read(const Attribute* attribute) const {
+    if (!was_read(attribute)) read_.push_back(attribute);
+  }
+
   Network* network_;
   const detail::onnx::NodeProto* proto_;
   std::int64_t opset_;
@@ -98,7 +111,9 @@ class OnnxNode {
   template <class T>
   std::span<const T> list(std::string_view name, std::vector<T> Attribute::*values) const {
     const Attribute* attribute = find(name);
-    return attribute != nullptr ? attribute->*values : std::span<const T>();
+    if (attribute == nullptr) return {};
+    if (!(attribute->*values).empty() || attribute->is_blank()) note_read(attribute);
+    return attribute->*values;
   }
 
   /// Writers of proto3 leave out a value that is zero.
@@ -109,6 +124,8 @@ class OnnxNode {
     if (!fallback) fail("the attribute '", name, "' is missing");
     return *fallback;
   }
+
+  mutable std::vector<const Attribute*> read_;
 };
 
 }  // namespace nnrt

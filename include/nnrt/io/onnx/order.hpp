@@ -1,13 +1,32 @@
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
 #include "nnrt/io/onnx/proto.hpp"
 
+// Works out how the nodes of a parsed graph depend on each other.
+
 namespace nnrt::detail::onnx {
+
+/// Walks backwards from the outputs of a sorted graph, and marks the nodes that they depend on.
+inline void mark_needed(GraphProto& graph) {
+  std::unordered_set<std::string_view> wanted;
+  for (const ValueInfo& output : graph.outputs) wanted.insert(output.name);
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    node->needed =
+        std::ranges::any_of(node->outputs, [&](auto name) { return !name.empty() && wanted.contains(name); });
+    if (!node->needed) continue;
+    wanted.insert(node->inputs.begin(), node->inputs.end());
+    for (const Attribute& attribute : node->attributes) {
+      if (attribute.graph) wanted.insert(attribute.graph->captures.begin(), attribute.graph->captures.end());
+    }
+  }
+}
 
 /// Puts each node after those that it reads, and finds the graph's captures. The standard asks for that order, but
 /// converters that append casts do not keep it.
@@ -17,6 +36,7 @@ inline void sort_nodes(GraphProto& graph) {
   std::unordered_map<std::string_view, std::size_t> producers{{"", given}};
   for (const ValueInfo& input : graph.inputs) producers.emplace(input.name, given);
   for (const auto& entry : graph.initializers) producers.emplace(entry.first, given);
+  for (const auto& entry : graph.unreadable) producers.emplace(entry.first, given);
   for (std::size_t i = 0; i < count; ++i) {
     for (const std::string_view name : graph.nodes[i].outputs) {
       if (!producers.emplace(name, i).second && !name.empty()) {
@@ -63,6 +83,7 @@ inline void sort_nodes(GraphProto& graph) {
   }
   for (const ValueInfo& output : graph.outputs) producer(output.name);
   graph.nodes = std::move(sorted);
+  mark_needed(graph);
 }
 
 }  // namespace nnrt::detail::onnx

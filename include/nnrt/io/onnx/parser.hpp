@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "nnrt/io/onnx/order.hpp"
 #include "nnrt/io/onnx/tensors.hpp"
+
+// Decodes the bytes of an ONNX file into the records of proto.hpp.
 
 namespace nnrt::detail::onnx {
 
@@ -80,17 +83,50 @@ class Parser {
     for (Fields fields(message); const auto field = fields.next();) {
       switch (field) {
         case 1: add(graph.nodes, node(fields.bytes(), depth)); break;
-        case 5: add(graph.initializers, tensors_.read(fields.bytes())); break;
+        case 5: add_initializer(graph, fields.bytes()); break;
         case 11: add(graph.inputs, value_info(fields.bytes())); break;
         case 12: add(graph.outputs, value_info(fields.bytes())); break;
-        case 15: throw Error(ErrorCode::unsupported, "sparse initialisers are not supported");
+        case 15: add_sparse_initializer(graph, fields.bytes()); break;
         default: fields.skip();
       }
     }
     // Old exporters list the weights as inputs too.
-    std::erase_if(graph.inputs, [&](const ValueInfo& input) { return graph.initializers.contains(input.name); });
+    std::erase_if(graph.inputs, [&](const ValueInfo& input) {
+      return graph.initializers.contains(input.name) || graph.unreadable.contains(input.name);
+    });
     sort_nodes(graph);
     return graph;
+  }
+
+  /// Gives the error instead of throwing it, since a tensor that is never used must not refuse the file.
+  std::optional<Error> read_tensor(std::string_view message, std::optional<Tensor>& tensor) {
+    try {
+      tensor = tensors_.read(message).second;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::limit_exceeded) throw;
+      return error;
+    }
+    return std::nullopt;
+  }
+
+  void add_initializer(GraphProto& graph, std::string_view message) {
+    const std::string_view name = TensorReader::name_in(message);
+    std::optional<Tensor> tensor;
+    const std::optional<Error> failure = read_tensor(message, tensor);
+    if (tensor) add(graph.initializers, {name, *tensor});
+    if (failure) add(graph.unreadable, {name, *failure});
+  }
+
+  void add_sparse_initializer(GraphProto& graph, std::string_view message) {
+    for (Fields fields(message); const auto field = fields.next();) {
+      if (field != 1) {
+        fields.skip();
+        continue;
+      }
+      const std::string_view name = TensorReader::name_in(fields.bytes());
+      add(graph.unreadable,
+          {name, Error(ErrorCode::unsupported, "the sparse initialiser '", name, "' is not supported")});
+    }
   }
 
   NodeProto node(std::string_view message, int depth) {
@@ -121,7 +157,7 @@ class Parser {
         case 8: fields.append(attribute.integers); break;
         case 4:
         case 9: add(attribute.texts, fields.bytes()); break;
-        case 5: attribute.tensor = tensors_.read(fields.bytes()).second; break;
+        case 5: attribute.unreadable = read_tensor(fields.bytes(), attribute.tensor); break;
         case 6: attribute.graph = std::make_shared<GraphProto>(graph(fields.bytes(), depth + 1)); break;
         case 21: attribute.reference = fields.bytes(); break;
         default: fields.skip();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <optional>
@@ -24,7 +25,11 @@ struct Attribute {
   std::vector<float> reals;
   std::vector<std::string_view> texts;
   std::optional<Tensor> tensor;
+  std::optional<Error> unreadable;  ///< why there is no `tensor`; reported only if the tensor is used
   std::shared_ptr<GraphProto> graph;
+
+  /// Writers of proto3 leave out a value that is zero, so an attribute may hold nothing.
+  bool is_blank() const { return integers.empty() && reals.empty() && texts.empty() && !tensor && !graph; }
 };
 
 struct NodeProto {
@@ -35,6 +40,7 @@ struct NodeProto {
   std::vector<std::string_view> inputs;  ///< an empty name is an absent operand
   std::vector<std::string_view> outputs;
   std::vector<Attribute> attributes;
+  bool needed = true;  ///< whether any output of its graph depends on it
 
   /// What messages call it: many exporters leave nodes unnamed.
   std::string_view label() const { return !name.empty() || outputs.empty() ? name : outputs[0]; }
@@ -50,6 +56,7 @@ struct ValueInfo {
 struct GraphProto {
   std::vector<NodeProto> nodes;
   std::map<std::string_view, Tensor> initializers;
+  std::map<std::string_view, Error> unreadable;  ///< initialisers that cannot be read; reported only if they are used
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
   std::vector<std::string_view> captures;  ///< the values that it takes from enclosing graphs
@@ -78,28 +85,32 @@ struct ModelProto {
 
 inline constexpr std::int64_t double_type = 11;
 
-/// The type that holds an ONNX element type. Doubles inside a graph are computed as f32.
+/// One entry of the enumeration TensorProto.DataType.
+struct ElementType {
+  const char* name;
+  std::optional<DType> dtype = {};  ///< none if nnrt cannot hold it
+};
+
+/// In the order of their numbers.
+inline constexpr ElementType element_types[] = {
+    {"UNDEFINED"},      {"FLOAT", f32}, {"UINT8", u8},      {"INT8", i8},      {"UINT16", u16},  {"INT16", i16},
+    {"INT32", i32},     {"INT64", i64}, {"STRING"},         {"BOOL", boolean}, {"FLOAT16", f16}, {"DOUBLE", f64},
+    {"UINT32", u32},    {"UINT64"},     {"COMPLEX64"},      {"COMPLEX128"},    {"BFLOAT16"},     {"FLOAT8E4M3FN"},
+    {"FLOAT8E4M3FNUZ"}, {"FLOAT8E5M2"}, {"FLOAT8E5M2FNUZ"}, {"UINT4"},         {"INT4"},         {"FLOAT4E2M1"},
+    {"FLOAT8E8M0"},     {"UINT2"},      {"INT2"},
+};
+
+/// The type of a model's input or output that has the element type `code`. `tensor` is its name, if it has one.
+inline DType declared_type(std::int64_t code, std::string_view tensor) {
+  const bool known = code >= 0 && code < std::ssize(element_types);
+  if (known && element_types[code].dtype) return *element_types[code].dtype;
+  throw Error(ErrorCode::unsupported, "the element type ", known ? element_types[code].name : text("number ", code),
+              tensor.empty() ? "" : text(" of '", tensor, "'"), " is not supported");
+}
+
+/// The type that holds the element type `code` inside a graph, where doubles are f32.
 inline DType element_type(std::int64_t code, std::string_view tensor) {
-  switch (code) {
-    case 1:
-    case double_type: return f32;
-    case 2: return u8;
-    case 3: return i8;
-    case 5: return i16;
-    case 6: return i32;
-    case 7: return i64;
-    case 9: return boolean;
-    case 10: return f16;
-    default: break;
-  }
-  const char* name = code == 4    ? "uint16"
-                     : code == 8  ? "string"
-                     : code == 12 ? "uint32"
-                     : code == 13 ? "uint64"
-                     : code == 16 ? "bfloat16"
-                                  : nullptr;
-  throw Error(ErrorCode::unsupported, "the element type ", name != nullptr ? name : std::to_string(code), " of '",
-              tensor, "' is not supported");
+  return code == double_type ? f32 : declared_type(code, tensor);
 }
 
 }  // namespace nnrt::detail::onnx

@@ -11,64 +11,100 @@
 #include "nnrt/io/onnx/parser.hpp"
 #include "nnrt/io/onnx/tables.hpp"
 
+// Makes a `Model` of an ONNX file: parses it, checks that its operators are known, and describes its ports.
+
 namespace nnrt {
 
 namespace detail::onnx {
 
-/// Finds every operator that has no meaning, in the graph and in all that it can call.
+/// Refuses a model that is sure to need an operator without a lowering, or an initialiser that cannot be read. What a
+/// subgraph lacks is only added to that message: a branch or a loop may never run, and is refused when it does.
 class SupportCheck {
  public:
-  explicit SupportCheck(const Program& program) : program_(program) {}
+  explicit SupportCheck(const ParsedFile& parsed) : parsed_(parsed) {}
 
   void refuse_missing() {
-    open_.emplace_back(&program_.model.graph, &program_.model.opsets);
-    while (!open_.empty()) {
-      const auto [graph, opsets] = open_.back();
-      open_.pop_back();
-      for (const NodeProto& node : graph->nodes) visit(node, *opsets);
+    const GraphProto& main = parsed_.model.graph;
+    open_.emplace_back(&main, &parsed_.model.opsets);
+    visit_open_graphs();
+    if (missing_.empty()) return refuse_unreadable(main);
+    while (!subgraphs_.empty()) {
+      open_.swap(subgraphs_);
+      visit_open_graphs();
     }
     std::string all;
-    for (const auto& entry : missing_) all += text(all.empty() ? "" : ", ", entry.first, entry.second);
-    if (!all.empty()) throw Error(ErrorCode::unsupported, "unsupported ONNX operators: ", all);
+    for (const auto& entry : missing_) all += text(all.empty() ? "" : ", ", entry.second);
+    throw Error(ErrorCode::unsupported, "unsupported ONNX operators: ", all);
   }
 
  private:
+  static void refuse_unreadable(const GraphProto& graph) {
+    for (const NodeProto& node : graph.nodes) {
+      for (const std::string_view name : node.inputs) {
+        if (node.needed && graph.unreadable.contains(name)) throw graph.unreadable.at(name);
+      }
+    }
+  }
+
+  void visit_open_graphs() {
+    while (!open_.empty()) {
+      const auto [graph, opsets] = open_.back();
+      open_.pop_back();
+      for (const NodeProto& node : graph->nodes) {
+        if (node.needed) visit(node, *opsets);
+      }
+    }
+  }
+
   void visit(const NodeProto& node, const Opsets& opsets) {
     const std::string key = operator_key(node.domain, node.type, node.overload);
-    if (program_.options.operators.contains(key)) return;
-    if (const auto local = program_.model.functions.find(key); local != program_.model.functions.end()) {
+    if (parsed_.options.operators.contains(key)) return;
+    if (const auto local = parsed_.model.functions.find(key); local != parsed_.model.functions.end()) {
       const FunctionProto& function = local->second;
       if (called_.emplace(key, true).second) {
         open_.emplace_back(&function.body, &function.opsets);
         visit(function.defaults, function.opsets);
       }
-    } else if (!program_.operators.contains(key)) {
-      const std::int64_t opset = opsets.contains(node.domain) ? opsets.at(node.domain) : 0;
-      missing_.emplace(key, text(" (opset ", opset, ", at ", node.label(), ")"));
+    } else if (!parsed_.operators.contains(key)) {
+      missing_.emplace(key, describe_missing(node, opsets));
     }
     visit(node.attributes, opsets);
   }
 
   void visit(const std::vector<Attribute>& attributes, const Opsets& opsets) {
     for (const Attribute& attribute : attributes) {
-      if (attribute.graph) open_.emplace_back(attribute.graph.get(), &opsets);
+      if (attribute.graph) subgraphs_.emplace_back(attribute.graph.get(), &opsets);
     }
   }
 
-  const Program& program_;
+  const ParsedFile& parsed_;
   std::vector<std::pair<const GraphProto*, const Opsets*>> open_;
+  std::vector<std::pair<const GraphProto*, const Opsets*>> subgraphs_;
   std::map<std::string, bool> called_;
   std::map<std::string, std::string> missing_;
 };
 
+/// Lowers the main graph. Doubles are f32 inside it, so they are converted at its inputs and outputs.
+inline Results lower_model(const ParsedFile& parsed, Network& network, std::span<const Value> arguments) {
+  const GraphProto& graph = parsed.model.graph;
+  Results inputs;
+  for (const Value argument : arguments) inputs.push_back(argument.dtype() == f64 ? cast(argument, f32) : argument);
+  std::int64_t steps = 0;
+  Results outputs = Scope{parsed, network, steps, graph, parsed.model.opsets}.run(inputs);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (graph.outputs[i].element_type == double_type) outputs[i] = cast(outputs[i], f64);
+  }
+  return outputs;
+}
+
 inline std::vector<TensorInfo> describe(const std::vector<ValueInfo>& ports) {
   std::vector<TensorInfo> described;
   for (const ValueInfo& port : ports) {
-    if (!port.is_tensor || port.element_type == double_type) {
-      throw Error(ErrorCode::unsupported, "'", port.name, "' is ", port.is_tensor ? "double" : "not a tensor",
-                  ", which is not supported for inputs and outputs");
+    if (!port.is_tensor) {
+      throw Error(ErrorCode::unsupported, "'", port.name,
+                  "' is not a tensor, which is not supported for inputs and outputs");
     }
-    const DType dtype = port.element_type == 0 ? f32 : element_type(port.element_type, port.name);
+    const DType dtype = port.element_type == 0 ? f32 : declared_type(port.element_type, port.name);
     described.push_back({std::string(port.name), dtype, port.shape});
   }
   return described;
@@ -86,14 +122,13 @@ std::vector<OperatorInfo> OnnxReader<Unused>::operators() {
 template <class Unused>
 Model OnnxReader<Unused>::read(const detail::FileBytes& file, const OnnxOptions& options) {
   using namespace detail::onnx;
-  const auto program =
-      std::make_shared<Program>(Program{Parser::parse(file, options.data_folder, options.limits), options, {}});
-  for (const Operator* row : all_operators()) program->operators.emplace(row->name, row);
-  SupportCheck(*program).refuse_missing();
-  const GraphProto& graph = program->model.graph;
-  const auto body = [program](Network& network, std::span<const Value> arguments) {
-    std::int64_t steps = 0;
-    return Scope{*program, network, steps, program->model.graph, program->model.opsets}.run(arguments);
+  const auto parsed =
+      std::make_shared<ParsedFile>(ParsedFile{Parser::parse(file, options.data_folder, options.limits), options, {}});
+  for (const Operator* row : all_operators()) parsed->operators.emplace(row->name, row);
+  SupportCheck(*parsed).refuse_missing();
+  const GraphProto& graph = parsed->model.graph;
+  const auto body = [parsed](Network& network, std::span<const Value> arguments) {
+    return lower_model(*parsed, network, arguments);
   };
   return {describe(graph.inputs), describe(graph.outputs), body, options.limits};
 }

@@ -4,135 +4,12 @@
 #include <cmath>
 #include <vector>
 
-#include "nnrt/graph/layers/resize.hpp"
+#include "nnrt/io/onnx/resize.hpp"
 #include "nnrt/io/onnx/windows.hpp"
 
-// Operators that read an image between its pixels.
+// Lowers the operators that read an image between its pixels, at positions that the graph itself computes.
 
 namespace nnrt::detail::onnx {
-
-/// How Resize changes one axis. Its arithmetic is in f32, as ONNX Runtime's is, since that decides ties.
-struct ResizedAxis {
-  enum Mapping { half_pixel, symmetric, pytorch, corners, asymmetric, shifted, crop };
-
-  std::int64_t length = 1;
-  std::int64_t size = 1;
-  float scale = 1;
-  float first = 0;  ///< of the region of interest
-  float last = 1;
-
-  bool changes() const { return size != length || scale != 1 || first != 0 || last != 1; }
-
-  float position(Mapping mapping, std::int64_t index) const {
-    const auto i = static_cast<float>(index);
-    const auto from = static_cast<float>(length);
-    const auto to = static_cast<float>(size);
-    const float centered = (i + 0.5F) / scale - 0.5F;
-    switch (mapping) {
-      case half_pixel: return centered;
-      case symmetric: return from / 2 * (1 - to / (scale * from)) + centered;
-      case pytorch: return size > 1 ? centered : 0;
-      case corners: return size > 1 ? i * (from - 1) / (to - 1) : 0;
-      case asymmetric: return i / scale;
-      case shifted: return (i + 0.5F) / scale;
-      default: break;
-    }
-    return size > 1 ? first * (from - 1) + i * (last - first) * (from - 1) / (to - 1) : (first + last) * (from - 1) / 2;
-  }
-};
-
-inline std::vector<ResizedAxis> resized_axes(const Call& n, bool cropped) {
-  const Shape shape = n[0].shape();
-  const auto reals = [&](std::size_t i) {
-    return n.optional_input(i) ? n.known_input(i).to<float>() : std::vector<float>();
-  };
-  const Dims axes = n.has("axes") ? Dims(n.integers("axes")) : Dims::iota(shape.rank());
-  const Dims sizes = n.dims(3);
-  std::vector<float> scales(n.reals("scales").begin(), n.reals("scales").end());
-  if (scales.empty() && sizes.empty()) scales = reals(n.opset() < 11 ? 1 : 2);
-  const std::vector<float> region = cropped ? reals(1) : std::vector<float>();
-  if ((sizes.empty() ? std::ssize(scales) : sizes.rank()) != axes.rank() ||
-      (cropped && std::ssize(region) != 2 * axes.rank())) {
-    n.fail("the scales, sizes or region do not suit the axes ", axes);
-  }
-  for (int i = 0; i < sizes.rank(); ++i)
-    scales.push_back(static_cast<float>(sizes[i]) / static_cast<float>(n[0].dim(axes[i])));
-  const int policy = sizes.empty() ? 0 : n.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  if (policy != 0) scales.assign(scales.size(), policy == 1 ? std::ranges::min(scales) : std::ranges::max(scales));
-
-  std::vector<ResizedAxis> all;
-  for (const std::int64_t length : shape) all.push_back({length, length});
-  for (int i = 0; i < axes.rank(); ++i) {
-    ResizedAxis& axis = all[resolve_axis(n[0], axes[i])];
-    if (!(scales[i] > 0)) n.fail("a scale or size is not positive");
-    axis.scale = scales[i];
-    const float exact = axis.scale * static_cast<float>(axis.length);
-    axis.size = sizes.empty() ? convert<std::int64_t>(exact)
-                : policy == 0 ? sizes[i]
-                              : convert<std::int64_t>(exact + 0.5F);
-    if (cropped) axis = {axis.length, axis.size, axis.scale, region[i], region[i + axes.rank()]};
-  }
-  return all;
-}
-
-inline Taps resize_taps(const Call& n, const ResizedAxis& axis, ResizedAxis::Mapping mapping, Interpolation mode) {
-  if (!axis.changes()) {
-    return make_taps(n.graph(), axis.length, axis.size, {Interpolation::nearest},
-                     [](std::int64_t i) { return static_cast<double>(i); });
-  }
-  const bool widens = n.flag("antialias") && axis.scale < 1;
-  const Filter filter{mode, widens ? 1 / double{axis.scale} : 1, n.real("cubic_coeff_a", -0.75F),
-                      n.flag("exclude_outside")};
-  const int rounding = n.opset() < 11
-                           ? (axis.scale < 1 ? 3 : 2)
-                           : n.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
-  return make_taps(n.graph(), axis.length, axis.size, filter, [&](std::int64_t i) {
-    const double at = axis.position(mapping, i);
-    if (mode != Interpolation::nearest) return at;
-    return rounding == 0 ? std::ceil(at - 0.5) : rounding == 1 ? at + 0.5 : rounding == 2 ? at : std::ceil(at);
-  });
-}
-
-inline Value lower_resize(const Call& n) {
-  const auto mode = static_cast<Interpolation>(n.choice("mode", {"nearest", "linear", "cubic"}));
-  const auto mapping = n.opset() < 11
-                           ? ResizedAxis::asymmetric
-                           : static_cast<ResizedAxis::Mapping>(
-                                 n.choice("coordinate_transformation_mode",
-                                          {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                                           "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}));
-  const std::vector<ResizedAxis> axes = resized_axes(n, mapping == ResizedAxis::crop);
-  const auto taps = [&](const ResizedAxis& axis) { return resize_taps(n, axis, mapping, mode); };
-  Value y = n[0];
-  const int rank = y.rank();
-  if (rank == 4 && !axes[0].changes() && !axes[1].changes()) {
-    y = to_channels_first(resample(to_channels_last(y), taps(axes[2]), taps(axes[3])));
-  } else {
-    for (int axis = 0; axis < rank; ++axis) {
-      if (!axes[axis].changes()) continue;
-      const int count = axis + 1 < rank && axes[axis + 1].changes() ? 2 : 1;
-      const ResizedAxis second = count == 2 ? axes[axis + 1] : ResizedAxis{};
-      const Shape shape = y.shape();
-      const Value image =
-          reshape(y, {shape.product(0, axis), shape[axis], second.length, shape.product(axis + count, rank)});
-      y = reshape(
-          resample(image, taps(axes[axis]), taps(second)),
-          shape.slice(0, axis) + Shape{axes[axis].size, second.size}.slice(0, count) + shape.slice(axis + count));
-      axis += count - 1;
-    }
-  }
-  for (int axis = 0; axis < rank && mapping == ResizedAxis::crop; ++axis) {
-    std::vector<std::uint8_t> inside;
-    for (std::int64_t i = 0; i < axes[axis].size && axes[axis].changes(); ++i) {
-      const float at = axes[axis].position(mapping, i);
-      inside.push_back(at >= 0 && at <= static_cast<float>(axes[axis].length - 1) ? 1 : 0);
-    }
-    if (std::ranges::count(inside, 0) == 0) continue;
-    const Value mask = n.graph().literal(Shape::filled(rank, 1).with(axis, std::ssize(inside)), inside);
-    y = where(cast(mask, boolean), y, n.real("extrapolation_value", 0));
-  }
-  return y;
-}
 
 /// Reads an image [N, spatial..., C] at positions that the graph computes: one gather for each corner of the filter.
 struct PointSampler {
@@ -152,14 +29,14 @@ struct PointSampler {
   }
 
   std::vector<Taps> taps(Value at, std::int64_t length) const {
-    const auto near = [](Value x) { return (x * 1.25F - 2.25F) * x * x + 1; };
-    const auto far = [](Value x) { return (((x - 5) * x + 8) * x - 4) * -0.75F; };
+    const auto inner = [](Value x) { return (x * 1.25F - 2.25F) * x * x + 1; };
+    const auto outer = [](Value x) { return (((x - 5) * x + 8) * x - 4) * -0.75F; };
     const Value low = floor(at);
     const Value t = at - low;
     std::vector<Taps> all{{low, 1 - t}, {low + 1, t}};
     if (mode == Interpolation::nearest) all = {{round(at), at.graph->fill(f32, at.shape(), 1)}};
     if (mode == Interpolation::cubic)
-      all = {{low - 1, far(t + 1)}, {low, near(t)}, {low + 1, near(1 - t)}, {low + 2, far(2 - t)}};
+      all = {{low - 1, outer(t + 1)}, {low, inner(t)}, {low + 1, inner(1 - t)}, {low + 2, outer(2 - t)}};
     for (auto& [index, weight] : all) {
       const Value folded = fold(index, length);
       if (outside == zeros) weight = where(equal(folded, index), weight, 0);
@@ -180,6 +57,9 @@ struct PointSampler {
       points = longer;
     }
     const Value pixels = reshape(image, {image.dim(0), -1, image.dim(-1)});
+    if (mode == Interpolation::nearest) {  // Nothing is computed, so integers keep all their bits.
+      return where(unsqueeze(equal(points[0].weights, 0), -1), 0, gather(pixels, points[0].indices, 1, 1));
+    }
     Value total;
     for (const Taps& point : points) {
       total = add_bias(cast(gather(pixels, point.indices, 1, 1), f32) * unsqueeze(point.weights, -1), total);
@@ -188,7 +68,7 @@ struct PointSampler {
   }
 };
 
-inline Value lower_grid_sample(const Call& n) {
+inline Value lower_grid_sample(const NodeLowering& n) {
   constexpr Interpolation modes[] = {Interpolation::linear, Interpolation::linear, Interpolation::nearest,
                                      Interpolation::cubic, Interpolation::cubic};
   const PointSampler sampler{
@@ -208,7 +88,7 @@ inline Value lower_grid_sample(const Call& n) {
   return to_channels_first(sampler(to_channels_last(n[0]), positions));
 }
 
-inline Value lower_affine_grid(const Call& n) {
+inline Value lower_affine_grid(const NodeLowering& n) {
   const Shape size = n.dims(1).slice(2);
   Results coordinates;
   for (int axis = size.rank() - 1; axis >= 0; --axis) {
@@ -221,8 +101,16 @@ inline Value lower_affine_grid(const Call& n) {
   return reshape(nnrt::matmul(points, transpose(n[0], {0, 2, 1})), Shape{n[0].dim(0)} + size + Shape{size.rank()});
 }
 
-inline Value lower_roi_align(const Call& n) {
-  n.choice("mode", {"avg"});
+/// The largest of the weighted taps along `axis` of images [N, H, W, C]. `taps` are [N, size, count].
+inline Value largest_tap(Value images, const Taps& taps, int axis, std::int64_t samples) {
+  const Shape shape = Shape{taps.weights.dim(0)} + Shape::filled(axis - 1, 1) + taps.weights.shape().slice(1) +
+                      Shape::filled(3 - axis, 1);
+  return reduce(gather(images, taps.indices, axis, 1) * reshape(taps.weights * samples, shape), Reduction::max,
+                {axis + 1});
+}
+
+inline Value lower_roi_align(const NodeLowering& n) {
+  const bool largest = n.choice("mode", {"avg", "max"}) == 1;
   const std::int64_t samples = n.integer("sampling_ratio", 0);
   if (samples < 1) n.unsupported("an adaptive sampling_ratio");
   const bool half =
@@ -233,15 +121,21 @@ inline Value lower_roi_align(const Call& n) {
     const Value extent = slice(edges, 1, column + 2, 1) - start;
     const Value along = iota(n.graph(), size, f32, 1) + (iota(n.graph(), samples, f32) + 0.5F) / samples;
     const Value at = start + along * ((half ? extent : maximum(extent, 1)) / size);
-    return sampling_taps(at, logical_and(greater_equal(at, -1), less_equal(at, length)), false);
+    return sampling_taps(largest ? clamp(at, 0, length - 1) : at,
+                         logical_and(greater_equal(at, -1), less_equal(at, length)), false);
   };
-  return to_channels_first(resample(gather(to_channels_last(n[0]), n[2]),
-                                    taps(1, n[0].dim(2), n.integer("output_height", 1)),
-                                    taps(0, n[0].dim(3), n.integer("output_width", 1))));
+  const Value images = gather(to_channels_last(n[0]), n[2]);
+  const Taps rows = taps(1, n[0].dim(2), n.integer("output_height", 1));
+  const Taps columns = taps(0, n[0].dim(3), n.integer("output_width", 1));
+  if (!largest) return to_channels_first(resample(images, rows, columns));
+  // ONNX takes the largest of the weighted corners, not of the interpolated samples. No weight is negative, so that can
+  // be done one axis at a time.
+  const Value y = largest_tap(largest_tap(cast(images, f32), rows, 1, samples), columns, 2, samples);
+  return to_channels_first(cast(y, n[0].dtype()));
 }
 
 /// Gathers each displaced tap, and then convolves them as the channels of one pixel.
-inline Value lower_deform_conv(const Call& n) {
+inline Value lower_deform_conv(const NodeLowering& n) {
   const Value x = to_channels_last(require_rank(n[0], 4));
   const Value filter = n[1];
   const ConvOptions options = conv_options(n);
@@ -266,7 +160,7 @@ inline Value lower_deform_conv(const Call& n) {
 }
 
 /// Adds each column back where a convolution's window would have read it.
-inline Value lower_col2im(const Call& n) {
+inline Value lower_col2im(const NodeLowering& n) {
   const Shape image = n.dims(1);
   PoolOptions options{n.dims(2), per_axis(n, "strides"), padding_of(n), per_axis(n, "dilations")};
   const Value numbers = reshape(iota(n.graph(), image.elements()), Shape{1} + image + Shape{1});
@@ -284,7 +178,7 @@ inline constexpr Operator sampling_operators[] = {
     {"DeformConv", lower_deform_conv, "2 spatial axes"},
     {"GridSample", lower_grid_sample},
     {"Resize", lower_resize},
-    {"RoiAlign", lower_roi_align, "averaging, with a fixed sampling_ratio"},
+    {"RoiAlign", lower_roi_align, "with a fixed sampling_ratio"},
     {"Upsample", lower_resize},
 };
 

@@ -7,14 +7,14 @@
 #include "nnrt/graph/layers/indexing.hpp"
 #include "nnrt/io/onnx/call.hpp"
 
-// Operators that make constants, or rearrange a tensor by what is known at load.
+// Lowers the operators that make constants, and those that rearrange a tensor in a way that is known at load.
 
 namespace nnrt::detail::onnx {
 
 /// An input that holds one number, as a value that broadcasts to anything.
 inline Value as_scalar(Value x) { return reshape(x, {}); }
 
-inline Value lower_constant(const Call& n) {
+inline Value lower_constant(const NodeLowering& n) {
   if (n.has("value")) return n.network().constant(n.tensor("value"));
   if (n.has("value_float")) return n.graph().fill(f32, {}, n.real("value_float"));
   if (n.has("value_int")) return n.graph().fill(i64, {}, n.integer("value_int"));
@@ -23,43 +23,60 @@ inline Value lower_constant(const Call& n) {
   n.unsupported("a constant of strings, or a sparse one,");
 }
 
-inline Value lower_constant_of_shape(const Call& n) {
+inline Value lower_constant_of_shape(const NodeLowering& n) {
   if (!n.has("value")) return n.graph().fill(f32, n.dims(0), 0);
   return broadcast_to(as_scalar(n.network().constant(n.tensor("value"))), n.dims(0));
 }
 
-inline Value lower_range(const Call& n) {
-  const double steps = std::ceil((n.number(1).real - n.number(0).real) / n.number(2).real);
+/// The number of entries from `start` up to, not including, `limit`. It is exact for all 64-bit integers.
+inline std::int64_t integer_range_length(std::int64_t start, std::int64_t limit, std::int64_t delta) {
+  if (delta > 0 ? limit <= start : limit >= start) return 0;
+  const auto distance = [](std::int64_t a, std::int64_t b) {
+    return static_cast<std::uint64_t>(std::max(a, b)) - static_cast<std::uint64_t>(std::min(a, b));
+  };
+  const std::uint64_t steps = (distance(start, limit) - 1) / distance(0, delta);
+  return static_cast<std::int64_t>(std::min<std::uint64_t>(steps, INT64_MAX - 1)) + 1;
+}
+
+inline Value lower_range(const NodeLowering& n) {
+  const DType dtype = n[0].dtype();
+  const Scalar start = n.number(0);
+  const Scalar limit = n.number(1);
+  const Scalar delta = n.number(2);
+  // As in ONNX Runtime, floats are subtracted in f32 and divided in f64.
+  const double steps = delta.real == 0 ? infinity : std::ceil((limit.as<float>() - start.as<float>()) / delta.real);
   if (!std::isfinite(steps)) n.fail("the range has no end");
-  const auto count = convert<std::int64_t>(std::max(steps, 0.0));
-  return iota(n.graph(), count, n[0].dtype()) * n.number(2) + n.number(0);
+  const std::int64_t count = is_float(dtype) ? convert<std::int64_t>(std::max(steps, 0.0))
+                                             : integer_range_length(start.integer, limit.integer, delta.integer);
+  return cast(iota(n.graph(), count, compute_type(dtype)) * delta + start, dtype);
 }
 
 /// column - row, for each element of the matrices in `x`.
 inline Value diagonal_index(Value x) { return iota(*x.graph, x.dim(-1), i64) - iota(*x.graph, x.dim(-2), i64, 1); }
 
-inline Value lower_trilu(const Call& n) {
+inline Value lower_trilu(const NodeLowering& n) {
   const Argument k = n.optional_input(1) ? Argument(as_scalar(n[1])) : 0;
   const Value diagonal = diagonal_index(n[0]);
   return where(n.flag("upper", true) ? greater_equal(diagonal, k) : less_equal(diagonal, k), n[0], 0);
 }
 
-inline Value lower_reshape(const Call& n) {
+inline Value lower_reshape(const NodeLowering& n) {
   Shape shape = n.dims(1, "shape");
+  const bool zero_copies = !n.flag("allowzero");
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] == 0 && !n.flag("allowzero")) shape[axis] = n[0].dim(axis);
+    if (shape[axis] == 0 && zero_copies) shape[axis] = n[0].dim(axis);
   }
   return reshape(n[0], shape);
 }
 
 /// One bit for each of `axes`.
-inline unsigned axis_set(const Call& n, const Dims& axes, int rank) {
+inline unsigned axis_set(const NodeLowering& n, const Dims& axes, int rank) {
   unsigned set = 0;
   for (const std::int64_t axis : axes) set |= 1U << resolve_axis(n.graph(), axis, rank);
   return set;
 }
 
-inline Value lower_squeeze(const Call& n) {
+inline Value lower_squeeze(const NodeLowering& n) {
   const Shape from = n[0].shape();
   const unsigned named = axis_set(n, n.dims(1, "axes"), from.rank());
   Shape shape;
@@ -69,7 +86,7 @@ inline Value lower_squeeze(const Call& n) {
   return reshape(n[0], shape);
 }
 
-inline Value lower_unsqueeze(const Call& n) {
+inline Value lower_unsqueeze(const NodeLowering& n) {
   const Dims axes = n.dims(1, "axes");
   const unsigned added = axis_set(n, axes, n[0].rank() + axes.rank());
   Shape shape;
@@ -79,19 +96,19 @@ inline Value lower_unsqueeze(const Call& n) {
   return reshape(n[0], shape);
 }
 
-inline Value lower_transpose(const Call& n) {
+inline Value lower_transpose(const NodeLowering& n) {
   Dims order = n.has("perm") ? Dims(n.integers("perm")) : Dims::iota(n[0].rank());
   if (!n.has("perm")) std::ranges::reverse(order);
   return transpose(n[0], order);
 }
 
-inline Value lower_expand(const Call& n) {
+inline Value lower_expand(const NodeLowering& n) {
   const auto shape = broadcast_shapes(n[0].shape(), n.dims(1));
   if (!shape) n.fail("cannot broadcast ", n[0].shape(), " to ", n.dims(1));
   return broadcast_to(n[0], *shape);
 }
 
-inline Value lower_slice(const Call& n) {
+inline Value lower_slice(const NodeLowering& n) {
   const Dims starts = n.dims(1, "starts");
   const Dims ends = n.dims(2, "ends");
   Dims axes = n.dims(3, "axes");
@@ -109,20 +126,22 @@ inline Value lower_slice(const Call& n) {
   return y;
 }
 
-inline Value lower_concat(const Call& n) {
+inline Value lower_concat(const NodeLowering& n) {
   // Exporters join an empty vector to tensors of any shape.
   Results parts;
   for (std::size_t i = 0; i < n.inputs().size(); ++i) {
     if (n[i].shape() != Shape{0}) parts.push_back(n[i]);
   }
-  return parts.empty() ? n[0] : concat(parts, resolve_axis(parts[0], n.integer("axis", 1)));
+  const std::int64_t axis = n.integer("axis", 1);
+  return parts.empty() ? n[0] : concat(parts, resolve_axis(parts[0], axis));
 }
 
-inline Results lower_split(const Call& n) {
+inline Results lower_split(const NodeLowering& n) {
   const int axis = n.axis(0);
   std::vector<std::int64_t> sizes = n.list(1, "split");
+  const auto parts = static_cast<std::int64_t>(n.output_count());
+  if (n.integer("num_outputs", parts) != parts) n.fail("num_outputs is not the number of outputs");
   if (sizes.empty()) {
-    const auto parts = static_cast<std::int64_t>(n.output_count());
     for (std::int64_t left = n[0].dim(axis); std::ssize(sizes) < parts; left -= sizes.back()) {
       sizes.push_back(std::min(left, ceil_div(n[0].dim(axis), parts)));
     }
@@ -130,8 +149,9 @@ inline Results lower_split(const Call& n) {
   return split(n[0], axis, sizes);
 }
 
-/// Pads one axis; a negative amount crops.
-inline Value crop_or_mark(Value x, int axis, std::int64_t& before, std::int64_t& after) {
+/// Crops one axis where `before` or `after` is negative, and sets that amount to 0. What is left of them is to be
+/// padded.
+inline Value crop_negative_pads(Value x, int axis, std::int64_t& before, std::int64_t& after) {
   const std::int64_t size = x.dim(axis);
   if (std::min(before, after) < -size) return x.graph->fail("the padding removes more than the input ", x.shape());
   const std::int64_t front = -std::min<std::int64_t>(before, 0);
@@ -141,17 +161,17 @@ inline Value crop_or_mark(Value x, int axis, std::int64_t& before, std::int64_t&
   return slice(x, axis, front, size - front - back);
 }
 
-inline Value lower_pad(const Call& n) {
+inline Value lower_pad(const NodeLowering& n) {
   constexpr PadMode modes[] = {PadMode::constant, PadMode::reflect, PadMode::edge, PadMode::wrap};
   Value x = n[0];
-  const std::vector<std::int64_t> pads = n.list(1, "pads");
+  const std::vector<std::int64_t> pads = n.list(1, n.opset() < 2 ? "paddings" : "pads");
   const Dims axes = n.optional_input(3) ? n.dims(3) : Dims::iota(x.rank());
   if (std::ssize(pads) != 2 * axes.rank()) n.fail(pads.size(), " pads do not suit ", axes.rank(), " axes");
   Dims before = Dims::filled(x.rank(), 0);
   Dims after = before;
   for (int i = 0; i < axes.rank(); ++i) {
     const int axis = resolve_axis(x, axes[i]);
-    x = crop_or_mark(x, axis, before[axis] = pads[i], after[axis] = pads[i + axes.rank()]);
+    x = crop_negative_pads(x, axis, before[axis] = pads[i], after[axis] = pads[i + axes.rank()]);
   }
   const PadMode mode = modes[n.choice("mode", {"constant", "reflect", "edge", "wrap"})];
   const Value value = n.optional_input(2);
@@ -160,7 +180,7 @@ inline Value lower_pad(const Call& n) {
   return where(pad(n.graph().fill(boolean, x.shape(), 1), before, after), pad(x, before, after), as_scalar(value));
 }
 
-inline Value lower_center_crop_pad(const Call& n) {
+inline Value lower_center_crop_pad(const NodeLowering& n) {
   Value x = n[0];
   const Dims sizes = n.dims(1);
   const Dims axes = n.has("axes") ? Dims(n.integers("axes")) : Dims::iota(x.rank());
@@ -170,9 +190,15 @@ inline Value lower_center_crop_pad(const Call& n) {
   for (int i = 0; i < axes.rank(); ++i) {
     const int axis = resolve_axis(x, axes[i]);
     const std::int64_t change = sizes[i] - x.dim(axis);
-    x = crop_or_mark(x, axis, before[axis] = change / 2, after[axis] = change - change / 2);
+    x = crop_negative_pads(x, axis, before[axis] = change / 2, after[axis] = change - change / 2);
   }
   return pad(x, before, after);
+}
+
+inline Value lower_space_to_depth(const NodeLowering& n) {
+  const Value y = space_to_depth(to_channels_last(n[0]), n.integer("blocksize"));
+  const bool channel_major = n.choice("mode", {"DCR", "CRD"}) == 1;
+  return to_channels_first(channel_major ? channel_shuffle(y, divide(y, y.dim(3), n[0].dim(1))) : y);
 }
 
 inline constexpr Operator shape_operators[] = {
@@ -181,31 +207,32 @@ inline constexpr Operator shape_operators[] = {
     {"Constant", lower_constant, "not sparse"},
     {"ConstantOfShape", lower_constant_of_shape},
     {"DepthToSpace",
-     [](const Call& n) {
+     [](const NodeLowering& n) {
        const bool channel_major = n.choice("mode", {"DCR", "CRD"}) == 1;
        return to_channels_first(depth_to_space(to_channels_last(n[0]), n.integer("blocksize"), channel_major));
      }},
     {"Expand", lower_expand},
     {"EyeLike",
-     [](const Call& n) {
+     [](const NodeLowering& n) {
        return cast(equal(diagonal_index(n[0]), n.integer("k", 0)), n.has("dtype") ? n.dtype("dtype") : n[0].dtype());
      }},
     {"Flatten",
-     [](const Call& n) { return flatten(n[0], n.integer("axis", 1) == n[0].rank() ? n[0].rank() : n.axis(1)); }},
+     [](const NodeLowering& n) {
+       return flatten(n[0], n.integer("axis", 1) == n[0].rank() ? n[0].rank() : n.axis(1));
+     }},
     {"Pad", lower_pad},
     {"Range", lower_range},
     {"Reshape", lower_reshape},
     {"Shape",
-     [](const Call& n) {
+     [](const NodeLowering& n) {
        return strided_slice(shape_of(n[0]), 0, {n.integer("start", 0), n.integer("end", max_rank)});
      }},
-    {"Size", [](const Call& n) { return n.graph().fill(i64, {}, n[0].shape().elements()); }},
+    {"Size", [](const NodeLowering& n) { return n.graph().fill(i64, {}, n[0].shape().elements()); }},
     {"Slice", lower_slice},
-    {"SpaceToDepth",
-     [](const Call& n) { return to_channels_first(space_to_depth(to_channels_last(n[0]), n.integer("blocksize"))); }},
+    {"SpaceToDepth", lower_space_to_depth},
     {"Split", lower_split},
     {"Squeeze", lower_squeeze},
-    {"Tile", [](const Call& n) { return tile(n[0], n.dims(1)); }},
+    {"Tile", [](const NodeLowering& n) { return tile(n[0], n.dims(1)); }},
     {"Transpose", lower_transpose},
     {"Trilu", lower_trilu},
     {"Unsqueeze", lower_unsqueeze},

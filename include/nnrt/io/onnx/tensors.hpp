@@ -10,6 +10,8 @@
 #include "nnrt/io/onnx/proto.hpp"
 #include "nnrt/io/onnx/wire.hpp"
 
+// Reads the tensors of an ONNX file: from raw bytes, from lists of numbers, or from external files.
+
 namespace nnrt::detail::onnx {
 
 /// Turns the TensorProto messages of one file into tensors, with as few copies as alignment allows.
@@ -33,6 +35,14 @@ class TensorReader {
     return {stored.name, narrow};
   }
 
+  /// Only the name of a tensor.
+  static std::string_view name_in(std::string_view message) {
+    for (Fields fields(message); const auto field = fields.next(); fields.skip()) {
+      if (field == 8) return fields.bytes();
+    }
+    return {};
+  }
+
  private:
   struct Stored {
     std::string_view name;
@@ -43,6 +53,8 @@ class TensorReader {
     std::string_view raw;
     bool external = false;
     std::map<std::string_view, std::string_view> place;
+
+    std::string title() const { return name.empty() ? "the tensor" : text("the tensor '", name, "'"); }
   };
 
   static Stored parse(std::string_view message) {
@@ -53,7 +65,8 @@ class TensorReader {
         case 2: stored.code = fields.integer(); break;
         case 4: fields.append(stored.reals); break;
         case 5:
-        case 7: fields.append(stored.integers); break;
+        case 7:
+        case 11: fields.append(stored.integers); break;
         case 8: stored.name = fields.bytes(); break;
         case 9: stored.raw = fields.bytes(); break;
         case 10: fields.append_doubles(stored.reals); break;
@@ -75,8 +88,8 @@ class TensorReader {
 
   static void check_length(const Stored& stored, std::uint64_t given, std::int64_t wanted, const char* unit) {
     if (given == static_cast<std::uint64_t>(wanted)) return;
-    throw Error(ErrorCode::invalid_model, "the tensor '", stored.name, "' has ", given, unit, ", but its shape ",
-                Shape(stored.dims), " needs ", wanted);
+    throw Error(ErrorCode::invalid_model, stored.title(), " has ", given, unit, ", but its shape ", Shape(stored.dims),
+                " needs ", wanted);
   }
 
   static Tensor from_numbers(const Stored& stored, const TensorType& type) {
@@ -106,7 +119,7 @@ class TensorReader {
       const std::string_view digits = entry(key);
       const auto [end, failure] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
       if (digits.empty() || (failure == std::errc{} && end == digits.data() + digits.size())) return value;
-      throw Error(ErrorCode::invalid_model, "the ", key, " of the tensor '", stored.name, "' is not a number");
+      throw Error(ErrorCode::invalid_model, "the ", key, " of ", stored.title(), " is not a number");
     };
     // Only the name is checked, and links are followed: a Hugging Face cache links each file to a blob elsewhere.
     const std::string_view location = entry("location");

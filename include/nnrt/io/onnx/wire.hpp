@@ -8,6 +8,8 @@
 
 #include "nnrt/core/error.hpp"
 
+// Reads protobuf's wire format, in which a message is a list of numbered fields.
+
 namespace nnrt::detail::onnx {
 
 /// The fields of one protobuf message. protozero only asserts a field's wire type, so each read checks it first.

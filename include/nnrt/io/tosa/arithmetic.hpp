@@ -79,7 +79,7 @@ inline Wire clamp(Wire x, double low, double high) {
     return clamp(x->inputs[0], earlier(0), earlier(1));
   }
   return emit(Code::clamp, x->type, {x},
-              {Program::filled(x.dtype(), {}, low), Program::filled(x.dtype(), {}, high), propagate_nan});
+              {TosaGraph::filled(x.dtype(), {}, low), TosaGraph::filled(x.dtype(), {}, high), propagate_nan});
 }
 
 /// Reduces one axis to size one.

@@ -184,7 +184,7 @@ inline Wire call(const Term& term, const std::vector<Wire>& arguments) {
   return a.program->missing({dtype, shape}, arguments, function_of(term.fn).name, " on ", a.dtype());
 }
 
-inline Wire expression(Program& program, std::span<const Term> terms, Wire result, std::span<const Wire> sides) {
+inline Wire expression(TosaGraph& program, std::span<const Term> terms, Wire result, std::span<const Wire> sides) {
   std::vector<Wire> values;
   for (const Term& term : terms) {
     std::vector<Wire> arguments;

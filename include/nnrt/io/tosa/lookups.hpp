@@ -42,7 +42,7 @@ inline Wire lower(const op::Resample&, std::span<const Wire> in) {
     const Shape shape = x.shape().with(axis, table[1]);
     const int batch = table[0] > 1 ? 1 : 0;
     x = take(x, reshape(in_range(in[2 * axis - 1], x.shape()[axis], false), table.slice(1 - batch)), axis, batch);
-    if (table[2] > 1 || weights->data != Program::filled(weights.dtype(), table, 1)) {
+    if (table[2] > 1 || weights->data != TosaGraph::filled(weights.dtype(), table, 1)) {
       const Shape spread = Shape{table[0], 1, 1, 1, 1}.with(axis, table[1]).with(axis + 1, table[2]);
       x = reduce(Code::reduce_sum, widen(x) * reshape(weights, spread), axis + 1);
     }

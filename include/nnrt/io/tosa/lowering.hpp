@@ -23,7 +23,8 @@ namespace nnrt::detail::tosa {
 /// Simplifies a network, and adds its nodes to a program.
 class Lowering {
  public:
-  Lowering(Network& network, Program& program) : graph_(network.graph), weights_(network.weights), program_(program) {}
+  Lowering(Network& network, TosaGraph& program)
+      : graph_(network.graph), weights_(network.weights), program_(program) {}
 
   void run() {
     GraphEditor(graph_).tidy();
@@ -230,7 +231,7 @@ class Lowering {
 
   Graph& graph_;
   const Weights& weights_;
-  Program& program_;
+  TosaGraph& program_;
   Evaluated known_;
   std::vector<Wire> wires_;     ///< by node
   std::vector<double> bounds_;  ///< likewise

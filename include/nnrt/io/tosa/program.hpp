@@ -59,12 +59,12 @@ constexpr DType carrier(DType type) { return type == f16 ? f32 : type == i64 ? i
 /// A field of an attribute table. A tensor stands for its bytes.
 using Field = std::variant<std::int32_t, bool, Dims, Tensor>;
 
-class Program;
+class TosaGraph;
 struct Operator;
 
 /// The result of an operator.
 struct Wire {
-  Program* program = nullptr;
+  TosaGraph* program = nullptr;
   std::size_t id = 0;
 
   Operator* operator->() const;
@@ -84,7 +84,7 @@ struct Operator {
   bool shared = false;  ///< has several users, so that merging it into one would compute it twice
 };
 
-class Program {
+class TosaGraph {
  public:
   std::deque<Operator> operators;
   std::vector<Wire> inputs;

@@ -14,7 +14,7 @@ namespace nnrt::detail::tosa {
 /// Writes a program as a `TosaGraph` with one region and one block, both named "main".
 class Serializer {
  public:
-  explicit Serializer(const Program& program) : program_(program), names_(program.operators.size()) {}
+  explicit Serializer(const TosaGraph& program) : program_(program), names_(program.operators.size()) {}
 
   std::vector<std::byte> finish() {
     const Offsets inputs = name_ports(program_.inputs);
@@ -110,7 +110,7 @@ class Serializer {
     return {builder_.EndTable(start)};
   }
 
-  const Program& program_;
+  const TosaGraph& program_;
   flatbuffers::FlatBufferBuilder builder_;
   Offsets names_;
   std::set<std::string> taken_;
