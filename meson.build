@@ -2,7 +2,7 @@ project('nnrt', 'cpp',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=0.62',
-  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'])
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2', 'default_library=static'])
 
 top_level = not meson.is_subproject()
 cpp = meson.get_compiler('cpp')
@@ -11,48 +11,85 @@ if cpp.get_id() == 'gcc' and cpp.version().version_compare('<12')
 endif
 
 programs = get_option('programs').enabled() or (get_option('programs').auto() and top_level)
+compiled = programs or get_option('libraries')
 
 # Each library is needed only by the headers that use it, so a project that vendors nnrt may lack any of them. One that
 # the project overrides comes first, then the system's, then a subproject or wrap of the project's.
 threads = dependency('threads')
 eigen = dependency('eigen3', required: programs, allow_fallback: true, include_type: 'system')
 json = dependency('nlohmann_json', required: programs, allow_fallback: true, include_type: 'system')
-opencl = dependency('OpenCL', required: get_option('opencl'))
-egl = dependency('egl', required: get_option('gles'))
-glesv2 = dependency('glesv2', required: get_option('gles'))
-with_gles = egl.found() and glesv2.found()
-libraries = [threads, eigen, json, opencl, egl, glesv2]
+dl = cpp.find_library('dl', required: false)
 
 # Only the headers of these are used, and many systems install them with no description to find them by.
-headers = []
+headers = {}
+has = {}
 foreach name, header : {'OpenCL-CLHPP': 'CL/opencl.hpp', 'protozero': 'protozero/pbf_reader.hpp',
                         'flatbuffers': 'flatbuffers/flatbuffers.h'}
   found = dependency(name, required: false, allow_fallback: true, include_type: 'system')
-  headers += found.partial_dependency(compile_args: true, includes: true)
-  if programs and (name != 'OpenCL-CLHPP' or opencl.found())
-    cpp.has_header(header, dependencies: found, required: true)
-  endif
+  headers += {name: found.partial_dependency(compile_args: true, includes: true)}
+  needed = programs and name != 'OpenCL-CLHPP'
+  has += {name: found.found() or (compiled and cpp.has_header(header, required: needed))}
 endforeach
 
+# A GPU library is either linked, or loaded at run time, and then only its headers are needed.
+loading = get_option('load_gpu_libraries')
+linked = {}
+loaded = {}
+foreach backend, needs : {'opencl': {'OpenCL': 'CL/cl.h'}, 'gles': {'egl': 'EGL/egl.h', 'glesv2': 'GLES3/gl31.h'}}
+  wanted = get_option(backend)
+  present = not wanted.disabled()
+  to_link = []
+  to_load = [dl, declare_dependency(compile_args: '-DNNRT_LOAD_GPU_LIBRARIES')]
+  foreach name, header : needs
+    found = dependency(name, required: loading.enabled() and present ? false : wanted)
+    present = present and (found.found() or (loading.enabled() and cpp.has_header(header, required: wanted)))
+    to_link += found
+    to_load += found.partial_dependency(compile_args: true, includes: true)
+  endforeach
+  has += {backend: present}
+  linked += {backend: to_link}
+  loaded += {backend: present ? to_load : []}
+endforeach
+
+gpu = loading.enabled() ? loaded : linked
+all_needs = [threads, eigen, json, gpu['opencl'], gpu['gles'], headers['OpenCL-CLHPP'], headers['protozero'],
+  headers['flatbuffers']]
 native = get_option('native').enabled() or (get_option('native').auto() and top_level and not meson.is_cross_build())
 
+nnrt_include = include_directories('include')
 nnrt_dep = declare_dependency(
-  include_directories: 'include',
+  include_directories: nnrt_include,
   compile_args: native ? ['-march=native'] : [],
-  dependencies: libraries + headers)
+  dependencies: all_needs)
 meson.override_dependency('nnrt', nnrt_dep)
 
 if top_level
+  pkgconfig = import('pkgconfig')
   install_subdir('include/nnrt', install_dir: get_option('includedir'))
-  import('pkgconfig').generate(name: 'nnrt', description: 'A header-only runtime for neural-network inference',
-    libraries: libraries + headers, install_dir: get_option('datadir') / 'pkgconfig')
+  pkgconfig.generate(name: 'nnrt', description: 'A header-only runtime for neural-network inference',
+    libraries: all_needs, extra_cflags: loading.enabled() ? ['-DNNRT_LOAD_GPU_LIBRARIES'] : [],
+    install_dir: get_option('datadir') / 'pkgconfig')
+  load_in_cmake = loading.enabled() ? 'ON' : 'OFF'
+  configure_file(input: 'cmake/nnrtConfig.cmake.in', output: 'nnrtConfig.cmake', format: 'cmake@',
+    install_dir: get_option('libdir') / 'cmake/nnrt', configuration: {
+      'CMAKE_INSTALL_FULL_LIBDIR': get_option('prefix') / get_option('libdir'),
+      'CMAKE_INSTALL_FULL_INCLUDEDIR': get_option('prefix') / get_option('includedir'),
+      'NNRT_LOAD_GPU_LIBRARIES': loading.auto() ? 'AUTO' : load_in_cmake})
+  configure_file(input: 'cmake/nnrtConfigVersion.cmake.in', output: 'nnrtConfigVersion.cmake', format: 'cmake@',
+    install_dir: get_option('libdir') / 'cmake/nnrt', configuration: {'PROJECT_VERSION': meson.project_version()})
+  install_data('cmake/nnrtTargets.cmake', install_dir: get_option('libdir') / 'cmake/nnrt')
+endif
+
+# Code that only builds graphs and calls the backends is not worth the time that full optimisation takes.
+light = get_option('optimization') == '0' ? [] : ['optimization=1']
+
+if compiled
+  subdir('src')
 endif
 
 if programs
-  # Each target is one translation unit, since parsing the headers is most of a small file's cost. Code that only builds
-  # graphs and calls the libraries is not worth the time that full optimisation takes.
-  whole = ['unity=on', 'unity_size=100']
-  quick = whole + (get_option('optimization') == '0' ? [] : ['optimization=1'])
+  # Each program is one translation unit, since parsing the headers is most of a small file's cost.
+  quick = ['unity=on', 'unity_size=100'] + light
   subdir('tools')
   subdir('examples')
   subdir('tests')

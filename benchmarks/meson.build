@@ -1,4 +1,4 @@
-if opencl.found()
+if with_opencl
   clblast = dependency('clblast', required: false, include_type: 'system')
   benchmark('kernels', executable('kernels', 'kernels.cpp',
     cpp_args: clblast.found() ? ['-DNNRT_WITH_CLBLAST'] : [],

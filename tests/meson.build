@@ -3,7 +3,7 @@ catch2 = dependency('catch2', include_type: 'system')
 # The main function of Catch2 v2 takes long to compile, so the system's is used where it has one.
 test_main = cpp.find_library('Catch2WithMain', required: false)
 if meson.is_cross_build() or not test_main.found()
-  test_main = declare_dependency(link_with: static_library('test_main', 'support/main.cpp', dependencies: [nnrt_dep, catch2],
+  test_main = declare_dependency(link_with: static_library('test_main', 'support/main.cpp', dependencies: [nnrt_core_dep, catch2],
     override_options: ['optimization=0']))
 endif
 
@@ -16,12 +16,12 @@ test_programs = {
   'library_tests': {
     'layers': ['layers/catalog', 'layers/float', 'layers/quantized', 'layers/quantized_edges'],
     'runtime': ['passes/meaning', 'passes/passes', 'runtime/executor', 'runtime/faults', 'runtime/handles',
-      'runtime/memory'],
+      'runtime/memory', 'runtime/misuse'],
     'readers': ['readers/limits', 'readers/onnx', 'readers/onnx_operators', 'readers/onnx_qdq', 'readers/onnx_suite',
       'readers/tflite', 'readers/tflite_operators'],
     'core': ['core/types', 'io/cache_files', 'io/tensor_files', 'io/tosa', 'passes/constexpr'],
     'static': ['static/static']}
-    + (opencl.found() ? {'opencl': ['opencl/opencl_device'], 'kernels': ['opencl/variants']} : {})
+    + (with_opencl ? {'opencl': ['opencl/opencl_device'], 'kernels': ['opencl/variants']} : {})
     + (with_gles ? {'gles': ['gles/gles_device']} : {}),
 }
 slow_suites = ['operators', 'kernels', 'layers', 'runtime']
@@ -32,12 +32,8 @@ foreach program, suites : test_programs
   sources = ['support/allocations.cpp', 'support/check.cpp']
   needs = [backends_dep, catch2, test_main]
   if program == 'library_tests'
-    sources += opencl.found() ? ['support/opencl_calls.cpp'] : []
-    needs += readers_dep
-    if opencl.found()  # apart from the unit, so that it sees only the interface headers
-      needs += declare_dependency(link_with: static_library('further', '../benchmarks/build_cost/further.cpp',
-        dependencies: backends_dep, override_options: quick))
-    endif
+    sources += with_opencl ? ['support/opencl_calls.cpp'] : []
+    needs += [readers_dep, json, headers['protozero']]
   endif
   filters = {}
   foreach suite, stems : suites
@@ -64,7 +60,7 @@ test('a wrong shape does not compile', find_program('static/expect_compile_error
     '-I' + meson.project_source_root() / 'include', '-I' + meson.project_source_root() / 'examples',
     files('static/wrong_shape.cpp')])
 
-if opencl.found()
+if with_opencl
   test('command', find_program('command/command_test.py'), args: nnrt_command, timeout: 300)
 
   tiny_recogniser = custom_target(output: 'recogniser.onnx', command: [files('command/tiny_models.py'), '@OUTPUT@'],
@@ -75,6 +71,6 @@ if opencl.found()
 endif
 
 test('include rules', find_program('docs/includes_test.py'))
-if opencl.found() and with_gles
+if with_opencl and with_gles
   test('snippets of the manual', find_program('docs/snippets_test.py'), args: cpp.cmd_array(), timeout: 600)
 endif

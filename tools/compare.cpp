@@ -4,6 +4,7 @@
 #include <set>
 
 #include "job.hpp"
+#include "nnrt/model/network.hpp"
 
 // `nnrt compare`: runs a model on two backends or in two precisions, and names the first value on which they differ.
 //

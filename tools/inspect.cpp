@@ -5,6 +5,18 @@
 
 namespace nnrt::tools {
 
+namespace {
+
+std::string why_no_opencl() {
+#ifdef NNRT_WITH_OPENCL
+  return AllBackends::runtime({"opencl", "cpu"}).missing();
+#else
+  return "This program was built without that backend.";
+#endif
+}
+
+}  // namespace
+
 int list_devices(const Request& request) {
   Json devices = Json::array();
 #ifdef NNRT_WITH_OPENCL
@@ -34,7 +46,7 @@ int list_devices(const Request& request) {
     if (device.contains("platform")) std::cout << "  (" << field("platform") << ", driver " << field("driver") << ")";
     std::cout << '\n';
   }
-  if (no_opencl) std::cout << "No OpenCL device was found: install your GPU's OpenCL driver, or PoCL.\n";
+  if (no_opencl) std::cout << "There is no OpenCL device. " << why_no_opencl() << '\n';
   return 0;
 }
 

@@ -106,6 +106,7 @@ OpenCl::Options opencl_options(const Request& request) {
 AnyRuntime make_runtime(const Request& request) {
   AllBackends::Options options;
   std::get<Cpu::Options>(options).threads = request.threads;
+  std::get<Cpu::Options>(options).instruction_set = request.instruction_set;
   std::vector<std::string> order = request.backends;
 #ifdef NNRT_WITH_OPENCL
   std::get<OpenCl::Options>(options) = opencl_options(request);

@@ -46,6 +46,8 @@ void add_runtime_options(CLI::App& command, Request& request) {
   command.add_option("--device", request.device, "an index from `nnrt devices`, or part of a name");
   command.add_option("--precision", request.precision, "of float layers")->check(CLI::IsMember({"fp32", "fp16"}));
   command.add_option("--threads", request.threads, "CPU threads; default all cores")->check(CLI::Range(1, 1024));
+  command.add_option("--instruction-set", request.instruction_set,
+                     "of the CPU, such as baseline or avx2; default the best");
   command.add_option("--cache-dir", request.cache_dir, "for compiled programs and tuning results");
   command.add_option("--tune", request.tune, "measure kernel variants that have no stored result")
       ->check(CLI::IsMember({"none", "rapid", "normal", "exhaustive"}));
@@ -108,9 +110,13 @@ int dispatch(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+#ifdef SIGPIPE
   std::signal(SIGPIPE, SIG_IGN);
+#endif
   try {
-    return dispatch(argc, argv);
+    const int status = dispatch(argc, argv);
+    if (std::cout.flush()) return status;
+    std::cerr << "nnrt: cannot write to standard output\n";
   } catch (const std::bad_alloc&) {
     std::cerr << "nnrt: out of memory\n";
   } catch (const std::exception& error) {

@@ -4,7 +4,8 @@
 #include <cctype>
 #include <string>
 
-#include "formats.hpp"
+#include "nnrt/io/onnx.hpp"
+#include "nnrt/io/tflite.hpp"
 
 namespace nnrt::tools {
 

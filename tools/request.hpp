@@ -18,6 +18,7 @@ struct Request {
   Limits limits;
   std::string precision = "fp32";
   int threads = 0;
+  std::string instruction_set;
   std::filesystem::path cache_dir;
   std::string tune = "none";
   bool verbose = false;

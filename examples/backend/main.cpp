@@ -5,6 +5,7 @@
 
 #include "backend/toy.hpp"
 #include "nnrt/backends/cpu.hpp"
+#include "nnrt/runtime/runtime.hpp"
 
 int main() try {
   nnrt::Graph g;

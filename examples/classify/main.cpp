@@ -8,8 +8,9 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "backends.hpp"
 #include "classify/resnet.hpp"
+#include "nnrt/backends/cpu.hpp"
+#include "nnrt/backends/opencl.hpp"
 #include "nnrt/io/npy.hpp"
 #include "nnrt/io/safetensors.hpp"
 #include "picture.hpp"

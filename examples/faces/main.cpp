@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "backends.hpp"
+#include "nnrt/backends/cpu.hpp"
+#include "nnrt/backends/opencl.hpp"
 #include "picture.hpp"
 #include "readers.hpp"
 

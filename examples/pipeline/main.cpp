@@ -11,7 +11,8 @@
 #define CL_HPP_MINIMUM_OPENCL_VERSION 110
 #include <CL/opencl.hpp>
 
-#include "backends.hpp"
+#include "nnrt/backends/cpu.hpp"
+#include "nnrt/backends/opencl.hpp"
 #include "nnrt/io/npy.hpp"
 #include "readers.hpp"
 

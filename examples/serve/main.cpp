@@ -5,8 +5,9 @@
 #include <cstdio>
 #include <future>
 
-#include "backends.hpp"
-#include "formats.hpp"
+#include "nnrt/backends/cpu.hpp"
+#include "nnrt/backends/opencl.hpp"
+#include "nnrt/io/onnx.hpp"
 #include "picture.hpp"
 
 // From model.S.

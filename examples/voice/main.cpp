@@ -6,7 +6,8 @@
 #include <sndfile.hh>
 #include <stdexcept>
 
-#include "backends.hpp"
+#include "nnrt/backends/cpu.hpp"
+#include "nnrt/backends/opencl.hpp"
 #include "readers.hpp"
 
 namespace {

@@ -5,8 +5,9 @@
 #include <random>
 
 #include "backends.hpp"
-#include "formats.hpp"
 #include "fuzz/fuzz.hpp"
+#include "nnrt/io/onnx.hpp"
+#include "nnrt/io/tflite.hpp"
 
 namespace nnrt::fuzz {
 

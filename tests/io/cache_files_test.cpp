@@ -1,6 +1,10 @@
 // The files of the OpenCL backend's cache folder, which need no device.
 
+#include <chrono>
+#include <filesystem>
 #include <string>
+#include <thread>
+#include <vector>
 
 #include "nnrt/backends/opencl/tuning_file.hpp"
 #include "support/catch.hpp"
@@ -46,6 +50,54 @@ TEST_CASE("a bad tuning file is refused with its cause") {
   CHECK_REFUSED("line 2", variant_in("{\"version\": 1,\n\"devices\": {},}"));
   CHECK_REFUSED("has no table of devices", variant_in(R"({"version": 1, "devices": []})"));
   CHECK_REFUSED("nested too deeply", variant_in(std::string(100'000, '[')));
+}
+
+TEST_CASE("tuners that share a file keep one another's results") {
+  constexpr int tuners = 4;
+  constexpr int problems = 25;
+  const TemporaryFolder folder;
+  std::vector<std::thread> threads;
+  threads.reserve(tuners);
+  for (int tuner = 0; tuner < tuners; ++tuner) {
+    threads.emplace_back([&, tuner] {
+      TuningFile own(folder.path(), "card");  // shares nothing but the file, as another process would
+      for (int problem = 0; problem < problems; ++problem)
+        own.record(detail::text(tuner * problems + problem), "tiled", 1);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  TuningFile all(folder.path(), "card");
+  int kept = 0;
+  for (int problem = 0; problem < tuners * problems; ++problem)
+    kept += all.variant(detail::text(problem)) == "tiled" ? 1 : 0;
+  CHECK(kept == tuners * problems);
+}
+
+TEST_CASE("a tuning file that is a link stays one") {
+  const TemporaryFolder folder;
+  std::filesystem::create_directory(folder / "cache");
+  std::filesystem::create_symlink("../tuning.json", folder / "cache/tuning.json");
+  for (const char* problem : {"while it dangles", "once it does not"}) {
+    TuningFile(folder / "cache", "card").record(problem, "tiled", 1);
+    CHECK(std::filesystem::is_symlink(folder / "cache/tuning.json"));
+    CHECK(TuningFile(folder.path(), "card").variant(problem) == "tiled");
+  }
+}
+
+TEST_CASE("old drafts are removed, and nothing else") {
+  const TemporaryFolder folder;
+  const auto stays = [&](const char* name, int minutes_old) {
+    write_text(folder / name, "half");
+    std::filesystem::last_write_time(folder / name,
+                                     std::filesystem::file_time_type::clock::now() - std::chrono::minutes(minutes_old));
+    detail::opencl::remove_abandoned_drafts(folder.path());
+    return std::filesystem::exists(folder / name);
+  };
+  CHECK(!stays("tuning.json.123456.part", 60));
+  CHECK(!stays("987.bin.123456.part", 60));
+  CHECK(stays("tuning.json.123456.part", 0));
+  CHECK(stays("model.safetensors.part", 60));
+  CHECK(stays("tuning.json", 60));
 }
 
 }  // namespace

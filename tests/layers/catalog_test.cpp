@@ -5,7 +5,10 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "formats.hpp"
+#include "nnrt/io/onnx.hpp"
+#include "nnrt/io/onnx/reader.hpp"
+#include "nnrt/io/tflite.hpp"
+#include "nnrt/io/tflite/reader.hpp"
 #include "support/check.hpp"
 
 using namespace nnrt;

@@ -6,8 +6,6 @@
 #include "runtime/fixtures.hpp"
 #include "support/files.hpp"
 
-nnrt::Tensor infer(const nnrt::Model& model, const nnrt::Tensor& input);  // benchmarks/build_cost/further.cpp
-
 namespace nnrt::test {
 namespace {
 
@@ -19,10 +17,6 @@ int compiled_with(const OpenCl::Options& options) {
   net.run();
   const bool right = net.output(0).read().to<float>() == Floats{3, 5, 7, 9};
   return right ? runtime.device<OpenCl>().programs_compiled() : -1;
-}
-
-TEST_CASE("a file with only the interface headers loads and runs a model") {
-  CHECK(::infer(affine({4}), Tensor({4}, Floats{1, 2, 3, 4})).to<float>() == Floats{3, 5, 7, 9});
 }
 
 TEST_CASE("without a device, a runtime goes on with the next backend and says so") {

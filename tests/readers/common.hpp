@@ -5,7 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "formats.hpp"
+#include "nnrt/io/onnx.hpp"
+#include "nnrt/io/onnx/reader.hpp"
+#include "nnrt/io/tflite.hpp"
+#include "nnrt/io/tflite/reader.hpp"
 #include "support/files.hpp"
 #include "support/guarded.hpp"
 

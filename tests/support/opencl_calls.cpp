@@ -1,13 +1,12 @@
 // The OpenCL functions that a load and a run call. These take the place of the driver's, and pass each call on unless
 // it is the one that is to fail.
 
-#include <dlfcn.h>
-
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
 #include "nnrt/backends/opencl/api.hpp"
+#include "nnrt/backends/opencl/library.hpp"
 #include "support/faults.hpp"
 
 namespace nnrt::test {
@@ -16,7 +15,7 @@ namespace {
 /// `references` is how many the call takes, or gives back.
 template <auto Self, class... Arguments>
 auto pass_on(const char* name, int references, Arguments... arguments) {
-  static const auto real = reinterpret_cast<decltype(Self)>(dlsym(RTLD_NEXT, name));
+  static const auto real = reinterpret_cast<decltype(Self)>(detail::opencl::library().find(name));
   Calls* const counted = std::exchange(allocations, nullptr);
   const auto result = real(arguments...);
   allocations = counted;

@@ -1,41 +1,21 @@
 #pragma once
 
-// The OpenGL ES backend, `nnrt::Gles`. Link with -lEGL -lGLESv2.
+// The OpenGL ES backend, `nnrt::Gles`. Link with -lEGL -lGLESv2, or have them loaded at run time: see gles/library.hpp.
 
-#include <concepts>
+#include "nnrt/core/hide_macros.inc"
 
-#include "nnrt/backends/gles/kernel.hpp"
-#include "nnrt/backends/gles/primitives.hpp"
+#include "nnrt/backends/gles/device.hpp"
+#include "nnrt/model/model.hpp"
+#include "nnrt/runtime/interface.hpp"
+
+#ifdef NNRT_COMPILED
+#define NNRT_HAS_GLES
+#include "nnrt/runtime/instances.inc"
+#else
+#include "nnrt/backends/gles/workloads.hpp"
 #include "nnrt/runtime/runtime.hpp"
+#endif
 
-namespace nnrt {
+static_assert(nnrt::Backend<nnrt::Gles>);
 
-namespace detail::gles {
-
-template <class T>
-concept HasShader = requires(const T& op, const Task& task) { make_shader(op, task); };
-
-}  // namespace detail::gles
-
-/// Every primitive is one shader: see `make_shader`.
-template <detail::gles::HasShader T>
-class Workload<Gles, T> : public detail::gles::Kernel {
- public:
-  static Message refuses(const Gles::Device& device, const T& op, const Task& task) {
-    if (!task.inputs.empty() && !is_float(task.inputs[0].dtype)) {
-      return Message::of("it has no ", T::name, " of ", task.inputs[0].dtype);
-    }
-    if constexpr (std::same_as<T, op::Reduce>) {
-      if (op.kind >= op::Reduce::arg_max) return Message::of("it has no reduction that gives i64 indices");
-    }
-    if (const Message reason = detail::gles::refuse_terms(task.epilogue)) return reason;
-    return detail::gles::refuse_size(device.info(), detail::gles::make_shader(op, task));
-  }
-
-  Workload(Preparation<Gles>& preparation, const T& op, const Task& task)
-      : Kernel(preparation, detail::gles::make_shader(op, task)) {}
-};
-
-static_assert(Backend<Gles>);
-
-}  // namespace nnrt
+#include "nnrt/core/restore_macros.inc"

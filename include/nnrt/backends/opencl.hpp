@@ -1,66 +1,21 @@
 #pragma once
 
-// The OpenCL backend, `nnrt::OpenCl`. Link with -lOpenCL.
+// The OpenCL backend, `nnrt::OpenCl`. Link with -lOpenCL, or have it loaded at run time: see opencl/library.hpp.
 
-#include <algorithm>
-#include <limits>
+#include "nnrt/core/hide_macros.inc"
 
-#include "nnrt/backends/opencl/attention.hpp"
-#include "nnrt/backends/opencl/convolution.hpp"
-#include "nnrt/backends/opencl/custom.hpp"
-#include "nnrt/backends/opencl/elementwise.hpp"
-#include "nnrt/backends/opencl/image.hpp"
-#include "nnrt/backends/opencl/lines.hpp"
-#include "nnrt/backends/opencl/movement.hpp"
-#include "nnrt/backends/opencl/pool_constants.hpp"
-#include "nnrt/backends/opencl/separable.hpp"
+#include "nnrt/backends/opencl/device.hpp"
+#include "nnrt/model/model.hpp"
+#include "nnrt/runtime/interface.hpp"
+
+#ifdef NNRT_COMPILED
+#define NNRT_HAS_OPENCL
+#include "nnrt/runtime/instances.inc"
+#else
+#include "nnrt/backends/opencl/workloads.hpp"
 #include "nnrt/runtime/runtime.hpp"
+#endif
 
-namespace nnrt {
+static_assert(nnrt::Backend<nnrt::OpenCl>);
 
-namespace detail::opencl {
-
-template <class T>
-concept HasRecipe =
-    requires(Preparation<OpenCl>& preparation, const T& op, const Task& task) { make_recipe(preparation, op, task); };
-
-/// Kernels index with 32 bits, and leave room for a tile that overhangs.
-inline Message refuse_size(const OpenClDeviceInfo& device, const View& view) {
-  constexpr std::int64_t most = std::numeric_limits<cl_int>::max() / 2;
-  std::int64_t reach = 1;
-  for (int axis = 0; axis < view.shape.rank(); ++axis) reach += (view.shape[axis] - 1) * std::abs(view.strides[axis]);
-  if (std::max(reach, view.shape.elements()) <= most && reach * size_of(view.dtype) <= device.max_allocation) return {};
-  return Message::of("the tensor ", view.type(), " is too large for ", device.name);
-}
-
-[[gnu::noinline]] inline Message refuse_sizes(const OpenClDeviceInfo& device, const Task& task) {
-  for (const auto* views : {&task.inputs, &task.sides}) {
-    for (const View& view : *views) {
-      if (const Message reason = refuse_size(device, view)) return reason;
-    }
-  }
-  return refuse_size(device, task.output);
-}
-
-}  // namespace detail::opencl
-
-/// Every primitive is a recipe of launches: see `make_recipe` in the headers above.
-template <detail::opencl::HasRecipe T>
-class Workload<OpenCl, T> : public detail::opencl::Kernels {
- public:
-  static Message refuses(const OpenCl::Device& device, const T& op, const Task& task) {
-    if (const Message reason = detail::opencl::refuse_sizes(device.info(), task)) return reason;
-    if constexpr (requires { detail::opencl::refuse(device, op, task); })
-      return detail::opencl::refuse(device, op, task);
-    return {};
-  }
-
-  Workload(Preparation<OpenCl>& preparation, const T& op, const Task& task)
-      : Kernels(preparation.device(),
-                detail::opencl::pool_constants(preparation, task, detail::opencl::make_recipe(preparation, op, task))) {
-  }
-};
-
-static_assert(Backend<OpenCl>);
-
-}  // namespace nnrt
+#include "nnrt/core/restore_macros.inc"

@@ -15,3 +15,11 @@
 #define NNRT_FUNC inline
 #define NNRT_BUILD_TAG
 #endif
+
+namespace nnrt::detail {
+#ifdef NNRT_COMPILED
+constexpr bool built_as_libraries = true;
+#else
+constexpr bool built_as_libraries = false;
+#endif
+}  // namespace nnrt::detail

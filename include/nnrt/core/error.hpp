@@ -20,12 +20,18 @@ enum class ErrorCode {
   device,            ///< the driver reported a failure
 };
 
-/// The one exception type of nnrt. Only `std::bad_alloc` passes through as itself.
+/// The one exception type of nnrt. The standard library's own pass through as they are: `std::bad_alloc` when memory
+/// runs out, and `std::system_error` when a thread cannot start. So does whatever a callback of yours throws.
 class Error : public std::runtime_error {
  public:
   template <class... Parts>
   [[gnu::cold, gnu::noinline]] explicit Error(ErrorCode code, const Parts&... parts)
       : Error({detail::TextPart(parts)...}, code) {}
+
+#ifdef NNRT_COMPILED
+  // Defined in the library, so that a program has one `type_info` for this class: libc++ compares them by address.
+  ~Error() override;
+#endif
 
   ErrorCode code() const { return code_; }
 

@@ -7,9 +7,11 @@
 #include <map>
 #include <memory>
 #include <new>
+#include <optional>
 #include <ranges>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "nnrt/core/shape.hpp"
@@ -20,11 +22,29 @@ namespace nnrt {
 
 namespace detail {
 
+/// A number of bytes as the host counts it. On 32 bits a large one would wrap, and is refused.
+inline std::size_t host_size(std::int64_t bytes) {
+  if (std::in_range<std::ptrdiff_t>(bytes)) return static_cast<std::size_t>(bytes);
+  throw Error(ErrorCode::limit_exceeded, bytes, " bytes are more than a 32-bit program can address");
+}
+
+/// The deleter of the host memory that nnrt allocates or imports. `std::get_deleter` finds it again, so the end of a
+/// buffer is known from any pointer that shares it.
+struct HostBlock {
+  std::byte* start = nullptr;
+  std::int64_t bytes = 0;
+  std::optional<std::align_val_t> alignment = {};  ///< none for memory that is someone else's to free
+
+  void operator()(std::byte* memory) const {
+    if (alignment) ::operator delete(memory, *alignment);
+  }
+};
+
 /// Uninitialised memory that starts on a page if it fills one, as drivers ask of memory they share with the host.
 inline std::shared_ptr<std::byte> allocate_aligned(std::int64_t bytes) {
   const std::align_val_t alignment{bytes >= 4096 ? 4096U : 64U};
-  return {static_cast<std::byte*>(::operator new(static_cast<std::size_t>(bytes), alignment)),
-          [alignment](std::byte* memory) { ::operator delete(memory, alignment); }};
+  auto* const start = static_cast<std::byte*>(::operator new(host_size(bytes), alignment));
+  return {start, HostBlock{start, bytes, alignment}};
 }
 
 using Converter = void (*)(const std::byte* from, std::byte* to, std::int64_t count);

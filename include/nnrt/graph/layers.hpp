@@ -2,6 +2,8 @@
 
 // Every layer function.
 
+#include "nnrt/core/hide_macros.inc"
+
 #include "nnrt/graph/layers/blocks.hpp"
 #include "nnrt/graph/layers/custom.hpp"
 #include "nnrt/graph/layers/detection.hpp"
@@ -17,3 +19,5 @@
 #include "nnrt/graph/layers/resize.hpp"
 #include "nnrt/graph/layers/views.hpp"
 #include "nnrt/graph/layers/windows.hpp"
+
+#include "nnrt/core/restore_macros.inc"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "nnrt/core/hide_macros.inc"
+
 #include <cstddef>
 #include <filesystem>
 #include <fstream>
@@ -28,3 +30,5 @@ inline void write_tosa(const std::filesystem::path& path, Network network) {
 }
 
 }  // namespace nnrt
+
+#include "nnrt/core/restore_macros.inc"

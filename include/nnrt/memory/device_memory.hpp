@@ -47,6 +47,20 @@ struct Address {
   Address operator+(std::int64_t bytes) const { return {buffer, offset + bytes}; }
 };
 
+namespace detail {
+
+/// An address in a form that can be compared with those of other tensors.
+struct Location {
+  std::uintptr_t buffer = 0;  ///< 0 is the host's memory as a whole
+  std::int64_t offset = 0;
+
+  static Location on_host(const void* pointer) {
+    return {0, static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(pointer))};
+  }
+};
+
+}  // namespace detail
+
 /// The memory half of a backend. `Buffer` and `Device` are shared handles: copies refer to the same thing and keep it
 /// alive. `write`, `read` and `map` come after all work enqueued on the device, and return when they are done.
 ///

@@ -40,9 +40,21 @@ struct Arena {
       if (i < buffers.size() && wanted[i] == sizes[i]) continue;
       const std::int64_t bytes = std::max<std::int64_t>(wanted[i], 1);
       fresh[i] = allocator ? allocator(bytes) : device.allocate(bytes);
+      if (allocator) check_given({fresh[i]}, bytes);
     }
     buffers = std::move(fresh);
     ++version;
+  }
+
+  /// A buffer from the user's allocator must be one that the device would import.
+  void check_given(const Address<B>& at, std::int64_t bytes) {
+    Message reason;
+    if constexpr (requires { device.import_refusal(at, bytes); }) {
+      reason = device.import_refusal(at, bytes);
+    } else if constexpr (std::equality_comparable<typename B::Buffer>) {
+      if (at.buffer == typename B::Buffer{}) reason = Message::of("the buffer is empty");
+    }
+    if (reason) throw Error(ErrorCode::invalid_argument, "the allocator was asked for ", bytes, " bytes, but ", reason);
   }
 
   Address<B> address(const MemoryPlan::Placement& place) const { return {buffers[place.buffer], place.offset}; }

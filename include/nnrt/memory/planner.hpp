@@ -1,5 +1,7 @@
 #pragma once
 
+#include "nnrt/core/hide_macros.inc"
+
 #include <algorithm>
 #include <cstdint>
 #include <span>
@@ -159,3 +161,5 @@ constexpr Message validate(const MemoryPlan& plan, std::span<const Block> blocks
 }
 
 }  // namespace nnrt
+
+#include "nnrt/core/restore_macros.inc"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,6 +34,12 @@ struct Region {
   }
 };
 
+/// Whether a tensor is a port of an executor, and of which.
+struct Role {
+  std::shared_ptr<const void> executor = {};  ///< only compared; null for a tensor of its own
+  bool output = false;
+};
+
 /// What the handles of one tensor, and the executor that it belongs to, share.
 template <class... Backends>
 struct Slot {
@@ -44,6 +51,11 @@ struct Slot {
   std::optional<Tensor> frozen = {};                    ///< the value that decided a shape or a branch
   std::shared_ptr<int> maps = std::make_shared<int>();  ///< open mappings, counted with those who imported it
   std::uint64_t version = 0;                            ///< changes with `region`
+  Role role = {};
+  std::optional<Location> host = {};  ///< of imported host memory
+  /// If this imported another executor's port: says whether that port has since left the memory, or changed its shape
+  /// to one that differs from this tensor's present type.
+  std::function<bool(const TensorType& present)> source_moved = {};
 
   std::string title() const { return name.empty() ? text("the tensor ", type) : text("'", name, "' ", type); }
 };

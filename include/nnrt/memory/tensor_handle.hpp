@@ -159,6 +159,8 @@ class TensorHandle {
     slot_->capacity = slot_->type.bytes();
     slot_->ownership = name().empty() ? Ownership::allocated : Ownership::managed;
     slot_->maps = std::move(maps);
+    slot_->host.reset();
+    slot_->source_moved = {};
     ++slot_->version;
   }
 
@@ -250,6 +252,13 @@ class TensorHandle {
   Message refusal(const detail::Region<B>& region, const TensorHandle<Others...>& source) const {
     if (source.type() != slot_->type) return Message::of("the other tensor is ", source.type());
     if (source.layout() != Layout::dense) return Message::of("the other tensor has gaps");
+    const detail::Role& ours = slot_->role;
+    const detail::Role& theirs = source.slot_->role;
+    if (ours.executor && ours.executor == theirs.executor && (ours.output || theirs.output)) {
+      return Message::of("it would share memory with ", source.slot_->title(),
+                         " of the same executor, and a run writes "
+                         "its outputs while it still reads its inputs");
+    }
     const auto ask = [&]<class Other>(const detail::Region<Other>&) {
       return refusal(region, source.template address<Other>());
     };
@@ -263,6 +272,9 @@ class TensorHandle {
       region.address = region.device.import(source);
       slot_->maps = std::move(maps);
       slot_->capacity = slot_->type.bytes();
+      slot_->host.reset();
+      slot_->source_moved = {};
+      if constexpr (std::same_as<Source, HostMemory>) slot_->host = detail::Location::on_host(source.data);
       if constexpr (requires { source.bytes; }) slot_->capacity = source.bytes;
     }
   }
@@ -270,9 +282,18 @@ class TensorHandle {
   template <class B, class... Others>
   void adopt(detail::Region<B>& region, const TensorHandle<Others...>& source) {
     const std::shared_ptr<int> maps = source.slot_->maps;
+    decltype(slot_->source_moved) moved;
+    if (source.slot_->role.executor) {
+      moved = [watched = std::weak_ptr(source.slot_), version = source.slot_->version,
+               type = source.slot_->type](const TensorType& present) {
+        const auto port = watched.lock();
+        return port && (port->version != version || (port->type != type && port->type != present));
+      };
+    }
     std::visit([&]<class Other>(const detail::Region<Other>&) { adopt(region, source.template address<Other>()); },
                source.slot_->region);
     slot_->maps = maps;
+    slot_->source_moved = std::move(moved);
   }
 
   std::shared_ptr<Slot> slot_;

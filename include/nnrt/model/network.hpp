@@ -1,5 +1,7 @@
 #pragma once
 
+#include "nnrt/core/hide_macros.inc"
+
 #include <string>
 #include <utility>
 
@@ -32,9 +34,8 @@ class Network {
   }
 
   /// The contents of `value` now, for one that decides a shape or a branch. It may depend on constants, and on small
-  /// inputs whose values were given at load, which are frozen from then on. Defined in evaluate.hpp, which every
-  /// backend and reader includes.
-  inline Tensor evaluate(Value value);
+  /// inputs whose values were given at load, which are frozen from then on.
+  Tensor evaluate(Value value);
 
   /// The inputs that `evaluate` has read, and that must keep these values.
   const Weights& frozen() const { return frozen_; }
@@ -50,3 +51,9 @@ class Network {
 };
 
 }  // namespace nnrt
+
+#ifndef NNRT_COMPILED
+#include "nnrt/model/evaluate-inl.hpp"
+#endif
+
+#include "nnrt/core/restore_macros.inc"

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <variant>
 
+#include "nnrt/ops/forward.hpp"
 #include "nnrt/ops/functions.hpp"
 #include "nnrt/ops/image.hpp"
 #include "nnrt/ops/movement.hpp"
@@ -50,12 +51,6 @@ struct Source : detail::Primitive {
 }  // namespace nnrt::op
 
 namespace nnrt {
-
-/// The descriptor of any primitive.
-using Op =
-    std::variant<op::Elementwise, op::Conv, op::ConvTranspose, op::Separable, op::MatMul, op::Attention, op::Pool,
-                 op::Resample, op::Suppress, op::Reduce, op::Softmax, op::Normalize, op::CumSum, op::TopK, op::Pad,
-                 op::Gather, op::Scatter, op::Custom, op::Reshape, op::Copy, op::Concat, op::Source>;
 
 static_assert(std::is_trivially_copyable_v<Op>, "clang's constant evaluator is too slow on anything else");
 

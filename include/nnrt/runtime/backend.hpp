@@ -57,7 +57,7 @@ struct KernelInfo {
   int launches = 1;
 };
 
-/// Defined in constants.hpp.
+/// Defined in preparation.hpp.
 template <class B>
 class Preparation;
 
@@ -82,6 +82,30 @@ class Workload {
 /// Whether backend `B` has a workload for the primitive `T`.
 template <class B, class T>
 concept Implements = !requires { typename Workload<B, T>::Missing; };
+
+namespace detail {
+
+// The optional members of a workload `W`, each with what stands in for it where it is absent.
+
+template <class W, class Device, class T>
+Message refusal_of(const Device& device, const T& op, const Task& task) {
+  if constexpr (requires { W::refuses(device, op, task); }) return W::refuses(device, op, task);
+  return {};
+}
+
+template <class W>
+std::int64_t scratch_bytes_of(const W& workload) {
+  if constexpr (requires { workload.scratch_bytes(); }) return workload.scratch_bytes();
+  return 0;
+}
+
+template <class W>
+KernelInfo description_of(const W& workload) {
+  if constexpr (requires { workload.describe(); }) return workload.describe();
+  return {};
+}
+
+}  // namespace detail
 
 /// A policy class that says where and how a network runs. `Device(options)` throws `ErrorCode::no_device` if there is
 /// none. Work runs in the order of enqueueing, and `finish` waits for it.

@@ -11,6 +11,7 @@
 
 #include "nnrt/memory/tensor_handle.hpp"
 #include "nnrt/runtime/describe.hpp"
+#include "nnrt/runtime/overlap.hpp"
 #include "nnrt/runtime/plan.hpp"
 
 namespace nnrt::detail {
@@ -32,7 +33,12 @@ class Engine {
     return resources_.template on<B>();
   }
 
+  /// The constants of `plan`, for making its workloads.
+  ConstantValues constants_of(Plan& plan) { return {plan.network, *resources_.identities, plan.held}; }
+
+  /// Ends a load, once all of a plan's workloads are made.
   void finish_preparing() {
+    resources_.identities->by_recipe.forget_unused();
     resources_.for_each([](auto& resources) {
       if constexpr (requires { resources.device.prepared(); }) resources.device.prepared();
       resources.constants->forget_unused();
@@ -64,6 +70,14 @@ class Engine {
     }
     plan_ = &plan;
     bound_version_ = 0;
+  }
+
+  /// Writes those of `values` that decide nothing to their inputs. `activate` has written the others.
+  void write_inputs(const Weights& values) {
+    for (const auto& slot : slots_) {
+      const auto value = values.find(slot->name);
+      if (value != values.end() && !slot->role.output && !slot->frozen) Handle(slot).write(value->second);
+    }
   }
 
   /// Enqueues one run. `each(f)` calls `f(index, workload)` for every step, where a transfer has `std::monostate`.
@@ -101,7 +115,7 @@ class Engine {
     }
     each([&](std::size_t index, const auto& workload) {
       steps[index].backend = names[schedule.backend_of(schedule.steps[index])];
-      if constexpr (requires { workload.describe(); }) steps[index].kernel = workload.describe();
+      steps[index].kernel = description_of(workload);
     });
     for (std::size_t index = 0; runs > 0 && index < steps.size(); ++index) {
       std::ranges::sort(times[index]);
@@ -160,6 +174,8 @@ class Engine {
         const auto region = Region<B>::allocate(on<B>().device, type.bytes());
         slot = std::make_shared<Slot>(Slot{std::string(graph.text(port.name)), type, region, type.bytes()});
       });
+      slot->role = {identity_, index >= graph.inputs().size()};
+      slot->version = old != nullptr ? old->version + 1 : 0;
     }
     return slot;
   }
@@ -191,13 +207,20 @@ class Engine {
   void bind(Each each) {
     check_unmapped();
     std::uint64_t version = 0;
-    for (const auto& slot : slots_) version += slot->version;
+    for (const auto& slot : slots_) {
+      version += slot->version;
+      if (slot->source_moved && slot->source_moved(slot->type)) {
+        throw Error(ErrorCode::invalid_state, "the tensor that ", slot->title(),
+                    " imported has moved or changed its shape: import it again");
+      }
+    }
     resources_.for_each([&](auto& resources) {
       if (!resources.memory.acquired())
         throw Error(ErrorCode::invalid_state, "the arena is released: acquire() it first");
       version += resources.arena().version;
     });
     if (version == bound_version_) return;
+    check_ports_apart(slots_);
     each([&](std::size_t index, auto& workload) { bind_step(index, workload); });
     bound_version_ = version;
   }
@@ -241,6 +264,7 @@ class Engine {
   }
 
   AllResources<Backends...> resources_;
+  std::shared_ptr<const void> identity_ = std::make_shared<char>();  ///< see `Role`
   const Plan* plan_ = nullptr;
   Slots slots_;  ///< the graph's inputs, then its outputs
   std::uint64_t bound_version_ = 0;

@@ -13,11 +13,24 @@
 namespace nnrt {
 
 template <Backend... Backends>
+Executor<Backends...> Executor<Backends...>::load(const Devices& devices, const Arenas& arenas,
+                                                  const std::vector<std::uint8_t>& order, const Model& model,
+                                                  const LoadOptions& options) {
+  const auto resources = [&]<class B>(const std::optional<MemoryManager<B>>& arena) {
+    const auto& device = std::get<detail::backend_index<B, Backends...>>(devices);
+    std::optional<detail::Resources<B>> found;
+    if (device) found.emplace(*device, arena ? *arena : MemoryManager<B>(*device));
+    return found;
+  };
+  return {{{resources(std::get<std::optional<MemoryManager<Backends>>>(arenas))...}}, order, model, options};
+}
+
+template <Backend... Backends>
 Executor<Backends...>::Executor(typename Base::AllResources resources, const std::vector<std::uint8_t>& order,
                                 const Model& model, const LoadOptions& options)
     : Base(resources),
       loaded_(std::make_unique<detail::Loaded<Backends...>>(std::move(resources), order, model, options)) {
-  this->adopt_ports(loaded_->engine());
+  this->adopt_ports(loaded().engine());
 }
 
 template <Backend... Backends>
@@ -28,50 +41,57 @@ template <Backend... Backends>
 Executor<Backends...>::~Executor() = default;
 
 template <Backend... Backends>
+detail::Loaded<Backends...>& Executor<Backends...>::loaded() const {
+  this->alive();
+  return *loaded_;
+}
+
+template <Backend... Backends>
 void Executor<Backends...>::start() {
-  loaded_->start();
+  loaded().start();
 }
 
 template <Backend... Backends>
 void Executor<Backends...>::reset() {
-  loaded_->engine().reset();
+  loaded().engine().reset();
 }
 
 template <Backend... Backends>
 void Executor<Backends...>::reshape(const InputShapes& given) {
-  loaded_->reshape(given);
+  loaded().reshape(given);
 }
 
 template <Backend... Backends>
 Executor<Backends...> Executor<Backends...>::clone() const {
+  this->alive();
   typename Base::AllResources resources = this->resources();
   resources.for_each([]<class B>(detail::Resources<B>& one) {
     if constexpr (requires { one.device.fork(); }) one.device = one.device.fork();
     one.memory = MemoryManager<B>(one.device, one.arena().allocator);
   });
-  return {std::move(resources), loaded_->order(), loaded_->model(), loaded_->options()};
+  return {std::move(resources), loaded().order(), loaded().model(), loaded().options()};
 }
 
 template <Backend... Backends>
 std::vector<StepInfo> Executor<Backends...>::steps() {
-  return loaded_->survey(0);
+  return loaded().survey(0);
 }
 
 template <Backend... Backends>
 std::vector<StepInfo> Executor<Backends...>::profile(int runs) {
-  return loaded_->survey(std::max(runs, 1));
+  return loaded().survey(std::max(runs, 1));
 }
 
 template <Backend... Backends>
 std::int64_t Executor<Backends...>::arena_bytes() const {
   std::int64_t bytes = 0;
-  for (const MemoryPlan& memory : loaded_->engine().plan().memory) bytes += memory.bytes();
+  for (const MemoryPlan& memory : loaded().engine().plan().memory) bytes += memory.bytes();
   return bytes;
 }
 
 template <Backend... Backends>
 std::int64_t Executor<Backends...>::live_bytes() const {
-  return loaded_->engine().plan().live_bytes;
+  return loaded().engine().plan().live_bytes;
 }
 
 }  // namespace nnrt

@@ -25,25 +25,28 @@ class ExecutorBase {
   /// Handles, in the model's order or by name. Looking one up that is not there throws.
   const std::vector<Handle>& inputs() const { return inputs_; }
   const std::vector<Handle>& outputs() const { return outputs_; }
-  Handle input(std::size_t index) const { return find(inputs_, "input", index); }
-  Handle input(std::string_view name) const { return find(inputs_, "input", name); }
-  Handle output(std::size_t index) const { return find(outputs_, "output", index); }
-  Handle output(std::string_view name) const { return find(outputs_, "output", name); }
+  Handle input(std::size_t index) const { return find(alive().inputs_, "input", index); }
+  Handle input(std::string_view name) const { return find(alive().inputs_, "input", name); }
+  Handle output(std::size_t index) const { return find(alive().outputs_, "output", index); }
+  Handle output(std::string_view name) const { return find(alive().outputs_, "output", name); }
 
   /// Waits for all that was enqueued.
   void wait() {
+    alive();
     resources_.for_each([](auto& resources) { resources.device.finish(); });
   }
 
   /// An event that passes when all that was enqueued on `B` is done.
   template <class B>
   typename B::Event record() {
+    alive();
     return resources_.template on<B>().device.record();
   }
 
   /// The arena on `B`: to release, to acquire, or to share with another executor.
   template <class B>
   MemoryManager<B> memory() {
+    alive();
     return resources_.template on<B>().memory;
   }
 
@@ -51,6 +54,12 @@ class ExecutorBase {
   using AllResources = detail::AllResources<Backends...>;
 
   explicit ExecutorBase(AllResources resources) : resources_(std::move(resources)) {}
+
+  /// Throws if this executor was moved from.
+  const ExecutorBase& alive() const {
+    if (!resources_.identities) throw Error(ErrorCode::invalid_state, "this executor was moved from");
+    return *this;
+  }
 
   /// Makes the next run wait for an event of any backend.
   template <class Event>

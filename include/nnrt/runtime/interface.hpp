@@ -1,8 +1,11 @@
 #pragma once
 
-// `Runtime` and `Executor`, without the members that instantiate passes and workloads. runtime.hpp adds those; a file
-// that declares both classes as `extern template` needs only this header.
+// `Runtime` and `Executor`, without the members that instantiate passes and workloads, which executor.hpp defines. This
+// is enough for a file whose executor is compiled elsewhere: in the libraries, or by the user's `extern template`.
 
+#include "nnrt/core/hide_macros.inc"
+
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -48,6 +51,7 @@ class Executor : public ExecutorBase<Backends...> {
   /// Starts a run, once `events` have passed, and returns as soon as the backends allow.
   template <class... Events>
   void enqueue(const Events&... events) {
+    this->alive();
     (this->wait_for(events), ...);
     start();
   }
@@ -74,10 +78,17 @@ class Executor : public ExecutorBase<Backends...> {
  private:
   friend class Runtime<Backends...>;
 
+  /// For each backend: its device if it has one, and the arena that the user gave for it, if any.
+  using Devices = std::tuple<std::optional<typename Backends::Device>...>;
+  using Arenas = std::tuple<std::optional<MemoryManager<Backends>>...>;
+
+  static Executor load(const Devices& devices, const Arenas& arenas, const std::vector<std::uint8_t>& order,
+                       const Model& model, const LoadOptions& options);
   Executor(typename Base::AllResources resources, const std::vector<std::uint8_t>& order, const Model& model,
            const LoadOptions& options);
 
   void start();
+  detail::Loaded<Backends...>& loaded() const;
 
   std::unique_ptr<detail::Loaded<Backends...>> loaded_;
 };
@@ -98,9 +109,9 @@ class Runtime {
   template <class... Sharing>
   Executor<Backends...> load(const Model& model, const LoadOptions& options = {},
                              const MemoryManager<Sharing>&... arenas) const {
-    Arenas given;
+    typename Executor<Backends...>::Arenas given;
     ((std::get<std::optional<MemoryManager<Sharing>>>(given) = arenas), ...);
-    return load_into(model, options, given);
+    return Executor<Backends...>::load(devices_, given, order_, model, options);
   }
 
   /// Whether `B` is in use and has a device.
@@ -129,13 +140,35 @@ class Runtime {
 
  private:
   static constexpr std::string_view names[] = {Backends::name...};
-  using Arenas = std::tuple<std::optional<MemoryManager<Backends>>...>;
-
-  Executor<Backends...> load_into(const Model& model, const LoadOptions& options, const Arenas& arenas) const;
 
   std::tuple<std::optional<typename Backends::Device>...> devices_;
   std::vector<std::uint8_t> order_;
   std::string missing_;
 };
 
+template <Backend... Backends>
+Runtime<Backends...>::Runtime(const std::vector<std::string>& order, const typename Backends::Options&... options) {
+  for (const std::string& name : order) {
+    const auto index = static_cast<std::uint8_t>(std::ranges::find(names, name) - names);
+    if (index == sizeof...(Backends)) {
+      throw Error(ErrorCode::invalid_argument, "there is no backend '", name,
+                  "'; there are:", detail::text(" ", Backends::name)...);
+    }
+    if (std::ranges::count(order_, index) != 0) continue;
+    try {
+      detail::with_backend<Backends...>(index, [&]<class B>() {
+        constexpr std::size_t at = detail::backend_index<B, Backends...>;
+        std::get<at>(devices_).emplace(std::get<at>(std::tie(options...)));
+      });
+      order_.push_back(index);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::no_device) throw;
+      missing_ += detail::text(missing_.empty() ? "" : "; ", name, ": ", error.what());
+    }
+  }
+  if (order_.empty()) throw Error(ErrorCode::no_device, order.empty() ? "no backend is listed" : missing_);
+}
+
 }  // namespace nnrt
+
+#include "nnrt/core/restore_macros.inc"

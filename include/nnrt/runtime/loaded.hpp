@@ -1,5 +1,7 @@
 #pragma once
 
+// The state behind an `Executor`, and how it turns a schedule into workloads.
+
 #include <algorithm>
 #include <list>
 #include <memory>
@@ -8,14 +10,29 @@
 #include <variant>
 #include <vector>
 
+#include "nnrt/runtime/builtin.hpp"
 #include "nnrt/runtime/engine.hpp"
 #include "nnrt/runtime/lower.hpp"
 
 namespace nnrt::detail {
 
 template <class B, class... Ops>
+  requires(!InLibrary<B>)
 auto workloads_of(const std::variant<Ops...>*) -> decltype(std::tuple_cat(
     std::declval<std::conditional_t<Implements<B, Ops>, std::tuple<Workload<B, Ops>*>, std::tuple<>>>()...));
+
+template <InLibrary B>
+auto workloads_of(const Op*) -> std::tuple<Workload<B, Op>*>;
+
+/// Calls `f` with the primitive in the form that the workloads of `B` take it.
+template <class B, class F>
+auto with_primitive(const Op& op, F f) {
+  if constexpr (InLibrary<B>) {
+    return f(op);
+  } else {
+    return std::visit(f, op);
+  }
+}
 
 template <class... Workloads>
 auto variant_of(std::tuple<Workloads*...>) -> std::variant<std::monostate, Workloads...>;
@@ -80,6 +97,7 @@ class Loaded {
       if (plans_.size() > remembered_plans) plans_.pop_back();
     }
     options_ = std::move(options);
+    engine_.write_inputs(given.values);
   }
 
   std::vector<StepInfo> survey(int runs) {
@@ -102,7 +120,7 @@ class Loaded {
       Message reason;
       with_backend<Backends...>(backend, [&]<class B>() {
         const auto& device = engine_.template on<B>().device;
-        reason = std::visit([&](const auto& op) { return workload_refusal<B>(device, op, task); }, any);
+        reason = with_primitive<B>(any, [&](const auto& op) { return workload_refusal<B>(device, op, task); });
       });
       return reason;
     };
@@ -114,7 +132,7 @@ class Loaded {
     auto prepared = std::make_unique<Prepared>(
         Prepared{{options.shapes, options.values}, {std::move(network), std::move(schedule), options.precision}});
     auto& plan = prepared->plan;
-    Constants constants(plan.network.graph, plan.network.weights);
+    ConstantValues constants = engine_.constants_of(plan);
     std::vector<std::int64_t> scratch;
     prepared->workloads = decltype(Prepared::workloads)(plan.schedule.steps.size());  // never grows, so none is moved
     for (const Step& step : plan.schedule.steps) {
@@ -130,7 +148,7 @@ class Loaded {
             throw Error(ErrorCode::unsupported, B::name, " cannot copy a tensor: list another backend");
           }
         };
-        std::visit(make, op_of(plan.network.graph, step));
+        with_primitive<B>(op_of(plan.network.graph, step), make);
       });
     }
     engine_.finish_preparing();

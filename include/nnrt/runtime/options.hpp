@@ -20,7 +20,7 @@ using Planner = std::function<MemoryPlan(std::span<const Block> blocks, std::int
 /// How a model is loaded.
 struct LoadOptions {
   std::map<std::string, Shape, std::less<>> shapes = {};  ///< of inputs with open sizes
-  Weights values = {};                                    ///< of inputs that decide a shape or a branch
+  Weights values = {};                                    ///< of inputs; one that decides a shape or a branch needs it
   Precision precision = Precision::fp32;
   std::vector<std::string> extra_outputs = {};  ///< named values, which follow the model's own outputs
   /// Inputs that start at zero and, after each run, take the value of an output: {input, output}.

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "nnrt/memory/slot.hpp"
-#include "nnrt/runtime/constants.hpp"
 #include "nnrt/runtime/options.hpp"
+#include "nnrt/runtime/preparation.hpp"
 #include "nnrt/runtime/resources.hpp"
 #include "nnrt/runtime/schedule.hpp"
 
@@ -20,10 +20,8 @@ template <class B, class T>
 Message workload_refusal(const typename B::Device& device, const T& op, const Task& task) {
   if constexpr (!Implements<B, T>) {
     return Message::of("it has no ", T::name);
-  } else if constexpr (requires { Workload<B, T>::refuses(device, op, task); }) {
-    return Workload<B, T>::refuses(device, op, task);
   } else {
-    return {};
+    return refusal_of<Workload<B, T>>(device, op, task);
   }
 }
 
@@ -66,9 +64,9 @@ struct Plan {
 
   /// Makes the workload of a step, and uploads the constants that it does not pack.
   template <class B, class T>
-  Workload<B, T> make_workload(Resources<B>& resources, Constants& values, const Step& step, const T& op) {
+  Workload<B, T> make_workload(Resources<B>& resources, ConstantValues& values, const Step& step, const T& op) {
     Making<B> making(*this, resources, values, step);
-    making.check(T::name, workload_refusal<B>(resources.device, op, making.task));
+    making.check(name_of(op), workload_refusal<B>(resources.device, op, making.task));
     Workload<B, T> workload(making.preparation, op, making.task);
     making.upload_unpacked();
     return workload;
@@ -109,7 +107,7 @@ struct Plan {
   struct Making {
     using Operands = std::vector<typename Preparation<B>::Operand>;
 
-    [[gnu::noinline]] Making(Plan& of, Resources<B>& resources, Constants& values, const Step& at)
+    [[gnu::noinline]] Making(Plan& of, Resources<B>& resources, ConstantValues& values, const Step& at)
         : plan(of),
           step(at),
           task(task_of(plan.network.graph, plan.schedule, step, plan.precision)),
@@ -148,15 +146,6 @@ struct Plan {
     Preparation<B> preparation;
   };
 };
-
-template <class W>
-std::int64_t scratch_bytes_of(const W& workload) {
-  if constexpr (requires { workload.scratch_bytes(); }) {
-    return workload.scratch_bytes();
-  } else {
-    return 0;
-  }
-}
 
 /// How long the work that `enqueue` adds takes, by the device's own clock if it has one.
 template <class Device, class F>

@@ -1,5 +1,7 @@
 #pragma once
 
+// What an executor holds of its backends: devices, arenas and the constants that lie on them.
+
 #include <algorithm>
 #include <memory>
 #include <optional>
@@ -8,12 +10,15 @@
 #include <utility>
 
 #include "nnrt/memory/memory_manager.hpp"
+#include "nnrt/runtime/weak_cache.hpp"
 
 namespace nnrt::detail {
 
-/// Defined in constants.hpp, which only those who make a plan need.
-template <class B>
-class ConstantCache;
+/// Numbers for the distinct constants of an executor and its clones: see `ConstantValues`. None is used twice.
+struct ConstantIdentities {
+  WeakCache<std::uint64_t> by_recipe;
+  std::uint64_t next = 0;  ///< only touched while `by_recipe` is locked
+};
 
 /// What an executor has of one backend.
 template <class B>
@@ -23,7 +28,8 @@ struct Resources {
 
   typename B::Device device;
   MemoryManager<B> memory;
-  std::shared_ptr<ConstantCache<B>> constants = std::make_shared<ConstantCache<B>>();
+  /// The constants that the device holds for this executor, its other plans and its clones.
+  std::shared_ptr<WeakCache<typename B::Buffer>> constants = std::make_shared<WeakCache<typename B::Buffer>>();
 
   Arena<B>& arena() const { return *memory.arena_; }
 };
@@ -32,6 +38,7 @@ struct Resources {
 template <class... Backends>
 struct AllResources {
   std::tuple<std::optional<Resources<Backends>>...> each;
+  std::shared_ptr<ConstantIdentities> identities = std::make_shared<ConstantIdentities>();
 
   template <class B>
   Resources<B>& on() {

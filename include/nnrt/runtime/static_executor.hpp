@@ -1,5 +1,7 @@
 #pragma once
 
+#include "nnrt/core/hide_macros.inc"
+
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -136,7 +138,7 @@ class StaticExecutor : public ExecutorBase<B> {
 
   /// Binds the graph's parameters to `weights` by name. Without an `arena`, it has one of its own.
   StaticExecutor(const typename B::Device& device, Weights weights, std::optional<MemoryManager<B>> arena = {})
-      : Base({detail::Resources<B>{device, arena ? *arena : MemoryManager<B>(device)}}),
+      : Base({{detail::Resources<B>{device, arena ? *arena : MemoryManager<B>(device)}}}),
         engine_(this->resources()),
         plan_(std::make_unique<Plan>(Plan{{detail::Frozen<typename Compiled::Fused>::thaw(), std::move(weights)},
                                           detail::Frozen<typename Compiled::Scheduled>::thaw()})),
@@ -162,15 +164,22 @@ class StaticExecutor : public ExecutorBase<B> {
   /// Starts a run, once `events` have passed.
   template <class... Events>
   void enqueue(const Events&... events) {
+    this->alive();
     (this->wait_for(events), ...);
     engine_.launch(each_step());
   }
 
   /// Gives every state its first value again.
-  void reset() { engine_.reset(); }
+  void reset() {
+    this->alive();
+    engine_.reset();
+  }
 
   /// The steps, with the median time of each over `runs` runs.
-  std::vector<StepInfo> profile(int runs = 10) { return engine_.survey(each_step(), std::max(runs, 1)); }
+  std::vector<StepInfo> profile(int runs = 10) {
+    this->alive();
+    return engine_.survey(each_step(), std::max(runs, 1));
+  }
 
  private:
   template <std::size_t... I>
@@ -181,7 +190,7 @@ class StaticExecutor : public ExecutorBase<B> {
   template <std::size_t... I>
   Workloads make_workloads(std::index_sequence<I...>) {
     const Graph& graph = plan_->network.graph;
-    detail::Constants constants(graph, plan_->network.weights);
+    detail::ConstantValues constants = engine_.constants_of(*plan_);
     [[maybe_unused]] const auto make = [&]<class T>(const detail::Step& step, std::type_identity<T>) {
       static_assert(Implements<B, T>, "the backend has no workload for a primitive of this graph");
       return plan_->make_workload(engine_.template on<B>(), constants, step, std::get<T>(detail::op_of(graph, step)));
@@ -213,3 +222,5 @@ class StaticExecutor : public ExecutorBase<B> {
 };
 
 }  // namespace nnrt
+
+#include "nnrt/core/restore_macros.inc"

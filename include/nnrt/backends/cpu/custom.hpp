@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "nnrt/backends/cpu/device.hpp"
-#include "nnrt/runtime/constants.hpp"
+#include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 

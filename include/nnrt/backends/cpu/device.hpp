@@ -2,30 +2,30 @@
 
 // The whole of `Cpu::Device`, without the workloads.
 
-#include <algorithm>
-#include <functional>
+#include "nnrt/core/hide_macros.inc"
+
 #include <memory>
-#include <thread>
-#include <unsupported/Eigen/CXX11/ThreadPool>
-#include <utility>
+#include <string_view>
+#include <vector>
 
 #include "nnrt/backends/cpu/interface.hpp"
 
-namespace nnrt::inline NNRT_CPU_ISA {
+namespace nnrt::detail::cpu::inline NNRT_CPU_ABI {
 
-inline Cpu::Device::Device(const Options& options) {
-  if (options.threads < 0 || options.threads > max_threads) {
-    throw Error(ErrorCode::invalid_argument, "the number of threads must be from 0 to ", max_threads, ", not ",
-                options.threads);
-  }
-  const int cores = std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, max_threads);
-  const int threads = options.threads > 0 ? options.threads : cores;
-  detail::cpu::Scheduler scheduler = options.pool;
-  if (!scheduler && threads > 1) {
-    scheduler = [pool = std::make_shared<Eigen::ThreadPool>(threads - 1, /*allow_spinning=*/false)](
-                    std::function<void()> task) { pool->Schedule(std::move(task)); };
-  }
-  team_ = std::make_shared<detail::cpu::Team>(threads, std::move(scheduler));
-}
+/// The instruction sets that the program has and this processor can run, from the baseline up to the best.
+std::vector<const InstructionSet*> usable_instruction_sets();
 
-}  // namespace nnrt::inline NNRT_CPU_ISA
+/// What a device does when it starts.
+struct Startup {
+  static std::shared_ptr<Team> make_team(const Cpu::Options& options);
+  /// The set that is called `wanted`, or the best if that is empty.
+  static const InstructionSet& choose_instruction_set(std::string_view wanted);
+};
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ABI
+
+#ifndef NNRT_COMPILED
+#include "nnrt/backends/cpu/device-inl.hpp"
+#endif
+
+#include "nnrt/core/restore_macros.inc"

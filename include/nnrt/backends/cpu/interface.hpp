@@ -1,6 +1,8 @@
 #pragma once
 
-// `Cpu` and its device, for a file that uses them but makes no device itself.
+// `Cpu` and its device. This needs no Eigen, and is enough for a file that makes no device itself.
+
+#include "nnrt/core/hide_macros.inc"
 
 #include <algorithm>
 #include <cstring>
@@ -13,11 +15,12 @@
 #include <utility>
 
 #include "nnrt/backends/cpu/threads.hpp"
-#include "nnrt/runtime/backend.hpp"
+#include "nnrt/runtime/builtin.hpp"
 
-namespace nnrt::inline NNRT_CPU_ISA {
+namespace nnrt::inline NNRT_CPU_ABI {
 
-/// The host's processor, with the instruction set that this file is compiled for.
+/// The host's processor. The libraries use the best instruction set that it has, and header-only code the one that the
+/// including file is compiled for.
 struct Cpu {
   static constexpr std::string_view name = "cpu";
   static constexpr Capabilities capabilities{.views = true, .host_memory = true};
@@ -30,6 +33,8 @@ struct Cpu {
     /// Hands a task to the user's pool, in place of one that nnrt starts: `[&](auto task) { pool.Schedule(task); }`.
     /// It must not throw. A task may start late, or after the runtime is gone.
     std::function<void(std::function<void()>)> pool = {};
+    /// The kernels to use in place of the best: "baseline", or a name that a device's `name()` shows, such as "avx2".
+    std::string instruction_set = {};
   };
 
   /// The code of a custom operator. It fills `output` from dense `inputs`, and keeps neither.
@@ -39,14 +44,33 @@ struct Cpu {
   class Device;
 };
 
+}  // namespace nnrt::inline NNRT_CPU_ABI
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ABI {
+
+/// The kernels, as they were compiled for one instruction set.
+struct InstructionSet {
+  const char* name;
+  WorkloadTable<Cpu> workloads;  ///< empty in header-only code
+};
+
+struct Startup;  // to make a device, include backends/cpu.hpp or backends/cpu/device.hpp
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ABI
+
+namespace nnrt::inline NNRT_CPU_ABI {
+
 /// The threads that networks run on, and the custom operators that they know. Copies share both.
 class Cpu::Device {
  public:
-  /// Defined in device.hpp, with the thread pool.
-  inline explicit Device(const Options& options = {});
+  /// This is a template so that only a file that calls it needs the definition of `Startup`, and with that Eigen.
+  template <std::same_as<detail::cpu::Startup> Startup = detail::cpu::Startup>
+  explicit Device(const Options& options = {})
+      : team_(Startup::make_team(options)),
+        instruction_set_(&Startup::choose_instruction_set(options.instruction_set)) {}
 
   std::string name() const {
-    return detail::text("CPU (", detail::cpu::isa_name, ", ", threads(), threads() == 1 ? " thread)" : " threads)");
+    return detail::text("CPU (", instruction_set_->name, ", ", threads(), threads() == 1 ? " thread)" : " threads)");
   }
   int threads() const { return team_->size(); }
 
@@ -96,13 +120,20 @@ class Cpu::Device {
   }
   Message import_refusal(const Address<Cpu>& at, std::int64_t bytes) const {
     if (!at.buffer) return Message::of("the buffer is empty");
+    if (const auto* block = std::get_deleter<detail::HostBlock>(at.buffer)) {
+      const std::int64_t start = at.buffer.get() - block->start + at.offset;
+      if (start < 0) return Message::of("the address lies before its buffer");
+      const std::int64_t room = std::max<std::int64_t>(block->bytes - start, 0);
+      if (room < bytes) return Message::of("the memory has ", room, " bytes, but ", bytes, " are needed");
+    }
     // No element is larger than 8 bytes, and its size divides the tensor's.
     const std::int64_t alignment = (bytes | 8) & -(bytes | 8);
     if (reinterpret_cast<std::uintptr_t>(pointer(at)) % static_cast<std::uintptr_t>(alignment) == 0) return {};
     return Message::of("the address is not aligned to ", alignment, " bytes");
   }
   Address<Cpu> import(const HostMemory& memory) const {
-    return {Buffer(Buffer{}, static_cast<std::byte*>(memory.data))};
+    auto* const start = static_cast<std::byte*>(memory.data);
+    return {Buffer(start, detail::HostBlock{start, memory.bytes})};
   }
   Address<Cpu> import(const Address<Cpu>& at) const { return at; }
 
@@ -110,11 +141,24 @@ class Cpu::Device {
   detail::cpu::Team& team() const { return *team_; }
 
  private:
-  static constexpr int max_threads = 1024;
+  friend struct detail::Builtin<Cpu>;
   using Functions = std::map<std::string, Function, std::less<>>;
 
   std::shared_ptr<detail::cpu::Team> team_;
+  const detail::cpu::InstructionSet* instruction_set_;
   std::shared_ptr<Functions> functions_ = std::make_shared<Functions>();
 };
 
-}  // namespace nnrt::inline NNRT_CPU_ISA
+}  // namespace nnrt::inline NNRT_CPU_ABI
+
+template <>
+struct nnrt::detail::Builtin<nnrt::Cpu> {
+  using Primitives = PrimitiveList<op::Elementwise, op::Conv, op::ConvTranspose, op::MatMul, op::Pool, op::Resample,
+                                   op::Suppress, op::Reduce, op::Softmax, op::Normalize, op::CumSum, op::TopK, op::Pad,
+                                   op::Gather, op::Scatter, op::Custom>;
+
+  static Location locate(const Address<Cpu>& at) { return Location::on_host(Cpu::Device::pointer(at)); }
+  static WorkloadTable<Cpu> table(const Cpu::Device& device) { return device.instruction_set_->workloads; }
+};
+
+#include "nnrt/core/restore_macros.inc"

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 
-// All of the backend lies in an inline namespace named for the instruction set. Files built with different `-march`
-// would otherwise share inline functions that disagree on the vector width and on how weights are packed.
+// The kernels lie in an inline namespace that is named for the instruction set. Files built with different `-march`
+// would otherwise share inline functions that disagree on the vector width and on how weights are packed. That does not
+// keep the standard library's inline functions apart, so it does not make it safe to mix such files: the libraries do
+// that.
 #if defined(EIGEN_DONT_VECTORIZE)
 #define NNRT_CPU_ISA generic
 #elif defined(__AVX512BW__) && defined(__AVX512VL__) && defined(__AVX512VNNI__)
@@ -30,16 +32,26 @@
 #define NNRT_CPU_ISA generic
 #endif
 
+// In header-only code `Cpu` and its threads are in that namespace too, since an executor holds the kernels themselves.
+// With the libraries they know no instruction set.
+#ifdef NNRT_COMPILED
+#define NNRT_CPU_ABI compiled
+#else
+#define NNRT_CPU_ABI NNRT_CPU_ISA
+#endif
+
 #define NNRT_CPU_QUOTE(name) #name
 #define NNRT_CPU_NAME(name) NNRT_CPU_QUOTE(name)
 
-namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+namespace nnrt::detail::cpu {
 
 using Index = std::int64_t;
 
+inline namespace NNRT_CPU_ISA {
 inline constexpr const char* isa_name = NNRT_CPU_NAME(NNRT_CPU_ISA);
+}
 
-}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA
+}  // namespace nnrt::detail::cpu
 
 #undef NNRT_CPU_NAME
 #undef NNRT_CPU_QUOTE

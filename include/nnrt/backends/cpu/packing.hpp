@@ -5,7 +5,7 @@
 
 #include "nnrt/backends/cpu/bound.hpp"
 #include "nnrt/backends/cpu/micro_kernel.hpp"
-#include "nnrt/runtime/constants.hpp"
+#include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 

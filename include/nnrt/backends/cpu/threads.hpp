@@ -11,7 +11,7 @@
 
 #include "nnrt/backends/cpu/isa.hpp"
 
-namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+namespace nnrt::detail::cpu::inline NNRT_CPU_ABI {
 
 using Scheduler = std::function<void(std::function<void()>)>;
 
@@ -110,4 +110,4 @@ class Team {
   std::unique_ptr<Board, Release> board_;
 };
 
-}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ABI

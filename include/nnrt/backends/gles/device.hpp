@@ -9,12 +9,20 @@
 #include <vector>
 
 #include "nnrt/backends/gles/context.hpp"
-#include "nnrt/runtime/backend.hpp"
+#include "nnrt/core/build.hpp"
+#include "nnrt/runtime/builtin.hpp"
+
+#ifdef NNRT_LOAD_GPU_LIBRARIES
+#include "nnrt/backends/gles/library.hpp"
+#ifndef NNRT_COMPILED
+#include "nnrt/backends/gles/entry_points.hpp"
+#endif
+#endif
 
 namespace nnrt {
 
 /// Any device with OpenGL ES 3.1, through compute shaders.
-struct Gles {
+struct NNRT_BUILD_TAG Gles {
   static constexpr std::string_view name = "gles";
   static constexpr Capabilities capabilities{.views = true, .half_storage = true};
 
@@ -39,6 +47,9 @@ struct Gles {
   /// GPUs first.
   static std::vector<DeviceInfo> devices() {
     std::vector<DeviceInfo> found;
+#ifdef NNRT_LOAD_GPU_LIBRARIES
+    if (!detail::gles::gles_library().is_present()) return found;
+#endif
     for (EGLDisplay display : detail::gles::all_displays()) {
       if (EGLContext context = detail::gles::make_context(display))
         found.push_back(detail::gles::Context(display, context, true).info());
@@ -150,6 +161,10 @@ class Gles::Device {
 
   static std::shared_ptr<detail::gles::Context> open(const Options& options) {
     using namespace detail::gles;
+#ifdef NNRT_LOAD_GPU_LIBRARIES
+    egl_library().require();
+    gles_library().require();
+#endif
     if (options.context != EGL_NO_CONTEXT) return std::make_shared<Context>(options.display, options.context, false);
     std::string others;
     for (EGLDisplay display : all_displays()) {
@@ -179,6 +194,15 @@ class Gles::Device {
 
   std::shared_ptr<detail::gles::Context> context_;
   std::shared_ptr<Maps> maps_ = std::make_shared<Maps>();
+};
+
+template <>
+struct detail::Builtin<Gles> {
+  using Primitives = PrimitiveList<op::Elementwise, op::Conv, op::MatMul, op::Pool, op::Resample, op::Reduce,
+                                   op::Softmax, op::Normalize>;
+
+  static Location locate(const Address<Gles>& at) { return {at.buffer.name, at.offset}; }
+  static WorkloadTable<Gles> table(const Gles::Device&);
 };
 
 }  // namespace nnrt

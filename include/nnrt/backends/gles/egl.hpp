@@ -4,6 +4,10 @@
 #ifndef EGL_NO_X11
 #define EGL_NO_X11
 #endif
+// On Windows, the headers would declare the functions as imports from a DLL.
+#if defined(NNRT_LOAD_GPU_LIBRARIES) && !defined(KHRONOS_STATIC)
+#define KHRONOS_STATIC
+#endif
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
 #include <GLES3/gl31.h>

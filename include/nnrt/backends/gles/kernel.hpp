@@ -6,7 +6,7 @@
 
 #include "nnrt/backends/gles/device.hpp"
 #include "nnrt/backends/gles/shader.hpp"
-#include "nnrt/runtime/constants.hpp"
+#include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::gles {
 

@@ -156,7 +156,4 @@ inline Shader make_shader(const op::Normalize& normalize, const Task& task) {
   return by_lines(shader.define("EPSILON", literal(normalize.epsilon)), task, normalize.first, normalize.last, 3);
 }
 
-/// It is a `Conv` to C++, but not to the shader.
-Shader make_shader(const op::ConvTranspose&, const Task&) = delete;
-
 }  // namespace nnrt::detail::gles

@@ -20,7 +20,7 @@
 #include <string_view>
 #include <vector>
 
-#include "nnrt/core/error.hpp"
+#include "nnrt/core/tensor.hpp"
 
 namespace nnrt::detail::opencl {
 
@@ -92,8 +92,8 @@ inline cl::CommandQueue make_queue(cl_context context, cl_device_id device) {
 }
 
 inline cl::Buffer make_buffer(cl_context context, std::int64_t bytes, cl_mem_flags flags = 0, void* host = nullptr) {
-  return create<cl::Buffer>("clCreateBuffer", clCreateBuffer, context, CL_MEM_READ_WRITE | flags,
-                            static_cast<std::size_t>(bytes), host);
+  return create<cl::Buffer>("clCreateBuffer", clCreateBuffer, context, CL_MEM_READ_WRITE | flags, host_size(bytes),
+                            host);
 }
 
 }  // namespace nnrt::detail::opencl

@@ -1,5 +1,8 @@
 #pragma once
 
+// Reading and writing the files of the cache folder, which several processes may share.
+
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -30,18 +33,51 @@ inline std::string read_if_present(const std::filesystem::path& path) {
   return contents;
 }
 
-/// Another process sees the old file or the new one, never a part. False if it could not be written.
-inline bool write_atomically(const std::filesystem::path& path, std::string_view contents) {
+/// The file that `path` leads to through any symbolic links, even if it is not there yet.
+inline std::filesystem::path link_target(std::filesystem::path path) {
+  constexpr int most_links = 40;  // as many as Linux follows
+  std::error_code no_link;
+  for (int links = 0; links < most_links; ++links) {
+    const std::filesystem::path next = std::filesystem::read_symlink(path, no_link);
+    if (no_link) break;
+    path = path.parent_path() / next;
+  }
+  return path;
+}
+
+/// Writes a draft beside the file and renames it, so that another process sees the old file or the new one, never a
+/// part. A link stays a link, and a file keeps its permissions. False if it could not be written.
+inline bool write_atomically(const std::filesystem::path& link, std::string_view contents) {
+  const std::filesystem::path path = link_target(link);
   std::random_device random;
   std::filesystem::path draft = path;
   draft += text(".", random(), random(), ".part");
   std::error_code failure;
   std::filesystem::create_directories(path.parent_path(), failure);
   const bool written = static_cast<bool>(std::ofstream(draft, std::ios::binary) << contents << std::flush);
+  const std::filesystem::file_status old = std::filesystem::status(path, failure);
+  if (!failure) std::filesystem::permissions(draft, old.permissions(), failure);
   if (written) std::filesystem::rename(draft, path, failure);
   if (written && !failure) return true;
   std::filesystem::remove(draft, failure);
   return false;
+}
+
+/// Removes the drafts that killed writers have left in `folder`. A write takes moments, so a draft that is minutes old
+/// is nobody's. Only names of the form that `write_atomically` makes for the cache's files are touched.
+inline void remove_abandoned_drafts(const std::filesystem::path& folder) {
+  const auto long_ago = std::filesystem::file_time_type::clock::now() - std::chrono::minutes(10);
+  std::error_code failure;
+  for (std::filesystem::directory_iterator entry(folder, failure), end; !failure && entry != end;
+       entry.increment(failure)) {
+    const std::filesystem::path& path = entry->path();
+    if (path.extension() != ".part") continue;
+    const std::string number = path.stem().extension().string();
+    const std::filesystem::path kind = path.stem().stem().extension();
+    if (number.find_first_not_of(".0123456789") != std::string::npos || (kind != ".json" && kind != ".bin")) continue;
+    std::error_code gone;
+    if (entry->last_write_time(gone) < long_ago) std::filesystem::remove(path, gone);
+  }
 }
 
 /// A compiled program, as it is stored. A file in the cache holds one, and an export any number, end to end:

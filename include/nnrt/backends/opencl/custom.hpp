@@ -1,7 +1,7 @@
 #pragma once
 
 #include "nnrt/backends/opencl/launch.hpp"
-#include "nnrt/runtime/constants.hpp"
+#include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::opencl {
 

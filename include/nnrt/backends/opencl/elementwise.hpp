@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "nnrt/backends/opencl/tail.hpp"
-#include "nnrt/runtime/constants.hpp"
+#include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::opencl {
 

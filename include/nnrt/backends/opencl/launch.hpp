@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "nnrt/backends/opencl/context.hpp"
 #include "nnrt/backends/opencl/device.hpp"
 #include "nnrt/backends/opencl/sources.hpp"
 #include "nnrt/backends/opencl/spelling.hpp"

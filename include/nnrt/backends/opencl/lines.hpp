@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "nnrt/backends/opencl/tail.hpp"
-#include "nnrt/runtime/constants.hpp"
+#include "nnrt/runtime/preparation.hpp"
 
 // The primitives that work along one run of axes: see lines.cl.
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "nnrt/backends/opencl/kernels.hpp"
-#include "nnrt/runtime/constants.hpp"
+#include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::opencl {
 

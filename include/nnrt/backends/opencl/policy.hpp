@@ -10,7 +10,8 @@
 #include <vector>
 
 #include "nnrt/backends/opencl/hardware.hpp"
-#include "nnrt/runtime/backend.hpp"
+#include "nnrt/core/build.hpp"
+#include "nnrt/runtime/builtin.hpp"
 
 namespace nnrt {
 
@@ -18,7 +19,7 @@ namespace nnrt {
 enum class Tune : std::uint8_t { none, rapid, normal, exhaustive };
 
 /// Any device with OpenCL 1.2.
-struct OpenCl {
+struct NNRT_BUILD_TAG OpenCl {
   static constexpr std::string_view name = "opencl";
   static constexpr Capabilities capabilities{.views = true, .half_storage = true, .alignment = 128};
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "nnrt/backends/opencl/launch.hpp"
-#include "nnrt/runtime/constants.hpp"
+#include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::opencl {
 

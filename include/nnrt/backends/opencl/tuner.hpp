@@ -12,7 +12,7 @@
 
 #include "nnrt/backends/opencl/kernels.hpp"
 #include "nnrt/backends/opencl/tuning_file.hpp"
-#include "nnrt/runtime/constants.hpp"
+#include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::opencl {
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "nnrt/backends/opencl/cache_files.hpp"
+#include "nnrt/backends/opencl/folder_lock.hpp"
 
 namespace nnrt::detail::opencl {
 
@@ -16,7 +17,7 @@ namespace nnrt::detail::opencl {
 ///
 ///     {"version": 1, "devices": {"NAME, driver VERSION": {"PROBLEM": {"variant": "NAME", "microseconds": 12.5}}}}
 ///
-/// Saving keeps all else that the file holds. Safe to use from several threads.
+/// Saving keeps all else that the file holds. Safe to use from several threads and processes.
 class TuningFile {
  public:
   static constexpr int version = 1;
@@ -40,6 +41,10 @@ class TuningFile {
     const std::scoped_lock lock(mutex_);
     variants_[problem] = variant;
     if (path_.empty()) return;
+    const std::filesystem::path folder = link_target(path_).parent_path();
+    std::error_code reported_below;
+    std::filesystem::create_directories(folder, reported_below);
+    const FolderLock turn(folder);
     Json file = parse(read_if_present(path_));  // again, since another process may have added to it
     file["devices"][device_][problem] = {{"variant", variant}, {"microseconds", std::round(microseconds * 10) / 10}};
     if (!write_atomically(path_, file.dump(1, ' ', false, Json::error_handler_t::replace) + '\n')) {

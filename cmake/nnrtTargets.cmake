@@ -1,0 +1,86 @@
+# What each part of nnrt needs. Both CMakeLists.txt and the installed package make their targets from this file, and set:
+#
+#   nnrt_include_dir          where the folder nnrt/ lies
+#   nnrt_imported             empty, or IMPORTED GLOBAL for the installed package
+#   NNRT_LOAD_GPU_LIBRARIES   ON, OFF, or AUTO for the compiled libraries only
+
+find_package(Threads REQUIRED)
+if(NOT TARGET OpenCL::OpenCL)
+  find_package(OpenCL QUIET)
+endif()
+
+# A header-only library: the project's own target if it has one, or else the folder NNRT_<name>_INCLUDE_DIR, which is
+# searched for unless it is set. One that is missing troubles only those who include the part's header.
+function(nnrt_needs user scope name)
+  set(EIGEN Eigen3::Eigen Eigen/Core eigen3)
+  set(CLHPP OpenCL::HeadersCpp CL/opencl.hpp)
+  set(CL OpenCL::Headers CL/cl.h)
+  set(JSON nlohmann_json::nlohmann_json nlohmann/json.hpp)
+  set(PROTOZERO protozero::protozero protozero/pbf_reader.hpp)
+  set(FLATBUFFERS flatbuffers::flatbuffers flatbuffers/flatbuffers.h)
+  list(POP_FRONT ${name} target header)
+  if(TARGET ${target})
+    target_link_libraries(${user} ${scope} ${target})
+    return()
+  endif()
+  find_path(NNRT_${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${${name}})
+  if(NNRT_${name}_INCLUDE_DIR)
+    target_include_directories(${user} SYSTEM ${scope} "${NNRT_${name}_INCLUDE_DIR}")
+  endif()
+endfunction()
+
+# What a user's files need of the part, whether `target` is header-only or compiled. `load` is for the GPU backends.
+function(nnrt_public_needs target scope part load)
+  if(part STREQUAL core)
+    target_include_directories(${target} ${scope} "${nnrt_include_dir}")
+    target_compile_features(${target} ${scope} cxx_std_20)
+    target_link_libraries(${target} ${scope} Threads::Threads ${CMAKE_DL_LIBS})
+  elseif(part STREQUAL tflite)
+    nnrt_needs(${target} ${scope} FLATBUFFERS)
+  elseif(part STREQUAL opencl)
+    nnrt_needs(${target} ${scope} CLHPP)
+    nnrt_needs(${target} ${scope} CL)
+    set(gpu_libraries OpenCL::OpenCL)
+  elseif(part STREQUAL gles)
+    set(gpu_libraries EGL GLESv2)
+  endif()
+  if(gpu_libraries AND load)
+    target_compile_definitions(${target} ${scope} NNRT_LOAD_GPU_LIBRARIES)
+  elseif(gpu_libraries)
+    target_link_libraries(${target} ${scope} ${gpu_libraries})
+  endif()
+endfunction()
+
+# What only the part's bodies need.
+function(nnrt_private_needs target scope part)
+  if(part STREQUAL cpu)
+    nnrt_needs(${target} ${scope} EIGEN)
+  elseif(part STREQUAL onnx)
+    nnrt_needs(${target} ${scope} PROTOZERO)
+  elseif(part MATCHES "opencl|safetensors")
+    nnrt_needs(${target} ${scope} JSON)
+  endif()
+endfunction()
+
+# Gives the compiled library nnrt-<part> its alias and its needs.
+function(nnrt_offer_compiled part scope)
+  add_library(nnrt::compiled::${part} ALIAS nnrt-${part})
+  nnrt_public_needs(nnrt-${part} ${scope} ${part} ${NNRT_LOAD_GPU_LIBRARIES})
+  if(part STREQUAL core)
+    target_compile_definitions(nnrt-core ${scope} NNRT_COMPILED)
+  else()
+    target_link_libraries(nnrt-${part} ${scope} nnrt-core)
+  endif()
+endfunction()
+
+set(nnrt_parts core cpu opencl gles onnx tflite safetensors)
+string(REPLACE AUTO OFF nnrt_headers_load ${NNRT_LOAD_GPU_LIBRARIES})
+foreach(nnrt_part ${nnrt_parts})
+  add_library(nnrt_${nnrt_part} INTERFACE ${nnrt_imported})
+  add_library(nnrt::${nnrt_part} ALIAS nnrt_${nnrt_part})
+  nnrt_public_needs(nnrt_${nnrt_part} INTERFACE ${nnrt_part} ${nnrt_headers_load})
+  nnrt_private_needs(nnrt_${nnrt_part} INTERFACE ${nnrt_part})
+  if(NOT nnrt_part STREQUAL core)
+    target_link_libraries(nnrt_${nnrt_part} INTERFACE nnrt_core)
+  endif()
+endforeach()

@@ -1,0 +1,73 @@
+#pragma once
+
+// Defines the functions of EGL and OpenGL ES that nnrt calls, as calls into the libraries that library.hpp finds. A
+// program that draws with OpenGL ES links those libraries for the rest.
+
+#include "nnrt/backends/gles/egl.hpp"
+#include "nnrt/backends/gles/library.hpp"
+#include "nnrt/runtime/entry_point.hpp"
+
+namespace nnrt::detail::gles {
+
+template <SharedLibrary& (*Library)()>
+struct LoadedApi {
+  static SharedLibrary::Function find(const char* name) { return Library().find(name); }
+
+  /// Zero stands for failure in both APIs.
+  template <class Result>
+  static Result absent(auto...) {
+    return Result();
+  }
+};
+
+}  // namespace nnrt::detail::gles
+
+#define NNRT_EGL(function, parameters) \
+  NNRT_ENTRY_POINT(nnrt::detail::gles::LoadedApi<nnrt::detail::gles::egl_library>, function, parameters)
+#define NNRT_GLES(function, parameters) \
+  NNRT_ENTRY_POINT(nnrt::detail::gles::LoadedApi<nnrt::detail::gles::gles_library>, function, parameters)
+
+NNRT_EGL(eglBindAPI, 1)
+NNRT_EGL(eglChooseConfig, 5)
+NNRT_EGL(eglCreateContext, 4)
+NNRT_EGL(eglDestroyContext, 2)
+NNRT_EGL(eglGetCurrentContext, 0)
+NNRT_EGL(eglGetCurrentDisplay, 0)
+NNRT_EGL(eglGetCurrentSurface, 1)
+NNRT_EGL(eglGetDisplay, 1)
+NNRT_EGL(eglGetError, 0)
+NNRT_EGL(eglGetProcAddress, 1)
+NNRT_EGL(eglInitialize, 3)
+NNRT_EGL(eglMakeCurrent, 4)
+NNRT_EGL(eglQueryAPI, 0)
+NNRT_EGL(eglQueryString, 2)
+
+NNRT_GLES(glBindBuffer, 2)
+NNRT_GLES(glBindBufferRange, 5)
+NNRT_GLES(glBufferData, 4)
+NNRT_GLES(glBufferSubData, 4)
+NNRT_GLES(glCopyBufferSubData, 5)
+NNRT_GLES(glCreateShaderProgramv, 3)
+NNRT_GLES(glDeleteBuffers, 2)
+NNRT_GLES(glDeleteProgram, 1)
+NNRT_GLES(glDispatchCompute, 3)
+NNRT_GLES(glFinish, 0)
+NNRT_GLES(glFlush, 0)
+NNRT_GLES(glGenBuffers, 2)
+NNRT_GLES(glGetBufferParameteri64v, 3)
+NNRT_GLES(glGetError, 0)
+NNRT_GLES(glGetInteger64v, 2)
+NNRT_GLES(glGetIntegeri_v, 3)
+NNRT_GLES(glGetProgramInfoLog, 4)
+NNRT_GLES(glGetProgramiv, 3)
+NNRT_GLES(glGetString, 1)
+NNRT_GLES(glGetUniformLocation, 2)
+NNRT_GLES(glIsBuffer, 1)
+NNRT_GLES(glMapBufferRange, 4)
+NNRT_GLES(glMemoryBarrier, 1)
+NNRT_GLES(glUniform1iv, 3)
+NNRT_GLES(glUnmapBuffer, 1)
+NNRT_GLES(glUseProgram, 1)
+
+#undef NNRT_GLES
+#undef NNRT_EGL

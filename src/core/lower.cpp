@@ -1,0 +1,3 @@
+// The passes and the scheduler.
+
+#include "nnrt/runtime/lower-inl.hpp"

@@ -1,0 +1,3 @@
+// Opening libraries at run time.
+
+#include "nnrt/runtime/shared_library-inl.hpp"

@@ -1,0 +1,3 @@
+// One half of ONNX's operators.
+
+#include "nnrt/io/onnx/arithmetic_tables-inl.hpp"

@@ -1,0 +1,3 @@
+// The ONNX reader, without its operators.
+
+#include "nnrt/io/onnx-inl.hpp"

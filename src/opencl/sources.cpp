@@ -1,0 +1,3 @@
+// The text of the OpenCL kernels.
+
+#include "nnrt/backends/opencl/sources-inl.hpp"

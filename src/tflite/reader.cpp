@@ -1,0 +1,3 @@
+// The TFLite reader.
+
+#include "nnrt/io/tflite-inl.hpp"

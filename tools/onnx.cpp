@@ -1,3 +1,0 @@
-#include "nnrt/io/onnx.hpp"
-
-template struct nnrt::OnnxReader<>;

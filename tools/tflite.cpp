@@ -1,3 +1,0 @@
-#include "nnrt/io/tflite.hpp"
-
-template struct nnrt::TfliteReader<>;
