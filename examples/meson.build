@@ -1,7 +1,7 @@
 stb = dependency('stb', include_type: 'system')
 example_dep = declare_dependency(include_directories: '.', dependencies: nnrt_cpu_dep)
 
-test('example digits', executable('digits', 'digits/main.cpp', dependencies: [example_dep, json], override_options: quick),
+test('example digits', executable('digits', 'digits/main.cpp', dependencies: [example_dep, nnrt_safetensors_dep], override_options: quick),
   args: files('digits/digits.safetensors'))
 test('example backend', executable('backend', 'backend/main.cpp', dependencies: example_dep,
   override_options: ['optimization=0']))
@@ -15,7 +15,7 @@ application_dep = declare_dependency(dependencies: [gpu_dep, readers_dep])
 
 # All their time is spent inside the libraries, so they are not worth optimising.
 plain = ['optimization=0']
-executable('classify', 'classify/main.cpp', dependencies: [gpu_dep, json], override_options: plain)
+executable('classify', 'classify/main.cpp', dependencies: [gpu_dep, nnrt_safetensors_dep], override_options: plain)
 sndfile = dependency('sndfile', include_type: 'system')
 faces = executable('faces', 'faces/main.cpp', dependencies: application_dep, override_options: plain)
 voice = executable('voice', 'voice/main.cpp', dependencies: [application_dep, sndfile], override_options: plain)

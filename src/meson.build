@@ -35,8 +35,11 @@ if has['flatbuffers']
   # A user's lowering of an operator reads the file's tables.
   parts += {'name': 'tflite', 'files': ['reader'], 'public': headers['flatbuffers'], 'options': light}
 endif
+if json.found()
+  parts += {'name': 'safetensors', 'files': ['reader'], 'private': json, 'options': light}
+endif
 
-built = {}
+nnrt_libraries = {}
 foreach part : parts
   name = part['name']
   sources = []
@@ -47,7 +50,7 @@ foreach part : parts
   target = library('nnrt-' + name, sources, part.get('generated', []), objects: part.get('objects', []),
     dependencies: [public, part.get('private', [])], override_options: ['cpp_std=c++20'] + part.get('options', []),
     version: meson.project_version(), build_by_default: top_level, install: top_level)
-  built += {name: target}
+  nnrt_libraries += {name: target}
   set_variable('nnrt_@0@_dep'.format(name), declare_dependency(link_with: target, dependencies: public))
   meson.override_dependency('nnrt-' + name, get_variable('nnrt_@0@_dep'.format(name)))
   if top_level

@@ -33,14 +33,14 @@ foreach program, suites : test_programs
   needs = [backends_dep, catch2, test_main]
   if program == 'library_tests'
     sources += with_opencl ? ['support/opencl_calls.cpp'] : []
-    needs += [readers_dep, json, headers['protozero']]
+    needs += [readers_dep, nnrt_safetensors_dep, json, headers['protozero']]
   endif
   filters = {}
   foreach suite, stems : suites
     tags = []
     foreach stem : stems
       sources += stem + '_test.cpp'
-      tags += '[#@0@_test]'.format(stem.split('/')[1])
+      tags += '[#@0@_test]~[.]'.format(stem.split('/')[1])
     endforeach
     filters += {suite: ','.join(tags)}
   endforeach
@@ -51,7 +51,20 @@ foreach program, suites : test_programs
       priority: suite in slow_suites ? 1 : 0,
       env: suite in unoptimised_suites ? {'POCL_EXTRA_BUILD_FLAGS': '-cl-opt-disable'} : {})
   endforeach
+  set_variable(program, built)
 endforeach
+
+# These need hardware that a machine may lack, and are then reported as skipped.
+foreach tag : with_opencl ? ['halves', 'tensor-cores'] : []
+  test('kernels with ' + tag, library_tests, args: '[@0@]'.format(tag), timeout: 1800)
+endforeach
+foreach set : chosen_sets.keys()
+  test('operators with ' + set, operator_tests, timeout: 1800,
+    env: {'NNRT_TEST_BACKEND': 'cpu', 'NNRT_TEST_INSTRUCTION_SET': set})
+endforeach
+if chosen_sets.keys().length() > 1 and not meson.is_cross_build()
+  test('instruction sets keep apart', find_program('cpu/symbols_test.py'), args: [nnrt_libraries['cpu'], chosen_sets.keys()])
+endif
 
 subdir('fuzz')
 

@@ -15,23 +15,23 @@ endif
 by_flag = cpp.get_id() == 'gcc'
 by_objcopy = not by_flag and host_machine.system() not in ['windows', 'darwin']
 
-chosen = {'baseline': []}
+chosen_sets = {'baseline': []}
 foreach set, flags : flags_of
   if set in get_option('cpu_sets') and not for_this_machine and (by_flag or by_objcopy)
-    chosen += {set: flags}
+    chosen_sets += {set: flags}
   endif
 endforeach
 
 cpu_objects = []
 cpu_copies = []
 cpu_args = []
-foreach set, flags : chosen
+foreach set, flags : chosen_sets
   symbol = 'nnrt_cpu_' + set
   kernels = static_library(set, 'kernels.cpp', dependencies: [base, eigen], pic: true, build_by_default: false,
     cpp_args: flags + ['-DNNRT_CPU_SET=' + symbol] + (by_flag ? ['-fwhole-program'] : []),
     override_options: ['b_lto=false', 'unity=off', 'cpp_std=c++20'])
   object = kernels.extract_objects('kernels.cpp')
-  if by_objcopy and chosen.keys().length() > 1
+  if by_objcopy and chosen_sets.keys().length() > 1
     object = custom_target(input: object, output: set + '.o', command: [find_program('objcopy', 'llvm-objcopy'),
       '--remove-section=.group', '--keep-global-symbol=' + symbol, '@INPUT@', '@OUTPUT@'])
     cpu_copies += object

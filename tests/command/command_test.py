@@ -9,6 +9,7 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+from typing import Any
 
 from writers import constant, graph_input, graph_output, node, npy, onnx
 
@@ -66,6 +67,27 @@ class Command(unittest.TestCase):
         refusal = self.nnrt(*words, "--backend", "opencl", status=1, **no_driver)  # type: ignore[arg-type]
         self.assertIn("no OpenCL device was found", refusal)
         self.nnrt(*words, "--backend", "opencl,cpu", **no_driver)  # type: ignore[arg-type]
+
+    def test_without_gpu_libraries_it_runs_on_the_cpu_and_says_why(self) -> None:
+        absent: dict[str, Any] = {f"NNRT_{name}_LIBRARY": "absent.so" for name in ("OPENCL", "EGL", "GLES")}
+        self.assertNotRegex(subprocess.check_output(["ldd", NNRT], text=True), "OpenCL|EGL|GLES")
+        self.assertIn("no OpenCL library could be loaded (absent.so", self.nnrt("devices", **absent))
+        words = ("run", "model.ONNX", "--input", "x.npy", "--backend")
+        self.assertIn("absent.so", self.nnrt(*words, "opencl", status=1, **absent))
+        self.assertIn("no EGL library", self.nnrt(*words, "gles", status=1, **absent))
+        self.nnrt(*words, "opencl,gles,cpu", **absent)
+
+    def test_an_option_forces_an_instruction_set(self) -> None:
+        words = ("bench", "model.ONNX", "--backend", "cpu", "--runs", "1", "--instruction-set")
+        usable = self.nnrt(*words, "mmx", status=1).split("it can use baseline, ")[1].strip().split(", ")
+        self.assertIn(f"CPU ({usable[0]},", self.nnrt(*words, "baseline"))
+        for name in usable:
+            self.assertIn(f"CPU ({name},", self.nnrt(*words, name))
+
+    def test_output_that_is_cut_short_is_a_failure(self) -> None:
+        with open("/dev/full", "w") as full:
+            done = subprocess.run([NNRT, "devices", "--json"], stdout=full, stderr=subprocess.PIPE, text=True)
+        self.assertEqual((done.returncode, done.stderr), (1, "nnrt: cannot write to standard output\n"))
 
     def test_names_stay_text(self) -> None:
         (self.folder / "odd.onnx").write_bytes(onnx_model("Neg", "Relu", stem=AWKWARD_NAME))

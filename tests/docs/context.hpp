@@ -2,6 +2,7 @@
 
 // What the snippets of the manual take for granted. Nothing is linked, so nothing is defined.
 
+#include <unsupported/Eigen/CXX11/ThreadPool>
 #include <vector>
 
 #include "nnrt/backends/cpu.hpp"

@@ -12,9 +12,12 @@ HEADERS = sorted(path.relative_to(FOLDER).as_posix() for path in FOLDER.rglob("*
 
 
 @cache
-def own_includes(header: str) -> list[str]:
-    """As paths under include/nnrt."""
-    return re.findall(r'^#include "nnrt/(.*)"', (FOLDER / header).read_text(), re.MULTILINE)
+def own_includes(header: str, compiled: bool = False) -> list[str]:
+    """As paths under include/nnrt. With `compiled`, without those that only header-only code reads."""
+    text = (FOLDER / header).read_text()
+    if compiled:
+        text = re.sub(r"^#(ifndef NNRT_COMPILED|else)$.*?^#endif", "", text, flags=re.MULTILINE | re.DOTALL)
+    return re.findall(r'^#include "nnrt/(.*)"', text, re.MULTILINE)
 
 
 def other_includes(header: str) -> list[str]:
@@ -22,9 +25,14 @@ def other_includes(header: str) -> list[str]:
 
 
 @cache
-def reached_from(header: str) -> frozenset[str]:
+def reached_from(header: str, compiled: bool = False) -> frozenset[str]:
     """The header itself, and all of nnrt's that it includes, directly or not."""
-    return frozenset([header]).union(*map(reached_from, own_includes(header)))
+    reached, pending = {header}, [header]
+    while pending:
+        found = set(own_includes(pending.pop(), compiled)) - reached
+        reached |= found
+        pending += found
+    return frozenset(reached)
 
 
 def strict_flags() -> list[str]:

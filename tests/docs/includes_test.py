@@ -61,15 +61,19 @@ class Includes(unittest.TestCase):
         for header in HEADERS:
             if header.count("/") > 1 and folder_of(header) in ("backends", "io"):
                 continue  # a part of one of the listed headers
+            if header.endswith("-inl.hpp"):
+                continue
             folders = {folder_of(name) for own in reached_from(header) for name in other_includes(own) if "/" in name}
+            folders -= {"sys"}
             named = {library for library in LIBRARIES.values() if library in listed.get(header, "")}
             self.assertEqual({LIBRARIES[folder] for folder in folders}, named, header)
 
-    def test_the_interface_headers_leave_out_what_is_slow_to_compile(self) -> None:
-        for header in ("runtime/interface.hpp", "backends/cpu/interface.hpp", "backends/opencl/interface.hpp"):
-            reached = reached_from(header)
+    def test_with_the_libraries_a_user_reads_nothing_that_is_slow_to_compile(self) -> None:
+        for header in ("backends/cpu.hpp", "backends/opencl.hpp", "backends/gles.hpp", "io/onnx.hpp", "io/tflite.hpp"):
+            reached = reached_from(header, compiled=True)
             self.assertFalse(reached & {"graph/graph.hpp", "memory/planner.hpp", "backends/opencl/programs.hpp"})
-            self.assertFalse([name for own in reached for name in other_includes(own) if "Eigen" in name])
+            folders = {folder_of(name) for own in reached for name in other_includes(own)}
+            self.assertFalse(folders & {"Eigen", "unsupported", "nlohmann", "protozero", "flatbuffers"}, header)
 
 
 if __name__ == "__main__":

@@ -90,11 +90,10 @@ TEST_CASE("every register-blocked product agrees with the plain loops", "[kernel
   Picky(DeviceFamily::cpu, "blocked").check_all(product_cases());
 }
 
-TEST_CASE("products of halves agree with the plain loops, and are summed as floats", "[kernels]") {
+TEST_CASE("products of halves agree with the plain loops, and are summed as floats", "[.halves]") {
   Picky picky(DeviceFamily::mali, "blocked");
   if (!picky.runtime.device<OpenCl>().info().has("cl_khr_fp16")) {
-    WARN("this device has no arithmetic on halves");
-    return;
+    skip_program("this device has no arithmetic on halves");
   }
   // 4096 ones: a sum of halves would stop growing at 2048.
   Tensor ones(f32, {4, 4096});
@@ -112,11 +111,10 @@ TEST_CASE("products of halves agree with the plain loops, and are summed as floa
   CHECK(picky.picked.ends_with("-half"));
 }
 
-TEST_CASE("every tensor-core product agrees with the plain loops", "[kernels]") {
+TEST_CASE("every tensor-core product agrees with the plain loops", "[.tensor-cores]") {
   Picky picky(DeviceFamily::nvidia, "mma");
   if (!picky.runtime.device<OpenCl>().info().tensor_cores) {
-    WARN("this device has no tensor cores");
-    return;
+    skip_program("this device has no tensor cores");
   }
   picky.check_all({product_cases()[1], product_cases()[4], product_cases()[5],
                    float_conv({2, 9, 11, 24}, {132, 3, 2, 24}, {.padding = 1}, Precision::fp16),

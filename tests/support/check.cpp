@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstdlib>
+#include <iostream>
 #include <map>
 
 #include "nnrt/runtime/residence.hpp"
@@ -119,7 +121,24 @@ void check_guarded(const tools::AnyRuntime& runtime, const Network& network, con
   CHECK(std::ranges::all_of(buffers, &Guarded<B>::intact));
 }
 
+/// The default options, but for the instruction set that the variable NNRT_TEST_INSTRUCTION_SET may name.
+tools::AllBackends::Options chosen_options() {
+  tools::AllBackends::Options options;
+  if (const char* set = std::getenv("NNRT_TEST_INSTRUCTION_SET")) {
+    std::get<Cpu::Options>(options).instruction_set = set;
+    const std::string refusal = error_of([&] { const Cpu::Device device(std::get<Cpu::Options>(options)); });
+    if (!refusal.empty()) skip_program(refusal);
+  }
+  return options;
+}
+
 }  // namespace
+
+void skip_program(std::string_view reason) {
+  constexpr int skipped = 77;  // as Meson and Automake read an exit status
+  std::cout << "skipped: " << reason << std::endl;
+  std::_Exit(skipped);
+}
 
 Weights inputs_for(const Network& network, Weights given) {
   for (const auto& [name, node] : network.graph.inputs()) {
@@ -132,7 +151,7 @@ const tools::AnyRuntime& runtime_of(std::string_view backend) {
   // Never destroyed: a driver may be gone before static destructors run.
   static auto* const runtimes = new std::map<std::string, tools::AnyRuntime>();
   const std::string name(backend);
-  if (!runtimes->contains(name)) runtimes->emplace(name, tools::AllBackends::runtime({name}));
+  if (!runtimes->contains(name)) runtimes->emplace(name, tools::AllBackends::runtime({name}, chosen_options()));
   return runtimes->at(name);
 }
 

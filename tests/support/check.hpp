@@ -30,6 +30,10 @@ void check(const Build& build, const CheckOptions& options = {});
 /// Seeded values for each input of `network` that `given` lacks.
 Weights inputs_for(const Network& network, Weights given = {});
 
+/// Ends the program with the status of a skipped test, for want of some hardware. Catch2 v2 cannot skip one case, so a
+/// case that calls this is hidden from its suite, and tests/meson.build runs it by itself.
+[[noreturn]] void skip_program(std::string_view reason);
+
 /// Whether tests are to use this backend: all are, unless the variable NNRT_TEST_BACKEND names one.
 bool is_selected(std::string_view backend);
 

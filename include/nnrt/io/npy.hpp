@@ -1,5 +1,7 @@
 #pragma once
 
+#include "nnrt/core/hide_macros.inc"
+
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
@@ -117,3 +119,5 @@ inline void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
 }
 
 }  // namespace nnrt
+
+#include "nnrt/core/restore_macros.inc"

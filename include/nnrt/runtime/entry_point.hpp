@@ -45,10 +45,11 @@ auto call_library(const char* name, Arguments... arguments) {
 
 /// It is `inline`, so that any number of files may hold it and a loader of the user's own takes its place, and `used`,
 /// so that it is there for files that include nothing of nnrt.
-#define NNRT_ENTRY_POINT(Api, f, n)                                                                            \
-  static_assert(nnrt::detail::Signature<decltype(&f)>::count == (n));                                          \
-  [[gnu::used]] inline nnrt::detail::Signature<decltype(&f)>::Result NNRT_API_CALL f(NNRT_PARAMETERS_##n(f)) { \
-    return nnrt::detail::call_library<Api, &f>(#f NNRT_ARGUMENTS_##n);                                         \
+#define NNRT_ENTRY_POINT(Api, f, n)                                                                  \
+  static_assert(nnrt::detail::Signature<decltype(&f)>::count == (n));                                \
+  [[gnu::used, gnu::noinline]] inline nnrt::detail::Signature<decltype(&f)>::Result NNRT_API_CALL f( \
+      NNRT_PARAMETERS_##n(f)) {                                                                      \
+    return nnrt::detail::call_library<Api, &f>(#f NNRT_ARGUMENTS_##n);                               \
   }
 
 #define NNRT_PARAMETER(f, index) nnrt::detail::Signature<decltype(&f)>::Parameter<index> a##index

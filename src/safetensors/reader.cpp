@@ -1,0 +1,3 @@
+// The safetensors reader.
+
+#include "nnrt/io/safetensors-inl.hpp"
