@@ -14,6 +14,8 @@
 #include <vector>
 
 #include "backends.hpp"
+#include "nnrt/graph/layers.hpp"
+#include "nnrt/model/network.hpp"
 
 namespace {
 

@@ -6,6 +6,8 @@
 
 #include "nnrt/backends/cpu.hpp"
 #include "nnrt/backends/opencl.hpp"
+#include "nnrt/graph/layers.hpp"
+#include "nnrt/model/network.hpp"
 #include "picture.hpp"
 #include "readers.hpp"
 

@@ -13,7 +13,9 @@
 
 #include "nnrt/backends/cpu.hpp"
 #include "nnrt/backends/opencl.hpp"
+#include "nnrt/graph/layers.hpp"
 #include "nnrt/io/npy.hpp"
+#include "nnrt/model/network.hpp"
 #include "readers.hpp"
 
 namespace {

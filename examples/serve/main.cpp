@@ -7,7 +7,9 @@
 
 #include "nnrt/backends/cpu.hpp"
 #include "nnrt/backends/opencl.hpp"
+#include "nnrt/graph/layers.hpp"
 #include "nnrt/io/onnx.hpp"
+#include "nnrt/model/network.hpp"
 #include "picture.hpp"
 
 // From model.S.
