@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 from tflite_builder import Builder
 from tflite_cases import ALL, FLOAT, case, image, weights, window
 
@@ -139,6 +140,18 @@ def mediapipe_transposed_convolution(b: Builder, name: str) -> None:
     b.graph.tensors[result].shape = [shape[0], *sizes, 5]
     operator = b.operator(name, [b.input(shape), *weights(b, [5, size, size, 3], 0, None)], [result])
     operator.customOptions = list(np.array([1, stride, stride], np.int32).tobytes())
+
+
+@case("STABLEHLO_COMPOSITE", FLOAT)
+def composite(b: Builder, name: str) -> None:
+    operator = b.operator(name, [b.input([5])], [b.output()])
+    operator.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
+    options = operator.builtinOptions2 = schema.StableHLOCompositeOptionsT()
+    options.name, options.decompositionSubgraphIndex, options.version = "test.sine", 1, 2
+    options.compositeAttributes = list(flexbuffers.Dumps({"unused": 1}))
+    b.start_subgraph()
+    b.graph.inputs = [b.tensor([5], FLOAT)]
+    b.operator("SIN", b.graph.inputs, [b.output()])
 
 
 @case("FULLY_CONNECTED", ALL)

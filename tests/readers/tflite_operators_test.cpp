@@ -133,6 +133,20 @@ TEST_CASE("TFLite's products keep every bit of their factor that LiteRT keeps") 
   CHECK(result(conv_code, {i16, 1 + 0x1p-16F, 1, 1024, integers_of(i64, {sum})}) == 30'000);
 }
 
+TEST_CASE("a TFLite bias at the end of i32 does not wrap when the sums are added") {
+  for (const Code code : {conv_code, fully_connected_code}) {
+    TfliteWriter w;
+    const auto x = w.tensor(i8, {1, 1, 1, 1}, {w.scale(1, 0)});
+    const Shape shape = code == conv_code ? Shape{1, 1, 1, 1} : Shape{1, 1};
+    const auto filter = w.constant(integers_of(i8, {100}).reshaped(shape), {w.scale(0x1p-25F, 0)});
+    const auto bias = w.constant(integers_of(i32, {std::numeric_limits<std::int32_t>::max()}));
+    const auto y = w.tensor(i8, {}, {w.scale(1, 0)});
+    w.add(code, {x, filter, bias}, {y},
+          code == conv_code ? TfliteWriter::Fields{{1, 1}, {2, 1}} : TfliteWriter::Fields{});
+    CHECK(result_of(w, {x}, y, {integers_of(i8, {5}).reshaped({1, 1, 1, 1})}).to<int>() == std::vector{64});
+  }
+}
+
 TEST_CASE("TFLite's operators on two i16 inputs") {
   const auto result = [](Code code, float first_scale, const TfliteWriter::Fields& options = {}) {
     TfliteWriter w;

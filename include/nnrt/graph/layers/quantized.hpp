@@ -1,6 +1,6 @@
 #pragma once
 
-// Every quantised layer.
+// Includes every layer on quantised tensors.
 
 #include "nnrt/graph/layers/quantized/conversion.hpp"
 #include "nnrt/graph/layers/quantized/elementwise.hpp"

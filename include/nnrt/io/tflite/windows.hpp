@@ -3,6 +3,7 @@
 // Lowers TFLite's convolutions, matrix products, pooling and resizing.
 
 #include <algorithm>
+#include <cstdlib>
 #include <string>
 
 #include "nnrt/graph/layers/quantized/products.hpp"
@@ -46,6 +47,16 @@ inline Value bias_of(const TfliteCall& n, std::size_t i) {
   return !n.optional(i) && narrow && n.result().dtype() == i16 ? n.graph().fill(i32, {}, 0) : n.optional(i);
 }
 
+/// Widens a constant i32 bias to i64 if adding the sums of 8-bit products to it could overflow. That happens where a
+/// channel's weights are so small that the converter had to saturate its bias.
+inline Value with_room_for_sums(const TfliteCall& n, Value bias, const quantized::Operand& x,
+                                const quantized::Operand& weights) {
+  if (!bias || bias.dtype() != i32 || !bias.is_constant() || size_of(x.value.dtype()) != 1) return bias;
+  const double room = 0x1p31 - largest_sum(x, weights, weights.value.shape().product(1, weights.value.rank()));
+  const auto fits = [&](std::int64_t entry) { return static_cast<double>(std::abs(entry)) < room; };
+  return std::ranges::all_of(n.network().evaluate(bias).to<std::int64_t>(), fits) ? bias : cast(bias, i64);
+}
+
 inline ConvOptions conv_options(const TfliteCall& n, std::size_t bias, std::int64_t groups = 1) {
   const Dims dilation = spatial_option(n, "dilation_", "_factor");
   return {spatial_option(n, "stride_"), padding_of(n), dilation.empty() ? Dims{1} : dilation, groups, bias_of(n, bias)};
@@ -57,8 +68,10 @@ Value convolve(const TfliteCall& n, std::size_t input, const quantized::Operand&
                int activation) {
   const Value x = n[input];
   const Conv op = make_conv<Conv>(x, filter.value, options);
-  if (n.is_quantized(input))
-    return detail::convolve(op, n.operand(input), filter, options.bias, bounded(n, activation)).value;
+  if (n.is_quantized(input)) {
+    const Value bias = with_room_for_sums(n, options.bias, n.operand(input), filter);
+    return detail::convolve(op, n.operand(input), filter, bias, bounded(n, activation)).value;
+  }
   const Value y = n.graph().add(op, {x, float_weights(filter, x.dtype())});
   return activate(n, add_bias(y, options.bias ? cast(options.bias, x.dtype()) : Value{}), activation);
 }
@@ -101,7 +114,9 @@ inline Value lower_fully_connected(const TfliteCall& n) {
   if (n.is_quantized()) {
     Output output = bounded(n, fused_activation(n));
     output.rounding = quantized::Rounding::away;
-    return quantized::dense(n.operand(0).with(x), n.operand(1), output, bias).value;
+    const quantized::Operand weights = n.operand(1).with(n[1]);
+    return quantized::dense(n.operand(0).with(x), weights, output, with_room_for_sums(n, bias, n.operand(0), weights))
+        .value;
   }
   const Value y = dense(x, float_weights(n.operand(1), x.dtype()), float_weights(n.operand(2), x.dtype()));
   return activate(n, y, fused_activation(n));
