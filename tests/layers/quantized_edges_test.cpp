@@ -118,8 +118,8 @@ struct ExtremeScales : Network {
 
 TEST_CASE_METHOD(ExtremeScales, "requantising is within a step for any scales and widths") {
   for (int round = 0; round < 400; ++round) {
-    const Operand x = operand(pick({i8, u8, i16, i32}), {24}, any_scale());
-    const Output to = output(pick({i8, u8, i16, i32}), x.scale());
+    const Operand x = operand(pick({i8, u8, i16, u16, i32}), {24}, any_scale());
+    const Output to = output(pick({i8, u8, i16, u16, i32}), x.scale());
     CAPTURE(round, x.scale(), to.scale, name_of(x.value.dtype()), name_of(to.dtype));
     CHECK(error(requantize(x, to), reals(x)) <= 1);
   }
@@ -127,7 +127,7 @@ TEST_CASE_METHOD(ExtremeScales, "requantising is within a step for any scales an
 
 TEST_CASE_METHOD(ExtremeScales, "quantised arithmetic is within a step for any scales") {
   for (int round = 0; round < 300; ++round) {
-    const DType dtype = pick({i8, u8, i16});
+    const DType dtype = pick({i8, u8, i16, u16});
     const Operand a = operand(dtype, {24}, any_scale());
     const Operand b = operand(dtype, {24}, pick({a.scale(), any_scale(), scale(a.scale(), 1)}));
     const double either = pick({a.scale(), b.scale()});
@@ -156,7 +156,7 @@ TEST_CASE_METHOD(ExtremeScales, "quantised arithmetic is within a step for any s
 
 TEST_CASE_METHOD(ExtremeScales, "quantised sums and means are within a step for any scales") {
   for (int round = 0; round < 200; ++round) {
-    const DType dtype = pick({i8, u8, i16});
+    const DType dtype = pick({i8, u8, i16, u16});
     const Operand x = operand(dtype, {8, 1, 3, 1}, any_scale());
     const Output to = output(dtype, x.scale());
     const std::vector<std::int64_t> terms = integers(x.value);
@@ -173,9 +173,23 @@ TEST_CASE_METHOD(ExtremeScales, "quantised sums and means are within a step for 
   }
 }
 
+TEST_CASE_METHOD(ExtremeScales, "a softmax of bytes is within a step for any scale of its input") {
+  for (int round = 0; round < 60; ++round) {
+    const DType dtype = pick({i8, u8});
+    const Operand x = operand(dtype, {9}, any_scale());
+    Reals shares = reals(x);
+    const long double largest = std::ranges::max(shares);
+    long double total = 0;
+    for (long double& share : shares) total += share = std::exp(share - largest);
+    for (long double& share : shares) share /= total;
+    CAPTURE(round, name_of(dtype), x.scale());
+    CHECK(error(softmax(x, {dtype, 1.0F / 256, dtype == i8 ? -128 : 0}), shares) <= 1);
+  }
+}
+
 TEST_CASE_METHOD(ExtremeScales, "quantised products are within a step for any scales and biases") {
   for (int round = 0; round < 300; ++round) {
-    const DType dtype = pick({i8, u8, i16});
+    const DType dtype = pick({i8, u8, i16, u16});
     const Operand a = operand(dtype, {3, 2}, any_scale());
     Operand b = operand(i8, {2, 4}, any_scale());
     const Output to = output(dtype, double{a.scale()} * b.scale());
