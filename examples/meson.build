@@ -1,15 +1,18 @@
-stb = dependency('stb', include_type: 'system')
 example_dep = declare_dependency(include_directories: '.', dependencies: nnrt_cpu_dep)
 
-test('example digits', executable('digits', 'digits/main.cpp', dependencies: [example_dep, nnrt_safetensors_dep], override_options: quick),
+test('example digits', executable('digits', 'digits/main.cpp', dependencies: [example_dep, nnrt_safetensors_dep],
+  override_options: ['optimization=0']),
   args: files('digits/digits.safetensors'))
 test('example backend', executable('backend', 'backend/main.cpp', dependencies: example_dep,
   override_options: ['optimization=0']))
 
-if not with_opencl
+# The others read pictures and sound, with libraries that a cross build would lack.
+with_applications = with_opencl and not meson.is_cross_build()
+if not with_applications
   subdir_done()
 endif
 
+stb = dependency('stb', include_type: 'system')
 gpu_dep = declare_dependency(dependencies: [example_dep, nnrt_opencl_dep, stb])
 application_dep = declare_dependency(dependencies: [gpu_dep, readers_dep])
 

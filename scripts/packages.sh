@@ -1,5 +1,7 @@
 # Sourced by the other scripts: installs what they need on Debian and Ubuntu, and says what that is.
 
+packages_script=$(realpath "${BASH_SOURCE[0]}")
+
 # install_packages PACKAGE...
 install_packages() {
   if ! command -v apt-get >/dev/null; then
@@ -14,8 +16,11 @@ install_packages() {
   echo "Installing with apt-get: ${missing[*]}"
   installed_packages=yes
   ((EUID == 0)) || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  (
+    flock 9  # two scripts may run side by side, and apt-get refuses to wait
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  ) 9<"$packages_script"
 }
 
 # What the Meson project needs, and PoCL where there is no OpenCL driver.
@@ -39,4 +44,17 @@ configure() {
     again=(--reconfigure)
   fi
   log=$(meson setup "${again[@]}" "$@") || { echo "$log" && false; }
+}
+
+# quietly COMMAND...: shows the output only if the command fails.
+quietly() {
+  local log
+  log=$("$@" 2>&1) || { echo "$log" && false; }
+}
+
+# python_with FOLDER PACKAGE...: a virtual environment.
+python_with() {
+  install_packages python3-venv
+  [[ -d $1 ]] || python3 -m venv "$1"
+  "$1/bin/pip" install -q "${@:2}"
 }

@@ -7,6 +7,9 @@ if meson.is_cross_build() or not test_main.found()
     override_options: ['optimization=0']))
 endif
 
+# The tests spend their time inside the libraries, so they are not worth optimising.
+unoptimised = ['unity=on', 'unity_size=100', 'optimization=0']
+
 # Two programs, each one translation unit, and their suites. A suite is picked out by the names of its files.
 test_programs = {
   'operator_tests': {
@@ -44,7 +47,7 @@ foreach program, suites : test_programs
     endforeach
     filters += {suite: ','.join(tags)}
   endforeach
-  built = executable(program, sources, dependencies: needs, override_options: quick,
+  built = executable(program, sources, dependencies: needs, override_options: unoptimised,
     cpp_args: '-DNNRT_DOCS="@0@"'.format(meson.project_source_root() / 'docs'))
   foreach suite, filter : filters
     test(suite, built, args: ['--filenames-as-tags', filter], timeout: 1800,
@@ -66,6 +69,11 @@ if chosen_sets.keys().length() > 1 and not meson.is_cross_build()
   test('instruction sets keep apart', find_program('cpu/symbols_test.py'), args: [nnrt_libraries['cpu'], chosen_sets.keys()])
 endif
 
+# The tests of what threads share, few enough to build under ThreadSanitizer.
+executable('thread_tests', 'support/allocations.cpp', 'support/check.cpp', 'cpu/cpu_device_test.cpp',
+  'runtime/executor_test.cpp', dependencies: [backends_dep, catch2, test_main], override_options: unoptimised,
+  build_by_default: false)
+
 subdir('fuzz')
 
 test('a wrong shape does not compile', find_program('static/expect_compile_error'), timeout: 300,
@@ -73,7 +81,12 @@ test('a wrong shape does not compile', find_program('static/expect_compile_error
     '-I' + meson.project_source_root() / 'include', '-I' + meson.project_source_root() / 'examples',
     files('static/wrong_shape.cpp')])
 
-if with_opencl
+eigen_headers = run_command('pkg-config', '--cflags', 'eigen3', check: false).stdout().split()
+test('an executor without workloads does not compile', find_program('static/expect_compile_error'), timeout: 300,
+  args: ['but not its workloads', cpp.cmd_array(), '-std=c++20', '-fsyntax-only', '-DMISTAKE', '-Wfatal-errors',
+    '-I' + meson.project_source_root() / 'include', eigen_headers, files('static/no_workloads.cpp')])
+
+if with_applications
   test('command', find_program('command/command_test.py'), args: nnrt_command, timeout: 300)
 
   tiny_recogniser = custom_target(output: 'recogniser.onnx', command: [files('command/tiny_models.py'), '@OUTPUT@'],

@@ -16,7 +16,12 @@ from headers import ROOT, strict_flags
 OUTSIDE_FUNCTIONS = ("#include", "constexpr", "template", "extern template")
 
 
-def snippets(page: Path) -> Iterator[str]:
+def pages(root: Path) -> list[Path]:
+    return [root / "README.md", *sorted(root.glob("docs/*.md"))]
+
+
+def snippets(page: Path) -> Iterator[tuple[str, str, str]]:
+    """For each: a name, the code that goes outside a function, and the code that goes inside."""
     text = page.read_text()
     for snippet in re.finditer(r"^```cpp\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         line = text.count("\n", 0, snippet.start(1)) + 1
@@ -28,11 +33,13 @@ def snippets(page: Path) -> Iterator[str]:
             else:
                 inside += code
             line += paragraph.count("\n") + 2
-        yield f"{outside}void {page.stem.replace('-', '_')}_{line}() {{\n{inside}}}\n"
+        yield f"{page.stem.replace('-', '_')}_{line}", outside, inside
 
 
 def main() -> int:
-    found = [snippet for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] for snippet in snippets(page)]
+    found = [
+        f"{outside}void {name}() {{\n{inside}}}\n" for page in pages(ROOT) for name, outside, inside in snippets(page)
+    ]
     source = f'#include "{Path(__file__).resolve().with_name("context.hpp")}"\n' + "".join(found)
     flags = [*strict_flags(), "-Wno-unused", "-fsyntax-only"]
     status = subprocess.run([*sys.argv[1:], *flags, "-x", "c++", "-"], input=source, text=True).returncode

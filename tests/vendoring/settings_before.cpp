@@ -5,6 +5,11 @@
 #define CL_HPP_MINIMUM_OPENCL_VERSION 110
 #include <CL/opencl.hpp>
 
+// What windows.h defines.
+#define near
+#define far
+#define small char
+
 #include "every_header.hpp"
 #include "network.hpp"
 
