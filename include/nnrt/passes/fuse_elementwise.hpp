@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "nnrt/graph/layers/views.hpp"
@@ -107,7 +108,7 @@ constexpr Value fuse_once(Value value, Takes& takes) {
   for (const bool elementwise : {true, false}) {
     for (const Value operand : operands) {
       const Node& node = node_of(operand);
-      if (node.constant || node.uses != std::ranges::count(operands, operand)) continue;
+      if (node.constant || std::cmp_not_equal(node.uses, std::ranges::count(operands, operand))) continue;
       const Value producer = before_reshapes(operand);
       if (is<op::Elementwise>(producer) != elementwise || !has_epilogue(node_of(producer).op)) continue;
       if (node_of(producer).backend != node_of(value).backend) continue;
