@@ -26,6 +26,8 @@ import torch
 import torch._inductor.config
 
 RACE = [f"{name}:{batch}" for name in ("resnet50", "mobilenet_v2", "vit_b_16", "bert") for batch in (1, 32)]
+# In "tf32" PyTorch may round the factors of products and convolutions to 10 bits of fraction, while nnrt stays in fp32.
+PRECISIONS = ["fp32", "tf32", "fp16"]
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,8 @@ class Peer:
         torch.set_num_threads(1)
         torch._inductor.config.freezing = True  # as an option of torch.compile it would come too late for the tracer
         torch._inductor.config.compile_threads = 1  # every core has a cell already
-        torch.backends.cudnn.allow_tf32 = False
-        torch.backends.cuda.matmul.allow_tf32 = False
+        torch.backends.cudnn.allow_tf32 = cell.precision == "tf32"
+        torch.backends.cuda.matmul.allow_tf32 = cell.precision == "tf32"
         model, inputs = networks.build(cell.name, cell.batch)
 
         def move(dtype: torch.dtype) -> None:
@@ -127,7 +129,8 @@ def measure_peer() -> Result:
 
 def call_nnrt(nnrt: str, command: str, cell: Cell, *words: str) -> str:
     inputs = [f"--input={path}" for path in sorted(cell.folder.glob("input_*.npy"))]
-    options = ["--backend=opencl", f"--precision={cell.precision}", *inputs, *words]
+    precision = "fp16" if cell.precision == "fp16" else "fp32"
+    options = ["--backend=opencl", f"--precision={precision}", *inputs, *words]
     return subprocess.check_output([nnrt, command, str(cell.folder / "model.onnx"), *options], text=True)
 
 
@@ -142,7 +145,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("nnrt", help="the nnrt command")
     parser.add_argument("cases", nargs="*", default=RACE, metavar="NAME:BATCH", help=", ".join(networks.TITLES))
-    parser.add_argument("--precision", nargs="+", default=["fp32", "fp16"])
+    parser.add_argument("--precision", nargs="+", choices=PRECISIONS, default=PRECISIONS)
     parser.add_argument("--work", type=Path, default=Path("build/race"), help="where the exports are kept")
     parser.add_argument("--export-only", action="store_true")
     parser.add_argument("--json", type=Path, help="also write the results here")
@@ -171,7 +174,7 @@ def main() -> None:
         theirs = peer.submit(measure_peer).result()
         report = json.loads(call_nnrt(args.nnrt, "bench", cell, "--json"))
         ours = Result(report["resident_ms"], relative_error(answer, cell), report["device"])
-        right = ours.error <= (1e-4 if cell.precision == "fp32" else 3 * theirs.error)
+        right = ours.error <= (3 * theirs.error if cell.precision == "fp16" else 1e-4)
         ratio = f"{theirs.milliseconds / ours.milliseconds:.2f}" if right else "WRONG"
         print(
             f"| {networks.TITLES[cell.name]} | {cell.precision} | {cell.batch} | {theirs.milliseconds:.3f} "
