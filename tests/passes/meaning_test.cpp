@@ -52,13 +52,27 @@ TEST_CASE("in fp16 a finite mask stays finite") {
   }
 }
 
-TEST_CASE("in fp16 an input keeps its range when it is joined to a product") {
+TEST_CASE("in fp16 an input or a constant keeps its range when it is joined to a product") {
+  const Tensor large({1, 2}, std::vector<float>{1e5, 2e5});
+  const auto check_joined = [&](const std::function<Value(Network&, Value, Value)>& join) {
+    check(
+        [&](Network& net) {
+          const Value product = matmul(input(net, f32, {1, 8}), constant(net, f32, {8, 2}));
+          return reduce(join(net, product, net.graph.input("large", f32, {1, 2})), Reduction::max, {1});
+        },
+        {.inputs = {{"large", large}}, .precision = Precision::fp16});
+  };
+  check_joined([](Network&, Value product, Value given) { return concat({product, given}, 1); });
+  check_joined([&](Network& net, Value product, Value) { return concat({product, net.constant(large)}, 1); });
+  check_joined([](Network&, Value product, Value given) { return where(greater(given, 1.5e5F), given, product); });
+}
+
+TEST_CASE("in fp16 squares do not overflow") {
   check(
       [](Network& net) {
-        const Value product = matmul(input(net, f32, {1, 8}), constant(net, f32, {8, 4}));
-        return concat({product, net.graph.input("large", f32, {1, 1})}, 1) * 1e-5F;
+        return mean(square(matmul(input(net, f32, {2, 8}) * 900, constant(net, f32, {8, 8}))), {1});
       },
-      {.inputs = {{"large", Tensor({1, 1}, std::vector<float>{1e5})}}, .precision = Precision::fp16});
+      {.precision = Precision::fp16});
 }
 
 }  // namespace

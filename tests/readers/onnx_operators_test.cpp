@@ -100,6 +100,25 @@ TEST_CASE("an ONNX model may take and give doubles") {
   });
 }
 
+TEST_CASE("the length of a range of doubles follows from all their digits") {
+  // As an f32, 0.01 is a little smaller, and 100 steps of it stay below 1.
+  const std::string range = initializer("a", scalar_of(0.0)) + initializer("b", scalar_of(1.0)) +
+                            initializer("c", scalar_of(0.01)) + node("Range", {"a", "b", "c"}, {"y"}) +
+                            output("y", f64);
+  CHECK(run(read_graph(range), {}).at(0).type() == TensorType{f64, {100}});
+}
+
+TEST_CASE("TfIdfVectorizer weighs the n-grams that it counts") {
+  // The pool holds 7 and 9, and then the pair (7, 8), which occurs once side by side and once with a skip.
+  const std::string pool = integers("pool_int64s", {7, 9, 7, 8}) + integers("ngram_counts", {0, 2}) +
+                           integers("ngram_indexes", {0, 1, 2}) + integers("min_gram_length", {1}) +
+                           integers("max_gram_length", {2}) + integers("max_skip_count", {1}) +
+                           attribute("weights", field(7, raw(floats({0.5, 2, 10}))));
+  const Tensor tokens = tensor_of<I32>({4}, {7, 7, 8, 7});
+  check_node({"TfIdfVectorizer", {tokens}, pool + texts("mode", {"TFIDF"})}, floats({1.5, 0, 20}));
+  check_node({"TfIdfVectorizer", {tokens}, pool + texts("mode", {"IDF"})}, floats({0.5, 0, 10}));
+}
+
 TEST_CASE("ONNX operators keep every bit of large integers") {
   constexpr I64 huge = I64{1} << 60;
   check_node({"Pow", {tensor_of<I64>({4}, {33'554'433, 7, 3, 10}), floats({1, 10, 20, 0.5})}},

@@ -38,7 +38,6 @@ constexpr std::string_view missing_operators[] = {
     "StringConcat",
     "StringNormalizer",
     "StringSplit",
-    "TfIdfVectorizer",
     "Unique",
 };
 
@@ -47,7 +46,8 @@ constexpr std::string_view expected_causes[] = {
     "the element type STRING", "the element type UINT64", "the element type BFLOAT16",
     "the element type FLOAT8", "the element type FLOAT4", "the element type INT4",
     "the element type UINT4",  "the element type INT2",   "the element type UINT2",
-    "is not a tensor, which",  "training mode",           "opset 8 is not supported in Scan",
+    "is not a tensor, which",  "training mode",           "a bit cast of doubles",
+    "a one-sided inverse",
 };
 
 /// A list of unsupported operators is expected only if each name in it is, as a whole, one that nnrt lacks.
@@ -74,7 +74,8 @@ std::vector<Tensor> stored(const fs::path& folder, std::string_view stem) {
   std::vector<Tensor> tensors;
   for (fs::path path; fs::exists(path = folder / "test_data_set_0" / detail::text(stem, "_", tensors.size(), ".pb"));) {
     const detail::FileBytes file(path, {});
-    tensors.push_back(detail::onnx::TensorReader(file, {}, {}).read(file.text()).second);
+    const Tensor tensor = detail::onnx::TensorReader(file, {}, {}).read(file.text()).second;
+    tensors.push_back(tensor.dtype() == f64 ? tensor.cast(f32) : tensor);
   }
   return tensors;
 }

@@ -106,12 +106,34 @@ constexpr std::vector<std::uint8_t> needs_f32_range(const Graph& graph) {
   return needs;
 }
 
-/// Whether an f32 result is stored as f16 when that precision is asked for. Products and normalisations are. Sums are
-/// not, since they can pass the range of f16. Anything else is if one of its operands is: a value that is computed from
-/// f32 inputs alone may be a mask or a coordinate.
+/// Whether the last step of a node's expression is a square, which passes the range of f16 from 256 on.
+constexpr bool ends_with_square(const Graph& graph, NodeId id) {
+  const std::span<const Term> terms = graph.terms(id);
+  if (terms.empty() || terms.back().fn != Fn::mul) return false;
+  const Term& a = terms[terms.back().args[0]];
+  const Term& b = terms[terms.back().args[1]];
+  const std::span<const NodeId> sides = graph.operands(id).subspan(graph[id].inputs);
+  return &a == &b || (a.fn == Fn::operand && b.fn == Fn::operand && sides[a.args[0]] == sides[b.args[0]]);
+}
+
+/// Whether a node's expression ends by choosing between values, of which one is a side operand that is stored as f32.
+constexpr bool may_pick_f32(const Graph& graph, NodeId id, const std::vector<Residence>& earlier) {
+  const std::span<const Term> terms = graph.terms(id);
+  if (terms.empty() || terms.back().fn != Fn::select) return false;
+  const std::span<const NodeId> sides = graph.operands(id).subspan(graph[id].inputs);
+  const auto is_f32 = [&](const Term& term) {
+    return term.fn == Fn::operand && earlier[sides[term.args[0]]].dtype == f32;
+  };
+  return is_f32(terms[terms.back().args[1]]) || is_f32(terms[terms.back().args[2]]);
+}
+
+/// Whether an f32 result is stored as f16 when that precision is asked for. Products and normalisations are. Sums and
+/// squares are not, since they can pass the range of f16. Anything else is if one of its operands is: a value that is
+/// computed from f32 inputs alone may be a mask or a coordinate.
 constexpr bool may_narrow(const Graph& graph, NodeId id, const std::vector<Residence>& earlier) {
   const Node& node = graph[id];
   const auto narrowed = [&](NodeId operand) { return earlier[operand].dtype == f16; };
+  if (ends_with_square(graph, id) || may_pick_f32(graph, id, earlier)) return false;
   if (const auto* reduce = std::get_if<op::Reduce>(&node.op)) {
     return reduce->kind != op::Reduce::sum && reduce->kind != op::Reduce::product && node.terms.count == 0 &&
            narrowed(graph.operands(id)[0]);
@@ -178,7 +200,9 @@ constexpr std::vector<Residence> residences(const Graph& graph, const Targets& t
       here = all[*std::ranges::find_if(graph.operands(id), [&](NodeId operand) { return !graph[operand].constant; })];
       if (!std::holds_alternative<op::Reshape>(node.op)) here.backend = mover_for(here.backend);
       for (const NodeId part : graph.operands(id)) {  // A concat is f16 only if no part would lose by it.
-        const bool matters = !graph[part].constant || (halves && wide[part] != 0);
+        // Of a constant, only one repeated number can be seen to fit.
+        const bool is_number = graph[part].terms.count == 1 && graph[part].operands.count == 0;
+        const bool matters = !graph[part].constant || (halves && (!is_number || wide[part] != 0));
         if (matters && all[part].dtype == f32) here.dtype = f32;
       }
       here.dtype = workable_type(here.dtype, targets.capabilities[here.backend]);

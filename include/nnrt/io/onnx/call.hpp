@@ -48,6 +48,13 @@ inline std::string describe_missing(const NodeProto& node, const Opsets& opsets)
   return text(operator_key(node.domain, node.type, node.overload), " (opset ", opset, ", at ", node.label(), ")");
 }
 
+/// Adds a tensor of the file to the network. A single double becomes an f32 too, but `Value::scalar` still gives all
+/// its digits. Range needs them, since they decide its length.
+inline Value add_constant(Network& network, const Tensor& tensor) {
+  return tensor.dtype() == f64 ? network.graph.fill(f32, tensor.shape(), tensor.values<double>()[0])
+                               : network.constant(tensor);
+}
+
 /// The values of one graph or function while it is lowered.
 struct Scope {
   struct Entry {
@@ -71,7 +78,7 @@ struct Scope {
     if (name.empty()) return {};
     if (const auto known = values.find(name); known != values.end()) return known->second.value;
     if (const auto stored = graph.initializers.find(name); stored != graph.initializers.end()) {
-      return values[name].value = network.constant(stored->second);
+      return values[name].value = add_constant(network, stored->second);
     }
     if (const auto failure = graph.unreadable.find(name); failure != graph.unreadable.end()) throw failure->second;
     return parent != nullptr ? parent->find(name) : network.graph.fail("nothing defines the value '", name, "'");
@@ -113,6 +120,12 @@ class NodeLowering : public OnnxNode {
   int axis(std::optional<std::int64_t> fallback) const { return resolve_axis(input(0), integer("axis", fallback)); }
   DType dtype(std::string_view name, std::optional<std::int64_t> fallback = {}) const {
     return element_type(integer(name, fallback), {});
+  }
+
+  /// A tensor attribute as a constant.
+  Value constant(std::string_view name) const {
+    tensor(name);  // fails unless it is one
+    return add_constant(network(), *find(name)->as_stored);
   }
 
   /// The place of a text attribute among `choices`, of which the first is the default.

@@ -43,19 +43,17 @@ inline Results lower_loop(const NodeLowering& n) {
   return state;
 }
 
-inline Results lower_scan(const NodeLowering& n) {
-  if (n.opset() < 9) n.unsupported("opset 8");
-  const std::int64_t scanned = n.integer("num_scan_inputs");
-  if (scanned < 1 || scanned > std::ssize(n.inputs())) n.fail("num_scan_inputs is out of range");
+/// Runs the body along one axis of each of the last `scanned` inputs. The inputs before those are its first state.
+inline Results scan(const NodeLowering& n, std::span<const Value> inputs, std::int64_t scanned) {
   const auto input_axes = n.integers("scan_input_axes");
-  const auto input_directions = n.integers("scan_input_directions");
+  const auto input_directions = n.integers(n.opset() < 9 ? "directions" : "scan_input_directions");
   const auto output_axes = n.integers("scan_output_axes");
   const auto output_directions = n.integers("scan_output_directions");
   const auto entry = [](std::span<const std::int64_t> list, std::size_t i) { return i < list.size() ? list[i] : 0; };
-  Results state(n.inputs().begin(), n.inputs().end() - scanned);
+  Results state(inputs.begin(), inputs.end() - scanned);
   Results sequences;
   for (std::size_t i = 0; std::ssize(sequences) < scanned; ++i) {
-    const Value x = n[state.size() + i];
+    const Value x = inputs[state.size() + i];
     const Value steps = move_axis(x, resolve_axis(x, entry(input_axes, i)), 0);
     sequences.push_back(entry(input_directions, i) != 0 ? reverse(steps, 0) : steps);
   }
@@ -73,10 +71,31 @@ inline Results lower_scan(const NodeLowering& n) {
   return state;
 }
 
+inline Results lower_scan(const NodeLowering& n) {
+  const std::size_t first = n.opset() < 9 ? 1 : 0;  // In opset 8, input 0 holds the lengths of the sequences.
+  const std::int64_t scanned = n.integer("num_scan_inputs");
+  if (scanned < 1 || scanned > std::ssize(n.inputs()) - static_cast<std::int64_t>(first))
+    n.fail("num_scan_inputs is out of range");
+  if (first == 0) return scan(n, n.inputs(), scanned);
+
+  // In opset 8 every input and output also has a batch axis in front, whose entries are scanned one by one.
+  if (n.optional_input(0)) n.unsupported("the input sequence_lens");
+  std::vector<Results> by_output;
+  for (std::int64_t entry = 0; entry < n[1].dim(0); ++entry) {
+    Results inputs;
+    for (const Value input : n.inputs().subspan(1)) inputs.push_back(select(input, 0, entry));
+    Results no_state;
+    advance(n, scan(n, inputs, scanned), no_state, by_output);
+  }
+  Results outputs;
+  for (const Results& entries : by_output) outputs.push_back(stack(entries, 0));
+  return outputs;
+}
+
 inline constexpr Operator control_operators[] = {
     {"If", lower_if, "the condition is known at load"},
     {"Loop", lower_loop, "unrolled: the trip count and condition are known at load"},
-    {"Scan", lower_scan, "unrolled; from opset 9"},
+    {"Scan", lower_scan, "unrolled; without the sequence_lens of opset 8"},
 };
 
 }  // namespace nnrt::detail::onnx

@@ -5,6 +5,7 @@
 #include "nnrt/core/build.hpp"
 #include "nnrt/io/onnx/control.hpp"
 #include "nnrt/io/onnx/indexing.hpp"
+#include "nnrt/io/onnx/ngrams.hpp"
 #include "nnrt/io/onnx/sampling.hpp"
 #include "nnrt/io/onnx/sequences.hpp"
 #include "nnrt/io/onnx/shapes.hpp"
@@ -15,7 +16,7 @@ namespace nnrt::detail::onnx {
 NNRT_FUNC Tables movement_tables() {
   static constexpr std::span<const Operator> tables[] = {
       control_operators,   indexing_operators, sampling_operators, recurrent_operators,
-      attention_operators, signal_operators,   shape_operators,
+      attention_operators, signal_operators,   ngram_operators,    shape_operators,
   };
   return tables;
 }

@@ -157,7 +157,11 @@ class Parser {
         case 8: fields.append(attribute.integers); break;
         case 4:
         case 9: add(attribute.texts, fields.bytes()); break;
-        case 5: attribute.unreadable = read_tensor(fields.bytes(), attribute.tensor); break;
+        case 5:
+          attribute.unreadable = read_tensor(fields.bytes(), attribute.as_stored);
+          attribute.tensor = attribute.as_stored;
+          if (attribute.tensor && attribute.tensor->dtype() == f64) attribute.tensor = attribute.tensor->cast(f32);
+          break;
         case 6: attribute.graph = std::make_shared<GraphProto>(graph(fields.bytes(), depth + 1)); break;
         case 21: attribute.reference = fields.bytes(); break;
         default: fields.skip();

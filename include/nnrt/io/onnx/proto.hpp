@@ -25,6 +25,7 @@ struct Attribute {
   std::vector<float> reals;
   std::vector<std::string_view> texts;
   std::optional<Tensor> tensor;
+  std::optional<Tensor> as_stored;  ///< the same, but a single double is not narrowed to f32
   std::optional<Error> unreadable;  ///< why there is no `tensor`; reported only if the tensor is used
   std::shared_ptr<GraphProto> graph;
 

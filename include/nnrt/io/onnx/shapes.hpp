@@ -15,7 +15,7 @@ namespace nnrt::detail::onnx {
 inline Value as_scalar(Value x) { return reshape(x, {}); }
 
 inline Value lower_constant(const NodeLowering& n) {
-  if (n.has("value")) return n.network().constant(n.tensor("value"));
+  if (n.has("value")) return n.constant("value");
   if (n.has("value_float")) return n.graph().fill(f32, {}, n.real("value_float"));
   if (n.has("value_int")) return n.graph().fill(i64, {}, n.integer("value_int"));
   if (n.has("value_floats")) return n.graph().literal({std::ssize(n.reals("value_floats"))}, n.reals("value_floats"));
@@ -25,7 +25,7 @@ inline Value lower_constant(const NodeLowering& n) {
 
 inline Value lower_constant_of_shape(const NodeLowering& n) {
   if (!n.has("value")) return n.graph().fill(f32, n.dims(0), 0);
-  return broadcast_to(as_scalar(n.network().constant(n.tensor("value"))), n.dims(0));
+  return broadcast_to(as_scalar(n.constant("value")), n.dims(0));
 }
 
 /// The number of entries from `start` up to, not including, `limit`. It is exact for all 64-bit integers.
@@ -40,11 +40,14 @@ inline std::int64_t integer_range_length(std::int64_t start, std::int64_t limit,
 
 inline Value lower_range(const NodeLowering& n) {
   const DType dtype = n[0].dtype();
-  const Scalar start = n.number(0);
-  const Scalar limit = n.number(1);
-  const Scalar delta = n.number(2);
-  // As in ONNX Runtime, floats are subtracted in f32 and divided in f64.
-  const double steps = delta.real == 0 ? infinity : std::ceil((limit.as<float>() - start.as<float>()) / delta.real);
+  const auto number = [&](std::size_t i) { return dtype == f32 && n[i].scalar() ? *n[i].scalar() : n.number(i); };
+  const Scalar start = number(0);
+  const Scalar limit = number(1);
+  const Scalar delta = number(2);
+  // As in ONNX Runtime, floats are subtracted in their own type and divided as doubles.
+  const bool floats = start.as<float>() == start.real && limit.as<float>() == limit.real;
+  const double span = floats ? limit.as<float>() - start.as<float>() : limit.real - start.real;
+  const double steps = delta.real == 0 ? infinity : std::ceil(span / delta.real);
   if (!std::isfinite(steps)) n.fail("the range has no end");
   const std::int64_t count = is_float(dtype) ? convert<std::int64_t>(std::max(steps, 0.0))
                                              : integer_range_length(start.integer, limit.integer, delta.integer);

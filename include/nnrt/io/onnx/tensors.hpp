@@ -21,18 +21,15 @@ class TensorReader {
   TensorReader(FileBytes file, std::filesystem::path folder, const Limits& limits)
       : file_(std::move(file)), folder_(std::move(folder)), limits_(limits) {}
 
-  /// A tensor and its name. `message` lies in the file, and cannot be read twice.
+  /// A tensor and its name. `message` lies in the file, and cannot be read twice. Doubles become f32, unless
+  /// there is only one: see `add_constant`.
   std::pair<std::string_view, Tensor> read(std::string_view message) {
     const Stored stored = parse(message);
-    const TensorType type{element_type(stored.code, stored.name), Shape(stored.dims)};
+    const TensorType type{declared_type(stored.code, stored.name), Shape(stored.dims)};
     check_size(stored.name, type, limits_);
-    if (!stored.external && stored.raw.empty()) return {stored.name, from_numbers(stored, type)};
-    if (stored.code != double_type) return {stored.name, from_bytes(stored, type)};
-    const Tensor bits = from_bytes(stored, {i64, type.shape});
-    Tensor narrow = Tensor::uninitialized(type);
-    std::ranges::transform(bits.values<std::int64_t>(), narrow.values<float>().begin(),
-                           [](std::int64_t value) { return static_cast<float>(std::bit_cast<double>(value)); });
-    return {stored.name, narrow};
+    const bool listed = !stored.external && stored.raw.empty();
+    const Tensor tensor = listed ? from_numbers(stored, type) : from_bytes(stored, type);
+    return {stored.name, type.dtype == f64 && tensor.elements() != 1 ? tensor.cast(f32) : tensor};
   }
 
   /// Only the name of a tensor.
@@ -50,6 +47,7 @@ class TensorReader {
     std::vector<std::int64_t> dims;
     std::vector<std::int64_t> integers;
     std::vector<float> reals;
+    std::vector<double> doubles;
     std::string_view raw;
     bool external = false;
     std::map<std::string_view, std::string_view> place;
@@ -69,7 +67,7 @@ class TensorReader {
         case 11: fields.append(stored.integers); break;
         case 8: stored.name = fields.bytes(); break;
         case 9: stored.raw = fields.bytes(); break;
-        case 10: fields.append_doubles(stored.reals); break;
+        case 10: fields.append(stored.doubles); break;
         case 13: stored.place.insert(parse_entry(fields.bytes())); break;
         case 14: stored.external = fields.integer() == 1; break;
         default: fields.skip();
@@ -93,9 +91,12 @@ class TensorReader {
   }
 
   static Tensor from_numbers(const Stored& stored, const TensorType& type) {
-    const std::size_t count = type.dtype == f32 ? stored.reals.size() : stored.integers.size();
+    const std::size_t count = type.dtype == f32   ? stored.reals.size()
+                              : type.dtype == f64 ? stored.doubles.size()
+                                                  : stored.integers.size();
     check_length(stored, count, type.shape.elements(), " values");
     if (type.dtype == f32) return {type.shape, stored.reals};
+    if (type.dtype == f64) return {type.shape, stored.doubles};
     const Tensor wide(type.shape, stored.integers);
     return type.dtype == f16 ? Tensor(type, wide.cast(i16).data()) : wide.cast(type.dtype);  // halves come as bits
   }

@@ -36,9 +36,9 @@ class Fields {
     if (!packed()) return values.push_back(expect(Wire::fixed32).get_float());
     for (const float value : reader_.get_packed_float()) values.push_back(value);
   }
-  void append_doubles(std::vector<float>& values) {
-    if (!packed()) return values.push_back(static_cast<float>(expect(Wire::fixed64).get_double()));
-    for (const double value : reader_.get_packed_double()) values.push_back(static_cast<float>(value));
+  void append(std::vector<double>& values) {
+    if (!packed()) return values.push_back(expect(Wire::fixed64).get_double());
+    for (const double value : reader_.get_packed_double()) values.push_back(value);
   }
 
  private:
