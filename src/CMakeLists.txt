@@ -2,7 +2,7 @@
 
 set(core_files lower model shared_library)
 set(cpu_files device executor)
-set(opencl_files device executors sources workloads)
+set(opencl_files device executors sources tuner workloads)
 set(gles_files executors workloads)
 set(onnx_files arithmetic movement reader)
 set(tflite_files reader)

@@ -19,7 +19,7 @@ entry_points = loading.disabled() ? [] : ['entry_points']
 with_opencl = has['opencl'] and has['OpenCL-CLHPP'] and json.found()
 with_gles = has['gles']
 if with_opencl
-  parts += {'name': 'opencl', 'files': ['device', 'executors', 'sources', 'workloads'] + entry_points,
+  parts += {'name': 'opencl', 'files': ['device', 'executors', 'sources', 'tuner', 'workloads'] + entry_points,
     'public': [gpu['opencl'], headers['OpenCL-CLHPP']], 'private': json}
 elif get_option('opencl').enabled()
   error('The OpenCL backend needs CL/opencl.hpp and nlohmann/json.')

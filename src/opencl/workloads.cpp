@@ -1,4 +1,4 @@
-// The workloads of OpenCL, and its tuner.
+// The workloads of OpenCL.
 
 #include "nnrt/backends/opencl/workloads.hpp"
 #include "nnrt/runtime/workload_table.hpp"

@@ -22,7 +22,7 @@ Executor<Backends...> Executor<Backends...>::load(const Devices& devices, const 
     if (device) found.emplace(*device, arena ? *arena : MemoryManager<B>(*device));
     return found;
   };
-  return {{{resources(std::get<std::optional<MemoryManager<Backends>>>(arenas))...}}, order, model, options};
+  return {std::tuple(resources(std::get<std::optional<MemoryManager<Backends>>>(arenas))...), order, model, options};
 }
 
 template <Backend... Backends>

@@ -37,8 +37,13 @@ struct Resources {
 /// The resources of those backends that have a device. Copies share them.
 template <class... Backends>
 struct AllResources {
-  std::tuple<std::optional<Resources<Backends>>...> each;
-  std::shared_ptr<ConstantIdentities> identities = std::make_shared<ConstantIdentities>();
+  using Each = std::tuple<std::optional<Resources<Backends>>...>;
+
+  // Not an aggregate: g++ 12 can fail to emit a function that only a member's default value calls.
+  AllResources(Each given) : each(std::move(given)), identities(std::make_shared<ConstantIdentities>()) {}
+
+  Each each;
+  std::shared_ptr<ConstantIdentities> identities;
 
   template <class B>
   Resources<B>& on() {

@@ -138,7 +138,7 @@ class StaticExecutor : public ExecutorBase<B> {
 
   /// Binds the graph's parameters to `weights` by name. Without an `arena`, it has one of its own.
   StaticExecutor(const typename B::Device& device, Weights weights, std::optional<MemoryManager<B>> arena = {})
-      : Base({{detail::Resources<B>{device, arena ? *arena : MemoryManager<B>(device)}}}),
+      : Base(std::tuple(std::optional(detail::Resources<B>{device, arena ? *arena : MemoryManager<B>(device)}))),
         engine_(this->resources()),
         plan_(std::make_unique<Plan>(Plan{{detail::Frozen<typename Compiled::Fused>::thaw(), std::move(weights)},
                                           detail::Frozen<typename Compiled::Scheduled>::thaw()})),

@@ -1,33 +1,15 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
+// Chooses among the kernel variants that can do a task.
+
 #include <functional>
-#include <limits>
-#include <optional>
-#include <random>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "nnrt/backends/opencl/kernels.hpp"
-#include "nnrt/backends/opencl/tuning_file.hpp"
 #include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::opencl {
-
-/// What each launch counts for beyond its time on the device, since a network of small layers waits for the host.
-inline constexpr double launch_microseconds = 5;
-
-/// The first load reads the tuning file, so that code which only names a device need not compile a JSON parser.
-inline TuningFile& tuning_of(Context& context) {
-  const std::scoped_lock lock(context.tuning_mutex);
-  if (!context.tuning) {
-    const std::string device = text(context.info.name, ", driver ", context.info.driver);
-    context.tuning = std::make_shared<TuningFile>(context.options.cache_dir, device);
-  }
-  return *context.tuning;
-}
 
 /// One way of doing a task.
 struct Variant {
@@ -37,171 +19,12 @@ struct Variant {
   bool oracle = false;  ///< the plainest, which the tuner checks the others against
 };
 
-/// Times recipes for one task on memory of its own, and checks their answers.
-class TestBench {
- public:
-  TestBench(Preparation<OpenCl>& preparation, const Task& task)
-      : device_(preparation.device().fork()), task_(task), output_{device_.allocate(span_of(task.output).bytes())} {
-    std::vector<View> views = task.inputs;
-    views.insert(views.end(), task.sides.begin(), task.sides.end());
-    for (std::size_t i = 0; i < views.size(); ++i) {
-      const cl::Buffer buffer =
-          preparation.upload(task.constant[i] ? preparation.constant(i) : noise(span_of(views[i])));
-      operands_.push_back({buffer, views[i].offset * size_of(views[i].dtype)});
-    }
-  }
-
-  /// The median time of several runs, in microseconds. Throws if the answer is not that of the first recipe measured.
-  double measure(Kernels& kernels, int runs) {
-    const Address<OpenCl> scratch{device_.allocate(std::max<std::int64_t>(kernels.scratch_bytes(), 1))};
-    kernels.bind({operands_, output_ + task_.output.offset * size_of(task_.output.dtype), scratch});
-    // The start, the middle and the end of the output stand for all of it, which keeps large layers quick to tune.
-    const TensorType whole = span_of(task_.output);
-    Tensor answer(whole.dtype, {3, std::min<std::int64_t>(whole.shape[0], 1 << 15)});
-    const auto each_sample = [&](auto f) {
-      const std::size_t size = answer.bytes().size() / 3;
-      for (int i = 0; i < 3; ++i) {
-        f(output_ + (whole.shape[0] - answer.shape()[1]) * i / 2 * size_of(whole.dtype),
-          answer.bytes().subspan(i * size, size));
-      }
-    };
-    each_sample([&](const Address<OpenCl>& at, std::span<std::byte> zeros) { device_.write(at, zeros); });
-    kernels.enqueue(device_);
-    each_sample([&](const Address<OpenCl>& at, std::span<std::byte> sample) { device_.read(at, sample); });
-    if (!expected_) expected_ = answer;
-    if (!agrees(answer)) throw Error(ErrorCode::device, "its answer is wrong");
-    const double once = time_in_a_row(kernels, 1);
-    std::vector<double> times;
-    while (std::ssize(times) < runs)
-      times.push_back(time_in_a_row(kernels, std::clamp(static_cast<int>(200 / (once + 1)), 1, 12)));
-    std::ranges::sort(times);
-    return times[times.size() / 2];
-  }
-
- private:
-  /// Microseconds for each of `count` runs. A delay holds the device until the host has enqueued them all, since
-  /// enqueueing a small kernel takes longer than running it.
-  double time_in_a_row(const Kernels& kernels, int count) {
-    constexpr int steps_per_launch = 8000;
-    const auto delay = [&](int steps) {
-      Launch launch(device_.info(), "delay", {source::delay});
-      Kernels waiting(device_, {{launch.pass(Pointer{}, steps).items(1, 1)}});
-      waiting.bind({{}, output_, {}});
-      return waiting;
-    };
-    const Kernels before = delay(steps_per_launch * (1 + count * kernels.describe().launches));
-    const Kernels after = delay(0);
-    const std::vector<cl::Event> opening = device_.events_of([&] { before.enqueue(device_); });
-    for (int run = 0; run < count; ++run) kernels.enqueue(device_);
-    const std::vector<cl::Event> closing = device_.events_of([&] { after.enqueue(device_); });
-    device_.finish();
-    return (nanoseconds(closing[0], CL_PROFILING_COMMAND_START) - nanoseconds(opening[0], CL_PROFILING_COMMAND_END)) /
-           1e3 / count;
-  }
-
-  /// All the memory up to the last element of a view.
-  static TensorType span_of(const View& view) {
-    std::int64_t last = view.offset;
-    for (int axis = 0; axis < view.shape.rank(); ++axis)
-      last += std::max<std::int64_t>((view.shape[axis] - 1) * view.strides[axis], 0);
-    return {view.dtype, {last + 1}};
-  }
-
-  static Tensor noise(const TensorType& type) {
-    constexpr std::int64_t period = 8191;
-    std::minstd_rand random(1);
-    Tensor block(f32, {period});
-    for (float& value : block.values<float>())
-      value = std::uniform_real_distribution<float>(-1, 1)(random) * (is_float(type.dtype) ? 1 : 100);
-    block = block.cast(type.dtype);
-    Tensor tensor = Tensor::uninitialized(type);
-    for (std::span<std::byte> rest = tensor.bytes(); !rest.empty();) {
-      const std::size_t size = std::min(rest.size(), block.bytes().size());
-      std::copy_n(block.bytes().begin(), size, rest.begin());
-      rest = rest.subspan(size);
-    }
-    return tensor;
-  }
-
-  bool agrees(const Tensor& answer) const {
-    if (!is_float(answer.dtype())) return answer == *expected_;
-    const std::vector<float> got = answer.to<float>();
-    const std::vector<float> wanted = expected_->to<float>();
-    double error = 0;
-    double norm = 0;
-    for (std::size_t i = 0; i < got.size(); ++i) {
-      if (!std::isfinite(wanted[i])) continue;
-      error += static_cast<double>(got[i] - wanted[i]) * (got[i] - wanted[i]);
-      norm += static_cast<double>(wanted[i]) * wanted[i];
-    }
-    const bool halves = task_.precision == Precision::fp16 || answer.dtype() == f16 || task_.inputs[0].dtype == f16;
-    return std::sqrt(error) <= (halves ? 5e-3 : 1e-4) * std::sqrt(norm);
-  }
-
-  OpenCl::Device device_;
-  const Task& task_;
-  Address<OpenCl> output_;
-  std::vector<Address<OpenCl>> operands_;
-  std::optional<Tensor> expected_;
-};
-
-/// Measures the most promising of `variants`, which are in order of cost, and stores the winner.
-inline void tune(Preparation<OpenCl>& preparation, const Task& task, const std::string& problem,
-                 std::vector<Variant> variants) {
-  Context& context = preparation.device().shared();
-  const Tune level = context.options.tune;
-  const std::size_t count = std::min<std::size_t>(variants.size(), level == Tune::rapid    ? 4
-                                                                   : level == Tune::normal ? 12
-                                                                                           : 1000);
-  const Variant oracle = *std::ranges::max_element(variants, {}, &Variant::oracle);
-  variants.resize(count);
-  Kernels trusted(preparation.device(), oracle.make());
-  std::vector<Kernels> candidates;
-  for (const Variant& variant : variants) candidates.emplace_back(preparation.device(), variant.make());
-  context.programs->build_requested();
-
-  TestBench bench(preparation, task);
-  const auto cost = [](double microseconds, const Kernels& kernels) {
-    return microseconds + launch_microseconds * kernels.describe().launches;
-  };
-  std::tuple best{0.0, bench.measure(trusted, 1), oracle.name};
-  std::get<0>(best) = cost(std::get<1>(best), trusted);
-  for (std::size_t i = 0; i < count; ++i) {
-    std::string outcome;
-    try {
-      const double microseconds = bench.measure(candidates[i], level == Tune::rapid ? 3 : 5);
-      best = std::min(best, {cost(microseconds, candidates[i]), microseconds, variants[i].name});
-      outcome = std::to_string(microseconds) + " us";
-    } catch (const Error& error) {  // it does not build or fit on this driver, or is wrong there
-      outcome = text("rejected: ", error.what());
-    }
-    if (context.options.progress) context.options.progress(text(problem, " | ", variants[i].name, " | ", outcome));
-  }
-  tuning_of(context).record(problem, std::get<2>(best), std::get<1>(best));
-}
-
-/// The recipe of the variant that the user, the tuning file or the built-in rules choose, in that order.
-inline Recipe choose(Preparation<OpenCl>& preparation, const Task& task, std::string problem,
-                     std::vector<Variant> variants) {
-  Context& context = preparation.device().shared();
-  problem += text(" to ", task.output.dtype);
-  for (const Term& term : task.epilogue) {
-    if (term.fn > Fn::constant) problem += text(" ", function_of(term.fn).name);
-  }
-  std::ranges::stable_sort(variants, {}, &Variant::cost);
-  std::vector<std::string> names;
-  for (const Variant& variant : variants) names.push_back(variant.name);
-  const auto stored = [&] {
-    return static_cast<std::size_t>(std::ranges::find(names, tuning_of(context).variant(problem)) - names.begin());
-  };
-  if (!context.options.choose && context.options.tune != Tune::none && names.size() > 1 && stored() == names.size()) {
-    tune(preparation, task, problem, variants);
-  }
-  const std::size_t wanted = context.options.choose ? context.options.choose(problem, names) : stored();
-  const Variant& variant = variants[wanted < variants.size() ? wanted : 0];
-  Recipe recipe = variant.make();
-  recipe.variant = variant.name + (recipe.variant.empty() ? "" : " (" + recipe.variant + ")");
-  return recipe;
-}
+/// The recipe of the variant that the user, the tuning file or the built-in rules choose, in that order. If tuning is
+/// on and the file has no result for `problem`, the variants are measured first.
+Recipe choose(Preparation<OpenCl>& preparation, const Task& task, std::string problem, std::vector<Variant> variants);
 
 }  // namespace nnrt::detail::opencl
+
+#ifndef NNRT_COMPILED
+#include "nnrt/backends/opencl/tuner-inl.hpp"
+#endif

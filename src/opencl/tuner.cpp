@@ -1,0 +1,3 @@
+// The tuner, and its file.
+
+#include "nnrt/backends/opencl/tuner-inl.hpp"
