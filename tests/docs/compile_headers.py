@@ -22,7 +22,7 @@ PRECOMPILED = [
     "model/evaluate.hpp",
     "backends/cpu/simd.hpp",
     "backends/cpu/device.hpp",
-    "backends/cpu/bound.hpp",
+    "backends/cpu/workload_base.hpp",
     "backends/opencl/api.hpp",
     "backends/opencl/device.hpp",
     "backends/opencl/kernels.hpp",

@@ -43,10 +43,10 @@ class Convolution {
 };
 
 /// Multiplies each input pixel by each tap, and then sums for each output pixel the products that land on it.
-class TransposedConvolution : public Bound {
+class TransposedConvolution : public WorkloadBase {
  public:
   TransposedConvolution(Preparation<Cpu>& preparation, const op::ConvTranspose& op, const Task& task)
-      : Bound(task),
+      : WorkloadBase(task),
         sliding_(op.window, task.inputs[0], task.output.shape),
         groups_(op.groups),
         filters_(task.output.columns()),
@@ -59,7 +59,7 @@ class TransposedConvolution : public Bound {
   KernelInfo describe() const { return {gemm_.describe().kernel + ", then a sum of taps"}; }
 
   void bind(const Bindings<Cpu>& bindings) {
-    Bound::bind(bindings);
+    WorkloadBase::bind(bindings);
     gemm_.bind(
         {bindings.operands.first(2), bindings.scratch + products_.offset, bindings.scratch + gemm_scratch_.offset});
   }
@@ -134,9 +134,9 @@ class TransposedConvolution : public Bound {
   Index filters_;
   DType type_;
   Gemm gemm_;
-  Region gemm_scratch_;
-  Region products_;
-  Region sums_;
+  ScratchRegion gemm_scratch_;
+  ScratchRegion products_;
+  ScratchRegion sums_;
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

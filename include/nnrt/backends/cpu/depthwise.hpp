@@ -4,12 +4,13 @@
 #include <string>
 
 #include "nnrt/backends/cpu/packing.hpp"
+#include "nnrt/backends/cpu/product_base.hpp"
 #include "nnrt/backends/cpu/sliding.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
 /// A convolution with one filter for each channel. A strip of pixels, one vector of channels deep, stays in registers.
-class Depthwise : public Weighted {
+class Depthwise : public ProductBase {
  public:
   static bool suits(const op::Conv& op, const Task& task) {
     const Shape& filter = task.inputs[1].shape;
@@ -18,7 +19,7 @@ class Depthwise : public Weighted {
   }
 
   Depthwise(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task)
-      : Weighted(Head(preparation, task)),
+      : ProductBase(split_epilogue(preparation, task)),
         sliding_(op.window, task.inputs[0], task.output.shape),
         filters_{task.inputs[1].dtype, op.groups, op.window.taps(), op.weight_zero},
         input_zero_(op.input_zero),
@@ -44,7 +45,7 @@ class Depthwise : public Weighted {
         for (Index x = 0; x < width; x += span) {
           for (Index channel = 0; channel < channels; channel += depth) {
             const Tile tile{index * width + x, channel, std::min(span, width - x), std::min(depth, channels - channel)};
-            const Matrix spare = Head::spare(sums, compute_type(filters_.dtype), tile.columns);
+            const Matrix spare = OutputStage::spare(sums, compute_type(filters_.dtype), tile.columns);
             (this->*kernel_)(line, x, tile, filters, sink(tile.row, channel, spare));
             finish(tile, spare);
           }

@@ -4,12 +4,12 @@
 #include <cstdlib>
 #include <vector>
 
-#include "nnrt/backends/cpu/bound.hpp"
+#include "nnrt/backends/cpu/workload_base.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
 /// An epilogue with no primitive before it: every copy, too.
-class Elementwise : public Bound {
+class Elementwise : public WorkloadBase {
  public:
   Elementwise(Preparation<Cpu>&, const op::Elementwise&, const Task& task) : Elementwise(simplified(task)) {}
 
@@ -30,7 +30,7 @@ class Elementwise : public Bound {
  private:
   static constexpr Index tile_elements = 16 * 1024;
 
-  explicit Elementwise(const Task& task) : Bound(task), rows_(task.output.rows()), columns_(task.output.columns()) {
+  explicit Elementwise(const Task& task) : WorkloadBase(task), rows_(task.output.rows()), columns_(task.output.columns()) {
     const bool transposes = rows_ > 1 && std::ranges::any_of(task.sides, is_transposed);
     width_ = std::min(columns_, transposes && rows_ >= lanes ? 4 * lanes : tile_elements);
     height_ = std::min(rows_, round_up(tile_elements / width_, transposes ? lanes : 1));

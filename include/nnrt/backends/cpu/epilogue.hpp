@@ -1,12 +1,14 @@
 #pragma once
 
+// Runs a task's epilogue on the results of its primitive, and stores them in the output.
+
 #include <algorithm>
 #include <span>
 #include <vector>
 
 #include "nnrt/backends/cpu/device.hpp"
 #include "nnrt/backends/cpu/matrix.hpp"
-#include "nnrt/backends/cpu/program.hpp"
+#include "nnrt/backends/cpu/interpreter.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
@@ -15,9 +17,9 @@ struct Tile {
   Index row, column, rows, columns;
 };
 
-/// A bound view, seen as rows and columns.
-struct Operand {
-  explicit Operand(const View& view)
+/// A view and its address, seen as rows and columns.
+struct BoundView {
+  explicit BoundView(const View& view)
       : dtype(view.dtype), rows(view, 0, view.shape.rank() - 1), stride(view.columns() == 1 ? 1 : view.strides[-1]) {}
 
   Matrix at(Index row, Index column) const {
@@ -50,7 +52,7 @@ struct Operand {
 class Epilogue {
  public:
   explicit Epilogue(const Task& task)
-      : program_(task.epilogue.empty() ? std::vector{Term{Fn::result, task.output.dtype}} : task.epilogue),
+      : interpreter_(task.epilogue.empty() ? std::vector{Term{Fn::result, task.output.dtype}} : task.epilogue),
         sides_(task.sides.begin(), task.sides.end()),
         output_(task.output),
         columns_(task.output.columns()),
@@ -62,23 +64,23 @@ class Epilogue {
     output_.data = Cpu::Device::pointer(bindings.output);
   }
 
-  const Operand& side(std::size_t index) const { return sides_[index]; }
-  const Operand& output() const { return output_; }
+  const BoundView& side(std::size_t index) const { return sides_[index]; }
+  const BoundView& output() const { return output_; }
   /// Whether results are stored as they are, but for their type.
-  bool is_plain() const { return program_.last().fn == Fn::result; }
+  bool is_plain() const { return interpreter_.last().fn == Fn::result; }
   /// A rough cost of one element.
   Index cycles() const { return cycles_; }
 
   void operator()(const Tile& tile, const Matrix& results) const {
     if (is_plain()) return write(tile, results);
-    if (program_.is_copy()) {
-      return sides_[program_.last().args[0]].for_each_part(tile, [&](const Matrix& part, Index first, Index count) {
+    if (interpreter_.is_copy()) {
+      return sides_[interpreter_.last().args[0]].for_each_part(tile, [&](const Matrix& part, Index first, Index count) {
         write({tile.row + first, tile.column, count, tile.columns}, part);
       });
     }
     // Long rows go one at a time, so that operands are read where they lie.
-    const Index width = std::min(tile.columns, program_.block());
-    const Index height = width >= 256 ? 1 : program_.block() / width;
+    const Index width = std::min(tile.columns, interpreter_.block());
+    const Index height = width >= 256 ? 1 : interpreter_.block() / width;
     for (Index row = 0; row < tile.rows; row += height) {
       for (Index column = 0; column < tile.columns; column += width) {
         run({tile.row + row, tile.column + column, std::min(height, tile.rows - row),
@@ -107,19 +109,19 @@ class Epilogue {
   }
 
   void run(const Tile& tile, const Matrix& results) const {
-    alignas(64) std::byte memory[Program::memory_bytes];
+    alignas(64) std::byte memory[Interpreter::memory_bytes];
     const Index count = tile.rows * tile.columns;
     const bool whole = count % lanes == 0;
-    const DType type = compute_type(program_.last().type);
+    const DType type = compute_type(interpreter_.last().type);
     std::byte* direct = whole ? output_.dense(tile, type) : nullptr;
-    const void* values = program_.run(count, memory, direct, [&](const Term& term, std::byte* slot) {
+    const void* values = interpreter_.run(count, memory, direct, [&](const Term& term, std::byte* slot) {
       const Matrix block(slot, compute_type(term.type), tile.columns);
       if (term.fn == Fn::result) {
         if (whole && results.dtype == block.dtype && results.dense(tile.rows, tile.columns)) return results.data;
         copy(results, block, tile.rows, tile.columns);
         return slot;
       }
-      const Operand& side = sides_[term.args[0]];
+      const BoundView& side = sides_[term.args[0]];
       if (std::byte* in_place = whole ? side.dense(tile, block.dtype) : nullptr) return in_place;
       side.for_each_part(tile, [&](const Matrix& part, Index first, Index rows) {
         copy(part, block.from(first, 0), rows, tile.columns);
@@ -129,9 +131,9 @@ class Epilogue {
     if (direct == nullptr) write(tile, {values, type, tile.columns});
   }
 
-  Program program_;
-  std::vector<Operand> sides_;
-  Operand output_;
+  Interpreter interpreter_;
+  std::vector<BoundView> sides_;
+  BoundView output_;
   Index columns_;
   Index cycles_;
 };

@@ -1,17 +1,41 @@
 #pragma once
 
+// Matrix products and convolutions on the CPU, as one general matrix multiplication (GEMM):
+//
+//     output [rows, columns]  =  left [rows, depth]  x  right [depth, columns]
+//
+//     product       a row is a row of the first operand, and the right matrix is the second
+//     convolution   a row is the window of one output pixel, and a column is one filter
+//
+// The right matrix is packed into panels (packing.hpp). The left one is read where it lies, through a pointer to each row.
+// A window is not contiguous, so a row is a list of segments, whose offsets are the same for all rows:
+//
+//     image   . . . . . . .
+//             . a a a . . .      a 3 x 3 window is three segments, each of 3 x channels elements
+//             . b b b . . .
+//             . c c c . . .
+//
+// The image is copied ("staged") only when it must be padded or its elements widened.
+//
+// The work is cut up as follows. Threads share the outer three loops.
+//
+//     for each batch              one matrix of a product, or one group of a convolution
+//       for each block of rows    sized to stay in the second-level cache
+//         for each panel
+//           for each tile         `tile_rows` rows, which the micro-kernel sums in registers over the whole depth
+
 #include <algorithm>
 #include <optional>
 #include <vector>
 
 #include "nnrt/backends/cpu/packing.hpp"
+#include "nnrt/backends/cpu/product_base.hpp"
 #include "nnrt/backends/cpu/padding.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// Matrix products and convolutions, as one loop over tiles. A convolution's rows are windows of the image, read in
-/// place; the image is copied only to pad it or to widen its elements.
-class Gemm : public Weighted {
+/// Each public constructor describes its primitive as rows, segments and right matrices. All else is common to them.
+class Gemm : public ProductBase {
  public:
   Gemm(Preparation<Cpu>& preparation, const op::MatMul& op, const Task& task)
       : Gemm(preparation, Arithmetic(op, task), task) {
@@ -35,8 +59,9 @@ class Gemm : public Weighted {
     const Shape& filter = task.inputs[1].shape;
     const int rank = filter.rank();
     const View& given = task.inputs[0];
+    // The taps along the width follow one another in memory, unless groups, dilation or a strided view leave gaps.
     const bool touching = op.groups == 1 && window.dilation[2] == 1 && (window.padded() || given.pitch() == filter[-1]);
-    const Index merged = touching ? window.size[2] : 1;  // taps that follow on in memory are one segment
+    const Index merged = touching ? window.size[2] : 1;  // taps in one segment
     length_ = merged * filter[-1];
     const View image = stage(op, given, window);
     View pixels{image.dtype, task.output.shape, image.strides};
@@ -69,6 +94,7 @@ class Gemm : public Weighted {
     if (staging_) (*staging_)(team, input(0), scratch(staged_));
     const std::byte* right = weights(team, *panels_);
     const Index panels = panels_->count();
+    // A rough cost of one block times one panel. `split` uses it to judge whether more threads would pay.
     const Index cycles =
         block_rows_ * panels_->width() / lanes * (panels_->column_bytes() / 8 + 2 + 8 * epilogue().cycles());
     team.split(left_batches_.count() * blocks_ * panels, cycles, [&](Index first, Index last, int) {
@@ -84,7 +110,7 @@ class Gemm : public Weighted {
   static constexpr Index spare_bytes = 8 * 1024;
 
   Gemm(Preparation<Cpu>& preparation, const Arithmetic& arithmetic, const Task& task)
-      : Weighted(Head(preparation, task)), arithmetic_(arithmetic) {}
+      : ProductBase(split_epilogue(preparation, task)), arithmetic_(arithmetic) {}
 
   /// Arranges a copy of the input if kernels cannot read it as it is, and gives the view that they will read.
   View stage(const op::Product& op, const View& input, const op::Window& window) {
@@ -101,6 +127,7 @@ class Gemm : public Weighted {
     return View::dense(staging_->output());
   }
 
+  /// Makes each group of a convolution a batch. `columns` and `strides` place one group's filters in the weights.
   void prepare_groups(Preparation<Cpu>& preparation, const Task& task, const op::Conv& op, const Shape& columns,
                       const Dims& strides) {
     const auto& [dtype, filter] = task.inputs[1].type();
@@ -112,10 +139,12 @@ class Gemm : public Weighted {
             {dtype, spaced(filter.elements() / op.groups), 1, Runs(View{dtype, columns, strides})});
   }
 
+  /// Packs the weights, and chooses the height of a block.
   void prepare(Preparation<Cpu>& preparation, const Task& task, const char* primitive, const RightMatrices& right) {
     panels_.emplace(arithmetic_, right, std::ssize(segments_), length_);
     prepare_weights(preparation, task, primitive, *panels_);
-    // Each block of rows passes over all the weights. If those stay in the cache, short blocks stream the rest best.
+    // Each block of rows reads all the weights. If those fit the cache, short blocks are best. If not, a block is made as
+    // tall as the cache allows, so that the weights come from memory fewer times. Blocks are then evened out.
     const Index rows = std::max<Index>(rows_.count(), 1);
     const Index fitting = Panels::cache_bytes / std::max<Index>(length_ * size_of(arithmetic_.input), 1) * 2 / 3;
     const Index most = panels_->matrix_bytes() <= Panels::cache_bytes / 2 ? 0 : fitting;
@@ -136,12 +165,12 @@ class Gemm : public Weighted {
     if (arithmetic_.sum == i32) find_row_starts(task, rows, row_starts);
 
     const Index panel_bytes = panels_->width() * panels_->column_bytes();
-    const Index fetched_bytes = panels_->column_bytes() * 16;  // by one tile
+    const Index fetched_bytes = panels_->column_bytes() * 16;  // of the next panel, which each tile prefetches in turn
     for (Index panel = first_panel; panel < last_panel; ++panel) {
       const Index column = panel * panels_->width();
       task.columns = std::min(panels_->width(), panels_->columns() - column);
       task.panel = right + panel * panel_bytes;
-      const Matrix spare = Head::spare(sums, arithmetic_.sum, task.columns);
+      const Matrix spare = OutputStage::spare(sums, arithmetic_.sum, task.columns);
       const MicroKernel full = arithmetic_.kernel(tile_rows, task.columns);
       // The epilogue takes several tiles at a time, which spreads its overhead.
       const Index span = spare_bytes / size_of(spare.dtype) / round_up(task.columns, lanes) / tile_rows * tile_rows;
@@ -162,6 +191,7 @@ class Gemm : public Weighted {
     }
   }
 
+  /// Fills `pointers` with the start of each row. The last is repeated up to a whole tile, so that kernels may read them.
   void locate_rows(Index batch, Index first, Index count, const std::byte** pointers) const {
     const Index size = size_of(arithmetic_.input);
     const std::byte* left = (staging_ ? scratch(staged_) : input(0)) + left_batches_.offset(batch) * size;
@@ -174,7 +204,8 @@ class Gemm : public Weighted {
     std::fill(pointers + count, pointers + round_up(count, tile_rows), pointers[count - 1]);
   }
 
-  /// Each row's sum, by a product with ones, times minus the weights' zero point.
+  /// What each row's integer sums start from: the last term of the formula at `Arithmetic`. A row's sum is found by a
+  /// product with the panel of ones.
   void find_row_starts(const MicroTask& first, Index rows, std::int32_t* starts) const {
     std::fill_n(starts, round_up(rows, tile_rows), 0);
     if (arithmetic_.weight_zero == 0) return;
@@ -192,17 +223,17 @@ class Gemm : public Weighted {
 
   Arithmetic arithmetic_;
   std::optional<Padder> staging_;
-  Region staged_;
+  ScratchRegion staged_;
   std::optional<Panels> panels_;
-  Runs rows_;
-  std::vector<Index> segments_ = {0};
+  Runs rows_;  ///< the offset of each row in the left matrix, in elements
+  std::vector<Index> segments_ = {0};  ///< the offset of each segment from the start of its row, in bytes
   Index length_ = 0;  ///< of a segment, in elements
 
   // A batch is one matrix of a product, or one group of a convolution.
   Runs left_batches_;   ///< offsets in the input
   Runs right_batches_;  ///< numbers of packed matrices
-  Index batch_rows_ = 0;
-  Index batch_columns_ = 0;
+  Index batch_rows_ = 0;  ///< how far down the output each batch moves
+  Index batch_columns_ = 0;  ///< and how far to the right
 
   Index block_rows_ = 0;
   Index blocks_ = 0;

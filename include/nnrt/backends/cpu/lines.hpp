@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "nnrt/backends/cpu/bound.hpp"
+#include "nnrt/backends/cpu/workload_base.hpp"
 #include "nnrt/backends/cpu/readers.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
@@ -83,10 +83,10 @@ struct Lines {
 };
 
 /// A workload on lines. Its results go straight to the output if that needs no more, and else through scratch memory.
-class LineWorkload : public Bound {
+class LineWorkload : public WorkloadBase {
  protected:
   LineWorkload(const Task& task, int first, int last, DType result)
-      : Bound(task),
+      : WorkloadBase(task),
         split_(task.inputs[0].shape, first, last),
         result_(result),
         elements_(task.output.shape.elements()) {
@@ -151,7 +151,7 @@ class LineWorkload : public Bound {
   DType result_;
   Index elements_;
   bool direct_ = false;
-  Region results_;
+  ScratchRegion results_;
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -4,7 +4,7 @@
 #include <array>
 #include <span>
 
-#include "nnrt/backends/cpu/head.hpp"
+#include "nnrt/backends/cpu/sink.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "nnrt/backends/cpu/bound.hpp"
+#include "nnrt/backends/cpu/workload_base.hpp"
 #include "nnrt/backends/cpu/padding.hpp"
 #include "nnrt/eval/numbers.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-class Pad : public Bound {
+class Pad : public WorkloadBase {
  public:
   Pad(Preparation<Cpu>&, const op::Pad& op, const Task& task)
-      : Bound(task), padder_(op, task.inputs[0], task.output.dtype) {}
+      : WorkloadBase(task), padder_(op, task.inputs[0], task.output.dtype) {}
 
   void enqueue(Cpu::Device& device) const { padder_(device.team(), input(0), epilogue().output().data); }
 
@@ -19,10 +19,10 @@ class Pad : public Bound {
   Padder padder_;
 };
 
-class Gather : public Bound {
+class Gather : public WorkloadBase {
  public:
   Gather(Preparation<Cpu>&, const op::Gather& op, const Task& task)
-      : Bound(task),
+      : WorkloadBase(task),
         split_(task.inputs[0].shape, op.axis, op.axis + 1),
         type_(task.inputs[0].dtype),
         index_type_(task.inputs[1].dtype),
@@ -73,10 +73,10 @@ class Gather : public Bound {
   Index span_;
 };
 
-class Scatter : public Bound {
+class Scatter : public WorkloadBase {
  public:
   Scatter(Preparation<Cpu>&, const op::Scatter& op, const Task& task)
-      : Bound(task), kind_(op.kind), data_(task.inputs[0].type()), indices_(task.inputs[1].type()) {
+      : WorkloadBase(task), kind_(op.kind), data_(task.inputs[0].type()), indices_(task.inputs[1].type()) {
     if (task.output.dtype != data_.dtype) results_ = reserve(data_.bytes());
   }
 
@@ -117,7 +117,7 @@ class Scatter : public Bound {
   op::Scatter::Kind kind_;
   TensorType data_;
   TensorType indices_;
-  Region results_;
+  ScratchRegion results_;
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

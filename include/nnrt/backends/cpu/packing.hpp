@@ -1,9 +1,22 @@
 #pragma once
 
+// Rearranges the right-hand matrix of a product into the order in which the micro-kernel reads it.
+//
+// The matrix is cut into panels of a few vectors of columns. A panel is stored row by row, so the kernel reads it straight
+// through:
+//
+//              panel 0     panel 1
+//            +-----------+-----------+
+//      depth | 0  1  2   | 9  10 11  |      the numbers are the order of the vectors in memory
+//        |   | 3  4  5   | 12 13 14  |
+//        v   | 6  7  8   | 15 16 17  |
+//            +-----------+-----------+
+
 #include <algorithm>
 #include <string>
 
-#include "nnrt/backends/cpu/bound.hpp"
+#include "nnrt/backends/cpu/matrix.hpp"
+#include "nnrt/backends/cpu/threads.hpp"
 #include "nnrt/backends/cpu/micro_kernel.hpp"
 #include "nnrt/runtime/preparation.hpp"
 
@@ -54,7 +67,7 @@ struct Arithmetic {
 
   DType sum;
   DType input = f32;  ///< what the kernel reads
-  std::int32_t flip = 0;
+  std::int32_t flip = 0;  ///< bits that the kernel inverts in each word, to read signed bytes as unsigned or the reverse
   Index input_zero;
   Index weight_shift;  ///< subtracted while packing
   Index weight_zero = 0;
@@ -171,48 +184,6 @@ class Panels {
   Index columns_;
   Index column_bytes_;
   Index width_;
-};
-
-/// A product with weights to rearrange: once if they are constant, and otherwise in each run.
-/// `Form` has `bytes()`, `form()` and `pack(team, from, to)`.
-class Weighted : public Bound {
- protected:
-  explicit Weighted(Head head) : Bound(head.rest()), head_(std::move(head)) {}
-
-  /// How the weights lie when they are packed.
-  static View weights_view(const Task& task) {
-    return task.constant[1] ? View::dense(task.inputs[1].type()) : task.inputs[1];
-  }
-
-  template <class Form>
-  void prepare_weights(Preparation<Cpu>& preparation, const Task& task, const char* primitive, const Form& form) {
-    if (!task.constant[1]) {
-      repacked_ = reserve(form.bytes());
-      return;
-    }
-    packed_ = preparation.packed(1, text(primitive, " ", form.form()), [&](const Tensor& weights) {
-      Tensor packed = Tensor::uninitialized({u8, {form.bytes()}});
-      form.pack(preparation.device().team(), weights.data().get(), packed.data().get());
-      return packed;
-    });
-  }
-
-  template <class Form>
-  const std::byte* weights(Team& team, const Form& form) const {
-    if (packed_) return packed_.get();
-    form.pack(team, input(1), scratch(repacked_));
-    return scratch(repacked_);
-  }
-
-  NNRT_INLINE Sink sink(Index row, Index column, const Matrix& spare) const {
-    return head_.sink(epilogue(), row, column, spare);
-  }
-  NNRT_INLINE void finish(const Tile& tile, const Matrix& spare) const { head_.finish(epilogue(), tile, spare); }
-
- private:
-  Head head_;
-  Cpu::Buffer packed_;
-  Region repacked_;
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

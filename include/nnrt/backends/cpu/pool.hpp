@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "nnrt/backends/cpu/bound.hpp"
+#include "nnrt/backends/cpu/workload_base.hpp"
 #include "nnrt/backends/cpu/readers.hpp"
 #include "nnrt/backends/cpu/sliding.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
 /// Pools a line of pixels at a time: first the input lines under it into one, and then along that.
-class Pool : public Bound {
+class Pool : public WorkloadBase {
  public:
   Pool(Preparation<Cpu>& preparation, const op::Pool& op, const Task& task)
-      : Bound(task),
+      : WorkloadBase(task),
         sliding_(op.window, task.inputs[0], task.output.shape),
         kind_(op.kind),
         type_(task.inputs[0].dtype),
@@ -90,8 +90,8 @@ class Pool : public Bound {
   op::Pool::Kind kind_;
   DType type_;
   Index channels_;
-  Region merged_;
-  Region results_;
+  ScratchRegion merged_;
+  ScratchRegion results_;
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

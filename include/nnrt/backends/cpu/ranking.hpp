@@ -5,7 +5,7 @@
 #include <functional>
 #include <utility>
 
-#include "nnrt/backends/cpu/bound.hpp"
+#include "nnrt/backends/cpu/workload_base.hpp"
 #include "nnrt/eval/reductions.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
@@ -38,10 +38,10 @@ class Ranking {
   Entry* end_;
 };
 
-class TopK : public Bound {
+class TopK : public WorkloadBase {
  public:
   TopK(Preparation<Cpu>& preparation, const op::TopK& op, const Task& task)
-      : Bound(task),
+      : WorkloadBase(task),
         op_(op),
         input_(task.inputs[0]),
         entries_(reserve(input_.columns() * Index{sizeof(Ranking::Entry)}, preparation.device().threads())) {}
@@ -67,13 +67,13 @@ class TopK : public Bound {
  private:
   op::TopK op_;
   View input_;
-  Region entries_;
+  ScratchRegion entries_;
 };
 
-class Suppress : public Bound {
+class Suppress : public WorkloadBase {
  public:
   Suppress(Preparation<Cpu>& preparation, const op::Suppress& op, const Task& task)
-      : Bound(task),
+      : WorkloadBase(task),
         op_(op),
         scores_(task.inputs[1].shape),
         entries_(reserve(scores_[2] * Index{sizeof(Ranking::Entry)}, preparation.device().threads())) {}
@@ -107,7 +107,7 @@ class Suppress : public Bound {
 
   op::Suppress op_;
   Shape scores_;
-  Region entries_;
+  ScratchRegion entries_;
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

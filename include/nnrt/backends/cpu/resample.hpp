@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "nnrt/backends/cpu/bound.hpp"
+#include "nnrt/backends/cpu/workload_base.hpp"
 #include "nnrt/backends/cpu/readers.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
 /// For each output row, blends the input rows under it into one, and then blends that one's pixels.
-class Resample : public Bound {
+class Resample : public WorkloadBase {
  public:
   Resample(Preparation<Cpu>& preparation, const op::Resample&, const Task& task)
-      : Bound(task),
+      : WorkloadBase(task),
         type_(task.inputs[0].dtype),
         in_(task.inputs[0].shape),
         out_(task.output.shape),
@@ -91,8 +91,8 @@ class Resample : public Bound {
   Shape row_table_;
   Shape column_table_;
   Index span_;  ///< pixels for one call of the epilogue
-  Region blended_;
-  Region results_;
+  ScratchRegion blended_;
+  ScratchRegion results_;
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

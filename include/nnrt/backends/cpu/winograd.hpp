@@ -5,6 +5,7 @@
 #include <string>
 
 #include "nnrt/backends/cpu/packing.hpp"
+#include "nnrt/backends/cpu/product_base.hpp"
 #include "nnrt/backends/cpu/sliding.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
@@ -56,7 +57,7 @@ struct Transforms<4> {
 /// pair of channels in place of 9 `Size`^2. A block of patches is transformed, multiplied and transformed back while it
 /// is in the cache.
 template <int Size>
-class Winograd : public Weighted {
+class Winograd : public ProductBase {
  public:
   /// It needs channels enough to pay for the transforms, and patches enough to pay for reading larger weights.
   static bool suits(const op::Conv& op, const Task& task) {
@@ -70,7 +71,7 @@ class Winograd : public Weighted {
   }
 
   Winograd(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task)
-      : Weighted(Head(preparation, task)),
+      : ProductBase(split_epilogue(preparation, task)),
         sliding_(op.window, task.inputs[0], task.output.shape),
         filters_{task.inputs[1].shape[-1], task.inputs[1].shape[0], panel_width(task.inputs[1].shape[0])},
         down_(ceil_div(sliding_.out[1], Size)),
@@ -227,7 +228,7 @@ class Winograd : public Weighted {
       }
     }
     Floats finished[Size * tile_vectors];
-    const Matrix spare = Head::spare(finished, f32, columns);
+    const Matrix spare = OutputStage::spare(finished, f32, columns);
     for (Index y = 0; y < std::min<Index>(Size, height - patch.y); ++y) {
       const Tile tile{(patch.image * height + patch.y + y) * width + patch.x, column,
                       std::min<Index>(Size, width - patch.x), columns};
@@ -255,8 +256,8 @@ class Winograd : public Weighted {
   Index block_ = 0;
   Index input_step_ = 0;  ///< floats from one point to the next
   Index product_step_ = 0;
-  Region inputs_;
-  Region products_;
+  ScratchRegion inputs_;
+  ScratchRegion products_;
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA
