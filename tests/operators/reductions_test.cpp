@@ -72,17 +72,23 @@ TEST_CASE("a long sum stays accurate") {
   // Each row repeats one value, so the rounding errors of a naive sum all point the same way: it is off by 0.1 to 1%.
   constexpr std::int64_t length = 900 * 1000;
   const Tensor values({2, 1}, std::vector<float>{0.7F, 0.3F});
-  const auto with_rows = [&](const std::function<Value(Value)>& layer, float factor) {
+  const auto with_rows = [&](const std::function<Value(Value)>& layer, float factor, const std::string& only = {}) {
     check(
         [&](Network& net) {
           return reshape(layer(broadcast_to(net.graph.input("x", f32, {2, 1}), {2, length})), {2});
         },
-        {.inputs = {{"x", values}}, .wanted = {Tensor({2}, std::vector<float>{0.7F * factor, 0.3F * factor})}});
+        {.only = only,
+         .inputs = {{"x", values}},
+         .wanted = {Tensor({2}, std::vector<float>{0.7F * factor, 0.3F * factor})}});
   };
   with_rows([](Value x) { return mean(x, {1}); }, 1);
   with_rows([](Value x) { return sum(transpose(x, {1, 0}), {0}); }, length);
   with_rows([](Value x) { return average_pool(reshape(x, {2, 900, 1000, 1}), {.size = {900, 1000}}); }, 1);
-  with_rows([](Value x) { return average_pool(reshape(x, {2, 900, 1000, 1}), {.size = {899, 1000}}); }, 1);
+  // This window does not cover the image, so it stays a pool. Some GLES drivers cannot loop for so long.
+  const auto pooled = [](Value x) { return average_pool(reshape(x, {2, 900, 1000, 1}), {.size = {899, 1000}}); };
+  for (const char* backend : {"cpu", "opencl"}) {
+    if (is_selected(backend)) with_rows(pooled, 1, backend);
+  }
   with_rows([](Value x) { return select(cumulative_sum(x, 1), 1, length - 1); }, length);
 }
 

@@ -141,6 +141,7 @@ inline Shader make_shader(const op::Reduce& reduce, const Task& task) {
   Shader shader("reduce", {source::lines});
   shader.define("COMBINE", kind == max ? "fn_max" : kind == min ? "fn_min" : kind == product ? "fn_mul" : "fn_add");
   shader.define("IDENTITY", literal(kind == max ? -infinity : kind == min ? infinity : kind == product ? 1.0F : 0.0F));
+  if (kind == sum || kind == mean) shader.define("SUMS");
   if (kind == mean) shader.define("MEAN");
   return by_lines(shader, task, reduce.first, reduce.last, 1);
 }
