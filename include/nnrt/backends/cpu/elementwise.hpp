@@ -30,7 +30,8 @@ class Elementwise : public WorkloadBase {
  private:
   static constexpr Index tile_elements = 16 * 1024;
 
-  explicit Elementwise(const Task& task) : WorkloadBase(task), rows_(task.output.rows()), columns_(task.output.columns()) {
+  explicit Elementwise(const Task& task)
+      : WorkloadBase(task), rows_(task.output.rows()), columns_(task.output.columns()) {
     const bool transposes = rows_ > 1 && std::ranges::any_of(task.sides, is_transposed);
     width_ = std::min(columns_, transposes && rows_ >= lanes ? 4 * lanes : tile_elements);
     height_ = std::min(rows_, round_up(tile_elements / width_, transposes ? lanes : 1));

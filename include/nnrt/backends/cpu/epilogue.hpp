@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "nnrt/backends/cpu/device.hpp"
-#include "nnrt/backends/cpu/matrix.hpp"
 #include "nnrt/backends/cpu/interpreter.hpp"
+#include "nnrt/backends/cpu/matrix.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 

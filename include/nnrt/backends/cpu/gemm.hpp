@@ -7,8 +7,8 @@
 //     product       a row is a row of the first operand, and the right matrix is the second
 //     convolution   a row is the window of one output pixel, and a column is one filter
 //
-// The right matrix is packed into panels (packing.hpp). The left one is read where it lies, through a pointer to each row.
-// A window is not contiguous, so a row is a list of segments, whose offsets are the same for all rows:
+// The right matrix is packed into panels (packing.hpp). The left one is read where it lies, through a pointer to each
+// row. A window is not contiguous, so a row is a list of segments, whose offsets are the same for all rows:
 //
 //     image   . . . . . . .
 //             . a a a . . .      a 3 x 3 window is three segments, each of 3 x channels elements
@@ -29,8 +29,8 @@
 #include <vector>
 
 #include "nnrt/backends/cpu/packing.hpp"
-#include "nnrt/backends/cpu/product_base.hpp"
 #include "nnrt/backends/cpu/padding.hpp"
+#include "nnrt/backends/cpu/product_base.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
@@ -143,8 +143,8 @@ class Gemm : public ProductBase {
   void prepare(Preparation<Cpu>& preparation, const Task& task, const char* primitive, const RightMatrices& right) {
     panels_.emplace(arithmetic_, right, std::ssize(segments_), length_);
     prepare_weights(preparation, task, primitive, *panels_);
-    // Each block of rows reads all the weights. If those fit the cache, short blocks are best. If not, a block is made as
-    // tall as the cache allows, so that the weights come from memory fewer times. Blocks are then evened out.
+    // Each block of rows reads all the weights. If those fit the cache, short blocks are best. If not, a block is made
+    // as tall as the cache allows, so that the weights come from memory fewer times. Blocks are then evened out.
     const Index rows = std::max<Index>(rows_.count(), 1);
     const Index fitting = Panels::cache_bytes / std::max<Index>(length_ * size_of(arithmetic_.input), 1) * 2 / 3;
     const Index most = panels_->matrix_bytes() <= Panels::cache_bytes / 2 ? 0 : fitting;
@@ -191,7 +191,8 @@ class Gemm : public ProductBase {
     }
   }
 
-  /// Fills `pointers` with the start of each row. The last is repeated up to a whole tile, so that kernels may read them.
+  /// Fills `pointers` with the start of each row. The last is repeated up to a whole tile, so that kernels may read
+  /// them.
   void locate_rows(Index batch, Index first, Index count, const std::byte** pointers) const {
     const Index size = size_of(arithmetic_.input);
     const std::byte* left = (staging_ ? scratch(staged_) : input(0)) + left_batches_.offset(batch) * size;
@@ -225,14 +226,14 @@ class Gemm : public ProductBase {
   std::optional<Padder> staging_;
   ScratchRegion staged_;
   std::optional<Panels> panels_;
-  Runs rows_;  ///< the offset of each row in the left matrix, in elements
+  Runs rows_;                          ///< the offset of each row in the left matrix, in elements
   std::vector<Index> segments_ = {0};  ///< the offset of each segment from the start of its row, in bytes
-  Index length_ = 0;  ///< of a segment, in elements
+  Index length_ = 0;                   ///< of a segment, in elements
 
   // A batch is one matrix of a product, or one group of a convolution.
-  Runs left_batches_;   ///< offsets in the input
-  Runs right_batches_;  ///< numbers of packed matrices
-  Index batch_rows_ = 0;  ///< how far down the output each batch moves
+  Runs left_batches_;        ///< offsets in the input
+  Runs right_batches_;       ///< numbers of packed matrices
+  Index batch_rows_ = 0;     ///< how far down the output each batch moves
   Index batch_columns_ = 0;  ///< and how far to the right
 
   Index block_rows_ = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Evaluates an elementwise expression on the CPU. Each term is one vectorised loop over a block of some hundred values, so
-// the cost of interpreting is paid once for a block, and the blocks stay in the first-level cache.
+// Evaluates an elementwise expression on the CPU. Each term is one vectorised loop over a block of some hundred values,
+// so the cost of interpreting is paid once for a block, and the blocks stay in the first-level cache.
 
 #include <algorithm>
 #include <array>

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "nnrt/backends/cpu/workload_base.hpp"
 #include "nnrt/backends/cpu/readers.hpp"
+#include "nnrt/backends/cpu/workload_base.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 

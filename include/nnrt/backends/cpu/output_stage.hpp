@@ -87,7 +87,8 @@ class OutputStage {
     for (Index i = 0; i < tile.columns; i += lanes) {
       const Index count = lanes_for(tile.columns - i);
       const Ints bias = numbers(steps_.bias, epilogue, tile.column + i, count);
-      const Scale scale(numbers(steps_.multiplier, epilogue, tile.column + i, count), numbers(steps_.shift, epilogue, tile.column + i, count));
+      const Scale scale(numbers(steps_.multiplier, epilogue, tile.column + i, count),
+                        numbers(steps_.shift, epilogue, tile.column + i, count));
       const std::int32_t* from = sums.row<std::int32_t>(0) + i;
       const auto value = [&](Index row) {
         return smaller(larger(plus(scale(plus(load_as<Ints>(from + row * sums_pitch), bias)), zero), low), high);

@@ -2,8 +2,8 @@
 
 // Rearranges the right-hand matrix of a product into the order in which the micro-kernel reads it.
 //
-// The matrix is cut into panels of a few vectors of columns. A panel is stored row by row, so the kernel reads it straight
-// through:
+// The matrix is cut into panels of a few vectors of columns. A panel is stored row by row, so the kernel reads it
+// straight through:
 //
 //              panel 0     panel 1
 //            +-----------+-----------+
@@ -16,8 +16,8 @@
 #include <string>
 
 #include "nnrt/backends/cpu/matrix.hpp"
-#include "nnrt/backends/cpu/threads.hpp"
 #include "nnrt/backends/cpu/micro_kernel.hpp"
+#include "nnrt/backends/cpu/threads.hpp"
 #include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
@@ -67,7 +67,8 @@ struct Arithmetic {
 
   DType sum;
   DType input = f32;  ///< what the kernel reads
-  std::int32_t flip = 0;  ///< bits that the kernel inverts in each word, to read signed bytes as unsigned or the reverse
+  std::int32_t flip =
+      0;  ///< bits that the kernel inverts in each word, to read signed bytes as unsigned or the reverse
   Index input_zero;
   Index weight_shift;  ///< subtracted while packing
   Index weight_zero = 0;

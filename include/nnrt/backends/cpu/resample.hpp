@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "nnrt/backends/cpu/workload_base.hpp"
 #include "nnrt/backends/cpu/readers.hpp"
+#include "nnrt/backends/cpu/workload_base.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 

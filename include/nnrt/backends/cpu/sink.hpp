@@ -11,12 +11,12 @@ namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
 /// The destination of one tile of sums, with rows and columns counted from the tile's corner.
 ///
-/// A float kernel starts its sums from `bias`. As it stores them, it adds `residual` and clamps to [`low`, `high`], so those
-/// steps cost no further pass over memory. An integer kernel stores its raw sums, a whole vector at a time.
+/// A float kernel starts its sums from `bias`. As it stores them, it adds `residual` and clamps to [`low`, `high`], so
+/// those steps cost no further pass over memory. An integer kernel stores its raw sums, a whole vector at a time.
 struct Sink {
   void* out = nullptr;
-  Index pitch = 0;  ///< elements from one row to the next
-  const float* bias = nullptr;  ///< one for each column; may be null
+  Index pitch = 0;                  ///< elements from one row to the next
+  const float* bias = nullptr;      ///< one for each column; may be null
   const float* residual = nullptr;  ///< one for each sum; may be null
   Index residual_pitch = 0;
   float low = -infinity;

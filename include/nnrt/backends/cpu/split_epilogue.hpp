@@ -29,7 +29,7 @@ struct PerColumn {
 /// The steps of an output stage. The defaults change nothing.
 struct StageSteps {
   PerColumn bias;
-  int residual = -1;  ///< a side operand
+  int residual = -1;             ///< a side operand
   std::optional<Fn> requantize;  ///< which of the `requantize` functions; they differ in how they round
   PerColumn multiplier;
   PerColumn shift;

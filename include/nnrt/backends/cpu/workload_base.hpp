@@ -13,8 +13,8 @@ namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
 /// Keeps the addresses of a workload's inputs, its scratch memory and its epilogue.
 ///
-/// A derived constructor asks for scratch memory with `reserve`. The executor then plans its arena and calls `bind`, and from
-/// then on `input` and `scratch` give real addresses.
+/// A derived constructor asks for scratch memory with `reserve`. The executor then plans its arena and calls `bind`,
+/// and from then on `input` and `scratch` give real addresses.
 class WorkloadBase {
  public:
   explicit WorkloadBase(const Task& task) : epilogue_(task), inputs_(task.inputs.size()) {
