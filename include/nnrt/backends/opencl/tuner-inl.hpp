@@ -14,9 +14,6 @@
 
 namespace nnrt::detail::opencl {
 
-/// What each launch counts for beyond its time on the device, since a network of small layers waits for the host.
-inline constexpr double launch_microseconds = 5;
-
 /// The first load reads the tuning file, so that code which only names a device need not compile a JSON parser.
 inline TuningFile& tuning_of(Context& context) {
   const std::scoped_lock lock(context.tuning_mutex);

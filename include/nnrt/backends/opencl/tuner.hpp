@@ -11,6 +11,9 @@
 
 namespace nnrt::detail::opencl {
 
+/// What each launch counts for beyond its time on the device, since a network of small layers waits for the host.
+inline constexpr double launch_microseconds = 5;
+
 /// One way of doing a task.
 struct Variant {
   std::string name;
