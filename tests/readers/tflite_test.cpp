@@ -174,6 +174,7 @@ TEST_CASE("a TFLite file without shape signatures takes another batch") {
   CHECK(runtime_of("cpu").load(model).output(0).shape() == Shape{1, 2});
   CHECK(run(model, {floats({1, 2, 3, 4}).reshaped({2, 2})}).at(0) == floats({-1, -2, -3, -4}).reshaped({2, 2}));
   CHECK_REFUSED("must be f32[-1, 2]", run(model, {floats({1, 2, 3}).reshaped({1, 3})}));
+  CHECK(model.inputs()[0].shape == Shape{1, 2});
 }
 
 TEST_CASE("what a TFLite model never uses does not refuse it") {

@@ -25,8 +25,9 @@ inline void check_input_name(const Model& model, std::string_view name) {
   throw Error(ErrorCode::invalid_argument, "the model has no input '", name, "'; its inputs are ", all);
 }
 
-inline void check_input_type(const TensorInfo& input, const TensorType& type) {
-  const Shape declared = input.shape.value_or(type.shape);
+inline void check_input_type(const TensorInfo& input, const TensorType& type, bool any_batch) {
+  Shape declared = input.shape.value_or(type.shape);
+  if (any_batch && !declared.empty()) declared[0] = -1;
   const auto fits = [](std::int64_t wanted, std::int64_t size) { return wanted < 0 || wanted == size; };
   if (type.dtype != input.dtype || !std::ranges::equal(declared, type.shape, fits)) {
     throw Error(ErrorCode::invalid_argument, "the input '", input.name, "' must be ", TensorType{input.dtype, declared},
@@ -106,7 +107,16 @@ struct Model::Parts {
   std::vector<TensorInfo> outputs;
   Body body;
   Limits limits;
+  bool any_batch = false;
 };
+
+NNRT_FUNC Model detail::with_any_batch(const Model& model) {
+  Model::Parts parts = *model.parts_;
+  parts.any_batch = true;
+  Model changed = model;
+  changed.parts_ = std::make_shared<Model::Parts>(std::move(parts));
+  return changed;
+}
 
 NNRT_FUNC Model::Model(std::vector<TensorInfo> inputs, std::vector<TensorInfo> outputs, Body body, const Limits& limits)
     : parts_(std::make_shared<Parts>(Parts{std::move(inputs), std::move(outputs), std::move(body), limits})) {}
@@ -123,7 +133,8 @@ NNRT_FUNC std::vector<Value> Model::call(Network& network, std::span<const Value
   if (arguments.size() != inputs().size()) {
     throw Error(ErrorCode::invalid_argument, "the model takes ", inputs().size(), " inputs, not ", arguments.size());
   }
-  for (std::size_t i = 0; i < arguments.size(); ++i) detail::check_input_type(inputs()[i], arguments[i].type());
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    detail::check_input_type(inputs()[i], arguments[i].type(), parts_->any_batch);
   std::vector<Value> results = parts_->body(network, arguments);
   if (results.size() != outputs().size()) {
     throw Error(ErrorCode::invalid_model, "the model gave ", results.size(), " outputs, not ", outputs().size());

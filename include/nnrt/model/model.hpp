@@ -24,6 +24,13 @@ class Graph;
 class Network;
 struct Value;
 
+class Model;
+
+namespace detail {
+/// The same model, which lists the same shapes but also accepts any other size for the first axis of each input.
+Model with_any_batch(const Model& model);
+}  // namespace detail
+
 /// An input or an output, as a model declares it.
 struct TensorInfo {
   std::string name;
@@ -63,6 +70,7 @@ class Model {
   Network build(const InputShapes& given = {}) const;
 
  private:
+  friend Model detail::with_any_batch(const Model& model);
   struct Parts;
 
   std::shared_ptr<const Parts> parts_;

@@ -99,21 +99,16 @@ inline void check_needed_parts(const ResolvedModel& file) {
 }
 
 /// Describes a subgraph's inputs or outputs. Each gets a name of its own, although a tensor's name may be empty or
-/// repeated. Where the file gives no shape signature the batch is left open, since TFLite lets a user resize it.
+/// repeated.
 inline std::vector<TensorInfo> describe(const Subgraph& graph, const std::vector<std::int32_t>& ports,
                                         const char* kind) {
-  const auto has_signature = [&](std::int32_t i) {
-    return graph.tensors[i].signature && !graph.tensors[i].shape.empty();
-  };
-  const bool open_batch = !graph.inputs.empty() && std::ranges::none_of(graph.inputs, has_signature);
   std::vector<TensorInfo> described;
   std::set<std::string> taken{""};
   for (const std::int32_t index : ports) {
     const TensorRecord& tensor = graph.tensors[index];
     std::string name(tensor.name);
     while (!taken.insert(name).second) name += text(name.empty() ? kind : "", "_", described.size());
-    Shape shape = tensor.signature.value_or(tensor.shape);
-    if (open_batch && !shape.empty()) shape[0] = -1;
+    const Shape shape = tensor.signature.value_or(tensor.shape);
     described.push_back(
         {name, tensor.dtype(), shape, tensor.has_real_scale() ? tensor.quantization : Quantization{}, tensor.shape});
   }
@@ -142,7 +137,13 @@ Model TfliteReader<Unused>::read(const detail::FileBytes& file, const TfliteOpti
   const auto body = [resolved](Network& network, std::span<const Value> arguments) {
     return Session{*resolved, network}.run(0, arguments, 0);
   };
-  return {describe(graph, graph.inputs, "input"), describe(graph, graph.outputs, "output"), body, options.limits};
+  const Model model(describe(graph, graph.inputs, "input"), describe(graph, graph.outputs, "output"), body,
+                    options.limits);
+  // A file without shape signatures does not say which sizes may change, and TFLite lets a user resize its batch.
+  const auto has_signature = [&](std::int32_t i) {
+    return graph.tensors[i].signature && !graph.tensors[i].shape.empty();
+  };
+  return std::ranges::any_of(graph.inputs, has_signature) ? model : detail::with_any_batch(model);
 }
 
 }  // namespace nnrt
