@@ -5,7 +5,7 @@ R"CL(
 //
 // A kernel ends by handing each result, as a vector of LANES columns, to code that the host generates:
 //
-//   TAIL(row, column, result)    the fused expression, giving an Outcome
+//   APPLY_EPILOGUE(row, column, result)    the fused expression, giving an Outcome
 //   STORE(row, column, outcome)  writes it to the output, and drops lanes past the last column
 //
 // They and their arguments, GENERATED_PARAMS, are defined after this file.
@@ -25,9 +25,9 @@ R"CL(
 #define TARGET(name) global uchar *restrict name##_buffer, ulong name##_offset
 #define OPEN_TARGET(type, name) global type* name = (global type*)(name##_buffer + name##_offset)
 
-#define TAIL(row, column, result) tail(row, column, result GENERATED_ARGS)
+#define APPLY_EPILOGUE(row, column, result) epilogue(row, column, result GENERATED_ARGS)
 #define STORE(row, column, outcome) store(row, column, outcome GENERATED_ARGS)
-#define EMIT(row, column, result) STORE(row, column, TAIL(row, column, result))
+#define EMIT(row, column, result) STORE(row, column, APPLY_EPILOGUE(row, column, result))
 
 // Division of a number that is not negative, by a multiplication.
 typedef struct {
@@ -54,23 +54,7 @@ INLINE ushort narrow(float value) {
   return bits;
 }
 
-#ifdef PTX
-INLINE float2 widen2(ushort2 bits) {
-  float low, high;
-  __asm__("{.reg .f16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h;}"
-          : "=f"(low), "=f"(high)
-          : "r"(as_uint(bits)));
-  return (float2)(low, high);
-}
-INLINE ushort2 narrow2(float2 value) {
-  uint bits;
-  __asm__("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(value.x), "f"(value.y));
-  return as_ushort2(bits);
-}
-#define HALVES(n, m)                                                                                    \
-  INLINE float##n widen##n(ushort##n bits) { return (float##n)(widen##m(bits.lo), widen##m(bits.hi)); } \
-  INLINE ushort##n narrow##n(float##n value) { return (ushort##n)(narrow##m(value.lo), narrow##m(value.hi)); }
-#else
+#ifndef PTX  // ptx.cl has its own conversions of vectors
 #define HALVES(n, m)                                                                        \
   INLINE float##n widen##n(ushort##n bits) { return vload_half##n(0, (const half*)&bits); } \
   INLINE ushort##n narrow##n(float##n value) {                                              \
@@ -79,10 +63,10 @@ INLINE ushort2 narrow2(float2 value) {
     return bits;                                                                            \
   }
 HALVES(2, 1)
-#endif
 HALVES(4, 2)
 HALVES(8, 4)
 HALVES(16, 8)
+#endif
 
 // Doubles travel as ulong and are converted with integer arithmetic, so no device needs cl_khr_fp64.
 INLINE float from_double(ulong bits) {
@@ -103,7 +87,7 @@ INLINE ulong to_double(float value) {
   const ulong wide = magnitude == 0 ? 0 : ((ulong)magnitude << (29 + shift)) + (rebias << 52);
   return wide | (ulong)(as_uint(value) >> 31) << 63;
 }
-#define DOUBLES(n, from, to)                                                                                \
+#define DOUBLES(n, from, to)                                                                         \
   INLINE float##n from_double##n(ulong##n bits) { return (float##n)(from(bits.lo), from(bits.hi)); } \
   INLINE ulong##n to_double##n(float##n value) { return (ulong##n)(to(value.lo), to(value.hi)); }
 DOUBLES(2, from_double, to_double)
@@ -117,11 +101,11 @@ DOUBLES(16, from_double8, to_double8)
 #define START_SUM(Type, sum, first)                    \
   Type sum = first, sum##_blocks = 0, sum##_terms = 0; \
   uint sum##_count = 0
-#define ADD_TO(sum, term)                                                   \
-  do {                                                                      \
-    sum##_terms += term;                                                    \
+#define ADD_TO(sum, term)                                                       \
+  do {                                                                          \
+    sum##_terms += term;                                                        \
     if (++sum##_count % 256 == 0) sum##_blocks += sum##_terms, sum##_terms = 0; \
-    if (sum##_count % 65536 == 0) sum += sum##_blocks, sum##_blocks = 0;    \
+    if (sum##_count % 65536 == 0) sum += sum##_blocks, sum##_blocks = 0;        \
   } while (0)
 #define SUM_OF(sum) (sum + (sum##_blocks + sum##_terms))
 #else

@@ -12,7 +12,7 @@ kernel GROUP(TILE, TILE_STEP) void transpose(int rows, int columns, Divisor tile
   const int x = get_local_id(0);
   UNROLL for (int i = 0; i < TILE; i += TILE_STEP) {
     const int y = get_local_id(1) + i;
-    tile[y][x] = TAIL(min(first_row + x, rows - 1), min(first_column + y, columns - 1), 0);
+    tile[y][x] = APPLY_EPILOGUE(min(first_row + x, rows - 1), min(first_column + y, columns - 1), 0);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
   UNROLL for (int i = 0; i < TILE; i += TILE_STEP) {

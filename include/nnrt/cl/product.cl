@@ -91,7 +91,7 @@ INLINE void prefetch_weights(global const W_STORED* w, Product p) {
   const int per_line = 128 / sizeof(W_STORED);
   const int count = min(p.panels * p.padded_depth * 32, (int)((16 << 20) / sizeof(W_STORED)));
   for (uint line = get_global_id(0); line < count / per_line; line += get_global_size(0)) {
-    __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(w + line * per_line));
+    PTX_PREFETCH_L2(w + line * per_line);
   }
 #endif
 }
@@ -122,7 +122,8 @@ INLINE FILTERED filtered(global const X_STORED* x, Origin o, int k, Product p GE
 
 // The output is seen as [batch, rows, columns] or as [rows, group, columns], so no vector spans two groups.
 #define OUT_ROW(row) ((row)*p.row_step + (int)get_group_id(2) * p.matrix_step)
-#define FINISH(row, column, sum) TAIL(OUT_ROW(min(row, p.rows - 1)), min(column, (p.columns - 1) / LANES * LANES), sum)
+#define FINISH(row, column, sum) \
+  APPLY_EPILOGUE(OUT_ROW(min(row, p.rows - 1)), min(column, (p.columns - 1) / LANES * LANES), sum)
 #define WRITE(row, column, outcome) \
   if ((row) < p.rows && (column) < p.columns) STORE(OUT_ROW(row), column, outcome)
 

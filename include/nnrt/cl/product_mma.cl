@@ -2,13 +2,13 @@
 R"CL(
 #endif
 // A product on NVIDIA's tensor cores, of halves or, with DOT, of bytes. A work-group computes TILE_M x TILE_N outputs,
-// and each warp BLOCK_M x BLOCK_N of them. STAGES tiles of TILE_K bytes of depth are on their way into local memory at
-// a time. For small outputs, SPLIT sets of warps share the depth.
+// and each warp BLOCK_M x BLOCK_N of them. STAGES tiles of TILE_K_BYTES bytes of depth are on their way into local
+// memory at a time. For small outputs, SPLIT sets of warps share the depth.
 
 #define WARPS_M (TILE_M / BLOCK_M)
 #define WARPS_N (TILE_N / BLOCK_N)
 #define ITEMS (32 * WARPS_M * WARPS_N * SPLIT)
-#define CHUNKS (TILE_K / 16)  // of 16 bytes, in a row of a tile
+#define CHUNKS (TILE_K_BYTES / 16)  // of 16 bytes, in a row of a tile
 #define STAGE ((TILE_M + TILE_N) * CHUNKS)
 #define ROWS_AT_ONCE (ITEMS / CHUNKS)
 #define X_LOADS CEIL_DIV(TILE_M, ROWS_AT_ONCE)
@@ -163,15 +163,15 @@ kernel GROUP(ITEMS, 1) void product_mma(TENSOR(x), TENSOR(w), Product p, Divisor
     AWAIT_COPIES(STAGES_IN_FLIGHT);
     barrier(CLK_LOCAL_MEM_FENCE);
     const uint xs = SHARED_ADDRESS(tiles + present * STAGE);
-    const uint ws = xs + TILE_M * TILE_K;
+    const uint ws = xs + TILE_M * TILE_K_BYTES;
     UNROLL for (int step = 0; step < CHUNKS / 2 / SPLIT; ++step) {
       const uint first = 2 * (step * SPLIT + slice);
       uint a[BLOCK_M / 16][4];
       uint b[BLOCK_N / 16][4];
       const uint a_at = xs + 16 * CHUNK_AT(warp_row + lane % 16, first + lane / 16);
       const uint b_at = ws + 16 * CHUNK_AT(warp_column + lane / 16 * 8 + lane % 8, first + lane / 8 % 2);
-      UNROLL for (int i = 0; i < BLOCK_M / 16; ++i) LOAD_MATRICES("", a[i], a_at + i * 16 * TILE_K);
-      UNROLL for (int j = 0; j < BLOCK_N / 16; ++j) LOAD_MATRICES("", b[j], b_at + j * 16 * TILE_K);
+      UNROLL for (int i = 0; i < BLOCK_M / 16; ++i) LOAD_MATRICES("", a[i], a_at + i * 16 * TILE_K_BYTES);
+      UNROLL for (int j = 0; j < BLOCK_N / 16; ++j) LOAD_MATRICES("", b[j], b_at + j * 16 * TILE_K_BYTES);
       if (step == 0) {  // here the copies are issued while the first matrices are on their way
         FETCH(vacant, k + (STAGES - 1) * STEP)
       }

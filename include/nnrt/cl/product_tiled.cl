@@ -1,16 +1,16 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// A product for GPUs with fast local memory. A work-group computes TILE_M x TILE_N outputs, TILE_K words of depth at a
-// time, and each item BLOCK_M x BLOCK_N of them. The next tiles are fetched into registers while the present ones are
-// multiplied, so there is one barrier a step. For small outputs, SPLIT slices of the group share the depth.
+// A product for GPUs with fast local memory. A work-group computes TILE_M x TILE_N outputs, TILE_K_WORDS words of depth
+// at a time, and each item BLOCK_M x BLOCK_N of them. The next tiles are fetched into registers while the present ones
+// are multiplied, so there is one barrier a step. For small outputs, SPLIT slices of the group share the depth.
 //
 // A word is a float or, with DOT, four signed bytes.
 
 #define ITEMS_M (TILE_M / BLOCK_M)
 #define ITEMS_N (TILE_N / BLOCK_N)
 #define ITEMS (ITEMS_M * ITEMS_N * SPLIT)
-#define QUADS (TILE_K / 4)  // vectors of four words, in a row of x's tile
+#define QUADS (TILE_K_WORDS / 4)  // vectors of four words, in a row of x's tile
 #define X_QUADS (TILE_M * QUADS)
 #define W_QUADS (TILE_N * QUADS)
 #define X_LOADS CEIL_DIV(X_QUADS, ITEMS)
@@ -28,7 +28,7 @@ typedef int4 Quad;
 
 INLINE int multiply_add(int a, int b, int sum) {
 #if defined(PTX)
-  __asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+  PTX_DP4A(sum, a, b);
   return sum;
 #elif defined(KHR_DOT) && defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
   return sum + dot_4x8packed_ss_int(as_uint(a), as_uint(b));
@@ -142,13 +142,13 @@ kernel GROUP(ITEMS, 1) void product_tiled(TENSOR(x), TENSOR(w), Product p, Divis
   STASH(tiles)
   barrier(CLK_LOCAL_MEM_FENCE);
   int present = 0;
-  for (int k = 0; k < p.depth; k += TILE_K * PER_WORD) {
-    const bool more = k + TILE_K * PER_WORD < p.depth;
+  for (int k = 0; k < p.depth; k += TILE_K_WORDS * PER_WORD) {
+    const bool more = k + TILE_K_WORDS * PER_WORD < p.depth;
     if (more) {
-      FETCH(k + TILE_K * PER_WORD)
+      FETCH(k + TILE_K_WORDS * PER_WORD)
     }
-    UNROLL for (int step = 0; step < TILE_K / SPLIT; ++step) {
-      const int first = slice * (TILE_K / SPLIT);
+    UNROLL for (int step = 0; step < TILE_K_WORDS / SPLIT; ++step) {
+      const int first = slice * (TILE_K_WORDS / SPLIT);
       local const Quad* xs = tiles + present + (first + step) * (TILE_M / 4);
       local const Quad* ws = tiles + present + X_QUADS + (first + step) * (TILE_N / 4);
       Word a[BLOCK_M];

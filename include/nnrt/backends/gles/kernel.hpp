@@ -33,8 +33,8 @@ inline Message refuse_size(const GlesDeviceInfo& device, const Shader& shader) {
       return Message::of("the tensor ", view.type(), " is too large for ", device.name);
     }
   }
-  constexpr std::int64_t tail_iterations = 1024;
-  if (shader.iterations > device.max_iterations - tail_iterations) {
+  constexpr std::int64_t epilogue_iterations = 1024;
+  if (shader.iterations > device.max_iterations - epilogue_iterations) {
     return Message::of("its loops are too long for ", device.name);
   }
   return {};

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "nnrt/backends/gles/tail.hpp"
+#include "nnrt/backends/gles/epilogue.hpp"
 #include "nnrt/ops/ops.hpp"
 
 // The shader of each primitive.
@@ -23,7 +23,7 @@ constexpr std::int64_t team_for(std::int64_t jobs, std::int64_t steps, std::int6
 /// Ends a shader in which each item gives four columns of one row.
 inline Shader by_vectors(Shader shader, const Task& task) {
   shader.items = task.output.rows() * ceil_div(task.output.columns(), 4);
-  end_with_vectors(shader, task);
+  add_vector_epilogue(shader, task);
   return shader;
 }
 
@@ -51,15 +51,15 @@ inline Shader by_blocks(Shader shader, const Task& task, std::int64_t batches, s
   shader.define("BATCHES", batches).define("HEIGHT", height).define("BLOCK", block).define("SLICES", slices);
   shader.items = jobs * slices;
   shader.iterations = taps * (ceil_div(steps, slices) + 2);
-  end_with_vectors(shader, task);
+  add_vector_epilogue(shader, task);
   return shader;
 }
 
 inline Shader make_shader(const op::Elementwise&, const Task& task) {
   Shader shader("elementwise", {source::elementwise});
-  if (ends_in_vectors(task)) return by_vectors(shader.define("LANES", 4), task);
+  if (can_vectorize_epilogue(task)) return by_vectors(shader.define("LANES", 4), task);
   shader.define("LANES", 1).items = task.output.shape.elements();
-  end_with_elements(shader, task);
+  add_scalar_epilogue(shader, task);
   return shader;
 }
 
@@ -131,7 +131,7 @@ inline Shader by_lines(Shader shader, const Task& task, int first, int last, int
   shader.reads("x", task.inputs[0]);
   shader.items = outer * inner * team;
   shader.iterations = passes * (ceil_div(length, team) + team);
-  end_with_elements(shader, task);
+  add_scalar_epilogue(shader, task);
   return shader;
 }
 

@@ -20,7 +20,7 @@ class Implementation<Gles, T> : public gles::Kernel {
     if constexpr (std::same_as<T, op::Reduce>) {
       if (op.kind >= op::Reduce::arg_max) return Message::of("it has no reduction that gives i64 indices");
     }
-    if (const Message reason = gles::refuse_terms(task.epilogue)) return reason;
+    if (const Message reason = gles::refuse_expression(task.epilogue)) return reason;
     return gles::refuse_size(device.info(), gles::make_shader(op, task));
   }
 

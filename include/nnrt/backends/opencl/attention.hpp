@@ -117,11 +117,15 @@ inline Recipe attention_recipe(const OpenClDeviceInfo& device, const op::Attenti
     launch.reads(names[i], view.dtype, mask ? 1 : 4, is_aligned(view, 4)).pass(Pointer::to_operand(i));
   }
   launch.pass(arguments).groups({ceil_div(shape[1], group.queries()), shape[2], shape[0]}, {group.items(), 1});
-  return {{end_with(launch, Ending::of(task), 3, group.mma() ? 2 : 4, f32)}};
+  return {{add_epilogue(launch, EpilogueSpec::of(task), 3, group.mma() ? 2 : 4, f32)}};
 }
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Attention& op, const Task& task) {
   const OpenClDeviceInfo& device = preparation.device().info();
+  // The constants of the cost, whose unit is the arithmetic of one query. They are not fitted, and no measurement of
+  // them is recorded.
+  constexpr double local_read_cost = 2;  // reading keys and values from local memory, which a block of queries shares
+  constexpr double staging_cost = 16;    // copying all keys and values to local memory, once for each work-group
   const Shape& shape = task.output.shape;
   std::vector<Variant> variants;
   for (const AttentionGroup& group : attention_groups) {
@@ -130,7 +134,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Attention&
     // size is within a few percent of the best everywhere.
     const std::int64_t groups = shape[0] * shape[2] * ceil_div(shape[1], group.queries());
     const double cost = static_cast<double>(ceil_div(groups, device.compute_units)) *
-                        (group.queries() * (1 + 2.0 / std::max(group.block, 1)) + 16);
+                        (group.queries() * (1 + local_read_cost / std::max(group.block, 1)) + staging_cost);
     const std::string name = group.mma() ? text("mma-warps", group.down) : text("tiled-", group.down, "x", group.block);
     variants.push_back(
         {name, group.mma() ? 0 : cost, [&] { return attention_recipe(device, op, task, group); }, variants.empty()});

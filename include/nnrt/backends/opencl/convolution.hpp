@@ -25,7 +25,7 @@ inline Product as_product(const op::Conv& conv, const Task& task, bool transpose
           .weights = {.view = View::dense({task.inputs[1].dtype, {conv.groups, filters, depth}}).permuted({0, 2, 1}),
                       .zero = conv.weight_zero,
                       .constant = task.constant[1]},
-          .ending = conv.groups == 1 ? Ending::of(task) : Ending::of(task).transformed(split_groups),
+          .epilogue = conv.groups == 1 ? EpilogueSpec::of(task) : EpilogueSpec::of(task).transformed(split_groups),
           .interleaved = true,
           .spatial_axes = conv.window.pointwise() ? 0
                           : shape.rank() == 5     ? 3

@@ -3,18 +3,12 @@
 #include <algorithm>
 #include <vector>
 
+#include "nnrt/backends/opencl/epilogue.hpp"
 #include "nnrt/backends/opencl/packing.hpp"
-#include "nnrt/backends/opencl/tail.hpp"
 #include "nnrt/backends/opencl/tuner.hpp"
+#include "nnrt/backends/opencl/vector_width.hpp"
 
 namespace nnrt::detail::opencl {
-
-/// The widest vector, up to what the device likes, that divides `channels`.
-inline int lanes_for(const OpenClDeviceInfo& device, std::int64_t channels, int on_gpu = 4) {
-  int lanes = device.family == DeviceFamily::cpu ? 16 : on_gpu;
-  while (channels % lanes != 0) lanes /= 2;
-  return lanes;
-}
 
 /// The pixels and channels of one item, and the items of a work-group.
 struct DepthwiseBlock {
@@ -55,7 +49,7 @@ inline Recipe depthwise_recipe(Preparation<OpenCl>& preparation, const op::Conv&
   launch.pass(Pointer::to_operand(0), weights, shape[0], x.pitch(), conv.input_zero, Divisor(channels / conv.groups));
   launch.pass(Divisor(channels / block.lanes), Divisor(across), Divisor(down), Axis(window, 1, x.shape, shape),
               Axis(window, 2, x.shape, shape));
-  end_with(launch, Ending::of(task), shape.rank() - 1, block.lanes, op::Product::result_type(x.dtype));
+  add_epilogue(launch, EpilogueSpec::of(task), shape.rank() - 1, block.lanes, op::Product::result_type(x.dtype));
   recipe.launches.push_back(launch.items(shape[0] * down * across * (channels / block.lanes), block.items));
   return recipe;
 }
@@ -64,6 +58,13 @@ inline Recipe depthwise(Preparation<OpenCl>& preparation, const op::Conv& conv, 
   constexpr DepthwiseBlock blocks[] = {{1, 1, 4, 128}, {1, 2, 4, 64},  {1, 2, 4, 128}, {1, 4, 4, 128},
                                        {2, 2, 4, 128}, {4, 2, 4, 128}, {2, 4, 4, 128}, {2, 4, 4, 256},
                                        {4, 4, 2, 128}, {1, 2, 8, 128}, {2, 2, 8, 128}, {1, 7, 4, 64}};
+  // The constants of the cost. They are not fitted, and no measurement of them is recorded.
+  constexpr double multiplications_per_load = 4;  // a ratio: so many vector multiplications cost as much as one load
+  constexpr int busy_gpu_items = 512;             // work-items that keep one compute unit of a GPU busy
+  constexpr int min_gpu_lanes = 4;                // lanes: a narrower vector costs a GPU as much
+  constexpr int max_windows = 3;          // the input that a block may span without crowding the registers, in windows
+  constexpr int max_strided_windows = 2;  // the same, for a horizontal stride above 1
+  constexpr int crowding_factor = 2;      // a ratio: the cost of a block that spans more
   const OpenClDeviceInfo& device = preparation.device().info();
   const op::Window& window = conv.window;
   const Shape& shape = task.output.shape;
@@ -82,11 +83,13 @@ inline Recipe depthwise(Preparation<OpenCl>& preparation, const op::Conv& conv, 
     const std::int64_t vectors = shape[-1] / block.lanes;
     const auto items =
         static_cast<double>(shape[0] * ceil_div(extent[1], block.y) * ceil_div(extent[2], block.x) * vectors);
-    const auto work =
-        static_cast<double>((plain ? window.taps() : span_y * span_x) + window.taps() * (1 + block.y * block.x / 4.0));
-    const double busy = static_cast<double>(device.compute_units) * (cpu ? 1 : 512);
-    const bool crowded = !plain && span_y * span_x > window.taps() * (window.stride[2] > 1 ? 2 : 3);  // for registers
-    const double cost = std::max(items, busy) * work * (cpu ? 1 : std::max(block.lanes, 4)) * (crowded ? 2 : 1);
+    const auto work = static_cast<double>((plain ? window.taps() : span_y * span_x) +
+                                          window.taps() * (1 + block.y * block.x / multiplications_per_load));
+    const double busy = static_cast<double>(device.compute_units) * (cpu ? 1 : busy_gpu_items);
+    const bool crowded =
+        !plain && span_y * span_x > window.taps() * (window.stride[2] > 1 ? max_strided_windows : max_windows);
+    const double cost = std::max(items, busy) * work * (cpu ? 1 : std::max(block.lanes, min_gpu_lanes)) *
+                        (crowded ? crowding_factor : 1);
     variants.push_back({name, cost, [&, block] { return depthwise_recipe(preparation, conv, task, block); }, plain});
   }
   const auto dims = [](const op::Extent& sizes) { return text(sizes[1], "x", sizes[2]); };

@@ -3,35 +3,36 @@
 #include <algorithm>
 #include <optional>
 
-#include "nnrt/backends/opencl/tail.hpp"
+#include "nnrt/backends/opencl/epilogue.hpp"
 #include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::opencl {
 
-/// `ending` on the fewest axes that every operand can be seen with; at least one.
-inline Ending with_fewest_axes(const Ending& ending) {
-  const Shape& shape = ending.output.shape;
+/// `epilogue` on the fewest axes that every operand can be seen with; at least one.
+inline EpilogueSpec with_fewest_axes(const EpilogueSpec& epilogue) {
+  const Shape& shape = epilogue.output.shape;
   Shape merged;
   for (int axis = 0, previous = -1; axis < shape.rank(); ++axis) {
     if (shape[axis] == 1) continue;
     const auto follows_on = [&](const View& view) {
       return view.strides[previous] == view.strides[axis] * shape[axis];
     };
-    if (previous >= 0 && follows_on(ending.output) && std::ranges::all_of(ending.sides, follows_on)) {
+    if (previous >= 0 && follows_on(epilogue.output) && std::ranges::all_of(epilogue.sides, follows_on)) {
       merged[-1] *= shape[axis];
     } else {
       merged.push_back(shape[axis]);
     }
     previous = axis;
   }
-  return ending.transformed(
+  return epilogue.transformed(
       [&](const View& view) { return view.reshaped(with_rank(merged, std::max(merged.rank(), 1))).value_or(view); });
 }
 
 /// The axis along which the first side is dense, if it is not the last and both are long enough to fill tiles.
-inline std::optional<int> transposed_axis(const Ending& ending) {
-  if (ending.sides.empty() || ending.sides[0].strides[-1] <= 1 || ending.output.columns() < 8) return std::nullopt;
-  const View& side = ending.sides[0];
+inline std::optional<int> transposed_axis(const EpilogueSpec& epilogue) {
+  if (epilogue.sides.empty() || epilogue.sides[0].strides[-1] <= 1 || epilogue.output.columns() < 8)
+    return std::nullopt;
+  const View& side = epilogue.sides[0];
   for (int axis = 0; axis < side.shape.rank() - 1; ++axis) {
     if (side.strides[axis] == 1 && side.shape[axis] >= 8) return axis;
   }
@@ -40,13 +41,13 @@ inline std::optional<int> transposed_axis(const Ending& ending) {
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Elementwise&, const Task& task) {
   const OpenClDeviceInfo& device = preparation.device().info();
-  const Ending ending = with_fewest_axes(Ending::of(task));
-  const int last = ending.output.shape.rank() - 1;
-  const std::int64_t rows = ending.output.rows();
-  const std::int64_t columns = ending.output.columns();
+  const EpilogueSpec epilogue = with_fewest_axes(EpilogueSpec::of(task));
+  const int last = epilogue.output.shape.rank() - 1;
+  const std::int64_t rows = epilogue.output.rows();
+  const std::int64_t columns = epilogue.output.columns();
   const bool cpu = device.family == DeviceFamily::cpu;
 
-  if (const auto axis = transposed_axis(ending); axis && !cpu && device.max_group >= 128) {
+  if (const auto axis = transposed_axis(epilogue); axis && !cpu && device.max_group >= 128) {
     constexpr int tile = 32;
     constexpr int step = 4;
     const Dims all = Dims::iota(last);
@@ -54,13 +55,13 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Elementwis
     Launch launch(device, "transpose", {source::elementwise});
     launch.define("TILE", tile).define("TILE_STEP", step).pass(rows, columns, Divisor(ceil_div(columns, tile)));
     launch.groups({ceil_div(rows, tile) * ceil_div(columns, tile), 1, 1}, {tile, step});
-    return {{end_with(launch, ending.transformed([&](const View& view) { return view.permuted(order); }), last, 1, f32,
-                      true)}};
+    return {{add_epilogue(launch, epilogue.transformed([&](const View& view) { return view.permuted(order); }), last, 1,
+                          f32, true)}};
   }
   const int lanes = cpu && columns % 16 == 0 ? 16 : columns % 4 == 0 || (!cpu && columns == 3) ? 4 : 1;
   Launch launch(device, "elementwise", {source::elementwise});
   launch.pass(rows, Divisor(ceil_div(columns, lanes))).items(rows * ceil_div(columns, lanes));
-  return {{end_with(launch, ending, last, lanes, f32, true)}};
+  return {{add_epilogue(launch, epilogue, last, lanes, f32, true)}};
 }
 
 }  // namespace nnrt::detail::opencl

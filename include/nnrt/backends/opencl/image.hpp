@@ -1,6 +1,8 @@
 #pragma once
 
-#include "nnrt/backends/opencl/depthwise.hpp"
+#include "nnrt/backends/opencl/epilogue.hpp"
+#include "nnrt/backends/opencl/vector_width.hpp"
+#include "nnrt/runtime/preparation.hpp"
 
 // Pooling and resampling: see image.cl.
 
@@ -18,7 +20,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Pool& op, 
   launch.pass(Pointer::to_operand(0), y.rows(), x.pitch(), Divisor(x.columns() / lanes));
   for (int axis = 0; axis < 3; ++axis) launch.pass(Axis(op.window, axis, x.shape, y.shape));
   launch.pass_number(x.dtype, op.kind == op::Pool::max ? lowest(x.dtype) : 0).items(y.shape.elements() / lanes);
-  return {{end_with(launch, Ending::of(task), y.shape.rank() - 1, lanes, x.dtype)}};
+  return {{add_epilogue(launch, EpilogueSpec::of(task), y.shape.rank() - 1, lanes, x.dtype)}};
 }
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Resample&, const Task& task) {
@@ -40,7 +42,8 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Resample&,
   for (std::size_t i = 0; i < task.inputs.size(); ++i) launch.pass(Pointer::to_operand(i));
   launch.pass(task.output.rows(), Divisor(x.columns() / lanes), table(1, task.inputs[1].shape),
               table(2, task.inputs[3].shape));
-  return {{end_with(launch, Ending::of(task), 3, lanes, x.dtype).items(task.output.shape.elements() / lanes)}};
+  return {
+      {add_epilogue(launch, EpilogueSpec::of(task), 3, lanes, x.dtype).items(task.output.shape.elements() / lanes)}};
 }
 
 }  // namespace nnrt::detail::opencl

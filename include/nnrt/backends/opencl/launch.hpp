@@ -151,7 +151,7 @@ class Launch {
     return "(" + sum + ")";
   }
 
-  /// Code that goes between common.cl and the kernel's files.
+  /// Code that goes between ptx.cl and the kernel's files.
   Launch& generated(std::string_view code) {
     generated_ += code;
     return *this;
@@ -185,7 +185,9 @@ class Launch {
   const std::array<std::size_t, 3>& items() const { return items_; }
   const std::array<std::size_t, 3>& group() const { return group_; }
   const Arguments& arguments() const { return arguments_; }
-  std::string source() const { return defines_ + std::string(source::common) + declarations() + generated_ + body_; }
+  std::string source() const {
+    return defines_ + std::string(source::common) + std::string(source::ptx) + declarations() + generated_ + body_;
+  }
 
  private:
   template <class T>

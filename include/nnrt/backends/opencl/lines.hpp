@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "nnrt/backends/opencl/tail.hpp"
+#include "nnrt/backends/opencl/epilogue.hpp"
 #include "nnrt/runtime/preparation.hpp"
 
 // The primitives that work along one run of axes: see lines.cl.
@@ -54,7 +54,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Softmax& o
   const OpenClDeviceInfo& device = preparation.device().info();
   const Lines lines(device, task.inputs[0], op.axis, op.axis + 1, true);
   Launch launch = lines.launch(device, "softmax", task.inputs[0]).define("SOFTMAX").define("LOGARITHM", op.log ? 1 : 0);
-  return {{end_with(launch, Ending::of(task), op.axis, lines.lanes, f32)}};
+  return {{add_epilogue(launch, EpilogueSpec::of(task), op.axis, lines.lanes, f32)}};
 }
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Normalize& op, const Task& task) {
@@ -65,14 +65,14 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Normalize&
   launch.define("NORMALIZE")
       .define("CENTER", op.center ? 1 : 0)
       .define("HELD", lines.span > 1 && steps <= 4 ? steps : 0);
-  return {{end_with(launch, Ending::of(task), op.first, lines.lanes, f32)}};
+  return {{add_epilogue(launch, EpilogueSpec::of(task), op.first, lines.lanes, f32)}};
 }
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::CumSum& op, const Task& task) {
   const OpenClDeviceInfo& device = preparation.device().info();
   const View& x = task.inputs[0];
   Launch launch = Lines(device, x, op.axis, op.axis + 1, false).launch(device, "cumsum", x).define("CUMSUM");
-  return {{end_with(launch, Ending::of(task), op.axis, 1, x.dtype)}};
+  return {{add_epilogue(launch, EpilogueSpec::of(task), op.axis, 1, x.dtype)}};
 }
 
 /// The indices of the `count` best entries of each line.
@@ -81,7 +81,7 @@ inline Recipe ranking(const OpenClDeviceInfo& device, const Task& task, int firs
   const View& x = task.inputs[0];
   Launch launch =
       Lines(device, x, first, last, false).launch(device, "top_k", x).define("OUTRANKS(a, b)", outranks).pass(count);
-  return {{end_with(launch, Ending::of(task), first, 1, i64)}};
+  return {{add_epilogue(launch, EpilogueSpec::of(task), first, 1, i64)}};
 }
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::TopK& op, const Task& task) {
@@ -105,7 +105,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Reduce& op
                               : op.kind == min     ? highest(x.dtype)
                               : op.kind == product ? 1
                                                    : 0);
-  return {{end_with(launch, Ending::of(task), op.first, 1, x.dtype)}};
+  return {{add_epilogue(launch, EpilogueSpec::of(task), op.first, 1, x.dtype)}};
 }
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Suppress& op, const Task& task) {
@@ -116,7 +116,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Suppress& 
   launch.define("SUPPRESS").define("OUTRANKS(a, b)", "((a) > (b))").reads("boxes", task.inputs[0].dtype, 4, false);
   launch.pass(Pointer::to_operand(0), recipe.reserve({u8, {scores.shape.elements() + 1}}), Divisor(scores.shape[1]),
               op.limit, op.max_overlap, op.min_score);
-  recipe.launches.push_back(end_with(launch, Ending::of(task), 2, 1, i32));
+  recipe.launches.push_back(add_epilogue(launch, EpilogueSpec::of(task), 2, 1, i32));
   return recipe;
 }
 

@@ -4,7 +4,9 @@
 #include <array>
 #include <bit>
 
-#include "nnrt/backends/opencl/depthwise.hpp"
+#include "nnrt/backends/opencl/epilogue.hpp"
+#include "nnrt/backends/opencl/vector_width.hpp"
+#include "nnrt/runtime/preparation.hpp"
 
 // Pad, gather and scatter: see movement.cl.
 
@@ -30,7 +32,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Pad& op, c
       .reads("x", x.dtype, lanes, is_aligned(x, lanes));
   launch.pass(Pointer::to_operand(0), shape.elements(), axes)
       .pass_number(x.dtype, x.dtype == boolean ? op.value.as<bool>() : op.value);
-  return {{end_with(launch, Ending::of(task), 0, lanes, x.dtype).items(shape.elements() / lanes)}};
+  return {{add_epilogue(launch, EpilogueSpec::of(task), 0, lanes, x.dtype).items(shape.elements() / lanes)}};
 }
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Gather& op, const Task& task) {
@@ -44,7 +46,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Gather& op
   launch.reads("x", x.dtype, lanes, x.offset % lanes == 0).reads("indices", task.inputs[1].dtype);
   launch.pass(Pointer::to_operand(0), Pointer::to_operand(1), outer * picks, size, Divisor(inner / lanes),
               Divisor(picks), Divisor(x.shape.product(op.batch, op.axis)));
-  return {{end_with(launch, Ending::of(task), op.axis + indices.rank() - op.batch, lanes, x.dtype)
+  return {{add_epilogue(launch, EpilogueSpec::of(task), op.axis + indices.rank() - op.batch, lanes, x.dtype)
                .items(outer * picks * inner / lanes)}};
 }
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "nnrt/backends/opencl/epilogue.hpp"
 #include "nnrt/backends/opencl/packing.hpp"
 #include "nnrt/backends/opencl/product_table.hpp"
-#include "nnrt/backends/opencl/tail.hpp"
 #include "nnrt/backends/opencl/tuner.hpp"
 
 namespace nnrt::detail::opencl {
@@ -19,7 +19,7 @@ struct Product {
   Pointer x_pointer = Pointer::to_operand(0);
   std::int32_t x_zero = 0;
   WeightSource weights;
-  Ending ending;  ///< [matrices..., rows..., columns], or [rows..., matrices, columns] if `interleaved`
+  EpilogueSpec epilogue;  ///< [matrices..., rows..., columns], or [rows..., matrices, columns] if `interleaved`
   bool interleaved = false;
   int spatial_axes = 0;  ///< 0 if each row is one pixel, else 2 or 3
   bool transposed = false;
@@ -87,10 +87,10 @@ inline Launch blocked_launch(Preparation<OpenCl>& preparation, const Product& pr
   const OpenClDeviceInfo& device = preparation.device().info();
   const int unit = tiling.items() == 1 ? 1 : product.unit({4});
   Launch launch(device, "product_blocked", {source::product, source::product_blocked});
-  launch.define("VECTORS", tiling.block_n / tiling.tile_k)
+  launch.define("VECTORS", tiling.block_n / tiling.lanes)
       .define("UNIT", unit)
       .define("X_VECTOR", number_type(product.x.dtype, unit));
-  launch.reads("x", product.x.dtype, unit).reads("w", packing.dtype, tiling.tile_k);
+  launch.reads("x", product.x.dtype, unit).reads("w", packing.dtype, tiling.lanes);
   if (product.half_products) launch.define("HALF_PRODUCTS");
   const ProductSize& size = product.size;
   return launch.groups({ceil_div(size.rows, tiling.tile_m), ceil_div(size.columns, tiling.tile_n), size.matrices},
@@ -109,7 +109,7 @@ inline Launch staged_launch(const OpenClDeviceInfo& device, const Product& produ
                                       : 1;
   launch.define("TILE_M", tiling.tile_m)
       .define("TILE_N", tiling.tile_n)
-      .define("TILE_K", tiling.tile_k)
+      .define(mma ? "TILE_K_BYTES" : "TILE_K_WORDS", mma ? tiling.tile_k_bytes : tiling.tile_k_words)
       .define("BLOCK_N", tiling.block_n);
   launch.define("UNIT", unit).reads("x", dtype, unit).reads("w", packing.dtype, 4);
   if (product.filter_input) product.filter_input(launch, unit);
@@ -162,9 +162,9 @@ inline void add_product(Preparation<OpenCl>& preparation, const Product& product
   } else {
     launch.pass(arguments, Divisor(ceil_div(size.columns, tiling.tile_n)));
   }
-  const int lanes = blocked ? tiling.tile_k : tiling.kernel == Tiling::mma && tiling.block_n % 32 == 0 ? 8 : 4;
+  const int lanes = blocked ? tiling.lanes : tiling.kernel == Tiling::mma && tiling.block_n % 32 == 0 ? 8 : 4;
   recipe.launches.push_back(
-      end_with(launch, product.ending, product.ending.output.shape.rank() - 1, lanes, product.sum_type()));
+      add_epilogue(launch, product.epilogue, product.epilogue.output.shape.rank() - 1, lanes, product.sum_type()));
 }
 
 /// Every tiling that can do `product`. It and `preparation` must outlive the result.
@@ -213,7 +213,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::MatMul& op
       .weights = {.view = batched ? b.broadcast_to(shape.with(-2, depth)) : b,
                   .zero = op.weight_zero,
                   .constant = task.constant[1]},
-      .ending = Ending::of(task)};
+      .epilogue = EpilogueSpec::of(task)};
   return choose(preparation, task, product.key(), product_variants(preparation, product));
 }
 

@@ -12,32 +12,57 @@
 
 namespace nnrt::detail::opencl {
 
+/// The coefficients of a variant's running time, in microseconds. benchmarks/fit_products.py fitted them to an H200.
+struct FittedCost {
+  float launch_us;       ///< once for each launch
+  float depth_us;        ///< for each 1,000 words of depth
+  float group_us;        ///< for each work-group that one compute unit runs
+  float group_depth_us;  ///< for each such work-group and each 1,000 words of depth
+};
+
 /// One variant. A work-group computes `tile_m` x `tile_n` outputs, and an item or a warp `block_m` x `block_n`.
 struct Tiling {
   enum Kernel : std::uint8_t { blocked, tiled, mma };
   Kernel kernel;
-  int tile_m, tile_n, tile_k;  ///< the depth is in words for `tiled` and in bytes for `mma`; for `blocked`, the lanes
+  int tile_m, tile_n;
+  int lanes;         ///< `blocked` only, else 0: the columns in one vector
+  int tile_k_words;  ///< `tiled` only, else 0: the depth of a tile, in 32-bit words
+  int tile_k_bytes;  ///< `mma` only, else 0: the depth of a tile, in bytes
   int block_m, block_n;
-  int split;   ///< ways that the depth is shared within a work-group
-  int stages;  ///< tiles in local memory
+  int split;        ///< ways that the depth is shared within a work-group
+  int stages;       ///< tiles in local memory
+  FittedCost cost;  ///< zeros for `blocked`
 
-  /// Its time in microseconds is `start + depth * per_step + groups * (per_group + depth * per_group_step)`, for a
-  /// depth in thousands of words and the work-groups that fall to one compute unit. benchmarks/fit_products.py gives
-  /// these.
-  float start = 0, per_step = 0, per_group = 0, per_group_step = 0;
+  /// A row of `tilings`, in the form that benchmarks/fit_products.py reads and writes. `lanes_or_depth` is whichever of
+  /// `lanes`, `tile_k_words` and `tile_k_bytes` the kernel has.
+  constexpr Tiling(Kernel kind, int tile_rows, int tile_columns, int lanes_or_depth, int block_rows, int block_columns,
+                   int slices, int stage_count, float launch_us = 0, float depth_us = 0, float group_us = 0,
+                   float group_depth_us = 0)
+      : kernel(kind),
+        tile_m(tile_rows),
+        tile_n(tile_columns),
+        lanes(kind == blocked ? lanes_or_depth : 0),
+        tile_k_words(kind == tiled ? lanes_or_depth : 0),
+        tile_k_bytes(kind == mma ? lanes_or_depth : 0),
+        block_m(block_rows),
+        block_n(block_columns),
+        split(slices),
+        stages(stage_count),
+        cost{launch_us, depth_us, group_us, group_depth_us} {}
 
+  /// The bytes of depth that one step of the main loop consumes; 0 for `blocked`, which stages no tiles.
+  constexpr int step_bytes() const { return kernel == tiled ? 4 * tile_k_words : tile_k_bytes; }
   constexpr int items() const { return (kernel == mma ? 32 : 1) * (tile_m / block_m) * (tile_n / block_n) * split; }
   /// Vectors of x that an item fetches for one tile.
-  constexpr int loads() const {
-    return static_cast<int>(ceil_div(tile_m * tile_k / (kernel == mma ? 16 : 4), items()));
-  }
+  constexpr int loads() const { return static_cast<int>(ceil_div(tile_m * step_bytes() / 16, items())); }
   constexpr int local_bytes() const {
-    const int staged = stages * (tile_m + tile_n) * tile_k * (kernel == tiled ? 4 : 1);
+    const int staged = stages * (tile_m + tile_n) * step_bytes();
     return std::max(staged, split > 1 ? split * tile_m * tile_n * 4 : 0);
   }
   std::string name() const {
     constexpr const char* kernels[] = {"blocked", "tiled", "mma"};
-    return text(kernels[kernel], "-", tile_m, "x", tile_n, "x", tile_k, "-", block_m, "x", block_n,
+    const int lanes_or_depth = kernel == blocked ? lanes : kernel == tiled ? tile_k_words : tile_k_bytes;
+    return text(kernels[kernel], "-", tile_m, "x", tile_n, "x", lanes_or_depth, "-", block_m, "x", block_n,
                 split > 1 ? text("-split", split) : "", kernel == mma ? text("-stages", stages) : "");
   }
 };
@@ -123,43 +148,57 @@ inline bool prefers_registers(DeviceFamily family) {
 /// The built-in estimate, in microseconds where it was measured. `bytes` is the size of one element of the depth.
 inline double estimate(const OpenClDeviceInfo& device, const Tiling& tiling, const ProductSize& size,
                        std::int64_t bytes) {
+  // A penalty that ranks an unsuitable variant after all suitable ones. It is not a time.
   constexpr double last_resort = 1e12;
   const auto groups =
       static_cast<double>(size.matrices * ceil_div(size.rows, tiling.tile_m) * ceil_div(size.columns, tiling.tile_n));
   const double per_unit = std::ceil(groups / static_cast<double>(device.compute_units));
   if (tiling.kernel == Tiling::blocked) {
     // Vector operations issued: a block's multiplications, or else its loads if those are more.
-    const double vectors = static_cast<double>(tiling.block_n) / tiling.tile_k;
-    const double issued = std::max(tiling.block_m * vectors, 8.0) + 0.5 * (tiling.block_m + vectors);
+    // These constants are not fitted. The ranking that they give was checked on PoCL with AVX-512 only.
+    constexpr double min_multiplications = 8;    // vector operations: a smaller block is charged as many
+    constexpr double operations_per_load = 0.5;  // vector operations
+    constexpr double operation_us = 2e-4;        // microseconds for one vector operation
+    constexpr int max_midgard_sums = 16;         // accumulators of one work-item
+    const double vectors = static_cast<double>(tiling.block_n) / tiling.lanes;
+    const double issued =
+        std::max(tiling.block_m * vectors, min_multiplications) + operations_per_load * (tiling.block_m + vectors);
     const int registers = tiling.block_m * tiling.block_n;
     const bool cpu = device.family == DeviceFamily::cpu;
-    const bool suits = cpu ? tiling.items() == 1 && tiling.tile_k == std::clamp<std::int64_t>(device.float_lanes, 4, 16)
-                           : tiling.items() > 1 && (device.family != DeviceFamily::mali_midgard || registers <= 16);
-    const double cost = per_unit * tiling.items() * issued * static_cast<double>(size.depth) * 2e-4;
+    const bool suits =
+        cpu ? tiling.items() == 1 && tiling.lanes == std::clamp<std::int64_t>(device.float_lanes, 4, 16)
+            : tiling.items() > 1 && (device.family != DeviceFamily::mali_midgard || registers <= max_midgard_sums);
+    const double cost = per_unit * tiling.items() * issued * static_cast<double>(size.depth) * operation_us;
     return cost + (prefers_registers(device.family) && suits ? 0 : last_resort);
   }
-  const double step = tiling.kernel == Tiling::mma ? tiling.tile_k / 4.0 : tiling.tile_k;
+  const double step = tiling.step_bytes() / 4.0;
   const double depth = std::ceil(static_cast<double>(size.depth * bytes) / 4 / step) * step / 1000;
-  const double cost =
-      tiling.start + depth * tiling.per_step + per_unit * (tiling.per_group + depth * tiling.per_group_step);
+  const FittedCost& fit = tiling.cost;
+  const double cost = fit.launch_us + depth * fit.depth_us + per_unit * (fit.group_us + depth * fit.group_depth_us);
   // Only NVIDIA's registers are known to hold more than 64 sums.
-  const bool spills =
-      tiling.kernel == Tiling::tiled && tiling.block_m * tiling.block_n > (device.family == DeviceFamily::nvidia ? 128
-                                                                           : device.family == DeviceFamily::amd  ? 64
-                                                                                                                 : 32);
+  constexpr int max_nvidia_sums = 128;
+  constexpr int max_amd_sums = 64;
+  constexpr int max_other_sums = 32;
+  const int max_sums = device.family == DeviceFamily::nvidia ? max_nvidia_sums
+                       : device.family == DeviceFamily::amd  ? max_amd_sums
+                                                             : max_other_sums;
+  const bool spills = tiling.kernel == Tiling::tiled && tiling.block_m * tiling.block_n > max_sums;
   return cost + (prefers_registers(device.family) || spills ? last_resort / 2 : 0);
 }
 
 /// The same for a product that filters its input with `taps` taps as it reads it.
 inline double estimate_separable(const OpenClDeviceInfo& device, const Tiling& tiling, const ProductSize& size,
                                  std::int64_t bytes, std::int64_t taps) {
-  const auto steps =
-      static_cast<double>(ceil_div(size.depth * bytes, tiling.tile_k * (tiling.kernel == Tiling::mma ? 1 : 4)));
+  // benchmarks/fit_products.py does not fit these, and no measurement of them is recorded.
+  constexpr double load_us = 0.03;         // microseconds for each load in one work-item's sequence
+  constexpr double item_load_us = 1.5e-4;  // the same, for each work-item that its compute unit runs
+  constexpr double mma_load_factor = 2.6;  // a ratio: the cost of a load in `mma` to that in `tiled`
+  const auto steps = static_cast<double>(ceil_div(size.depth * bytes, tiling.step_bytes()));
   const auto per_unit = static_cast<double>(
       ceil_div(ceil_div(size.rows, tiling.tile_m) * ceil_div(size.columns, tiling.tile_n), device.compute_units));
   const double loads = steps * static_cast<double>(tiling.loads() * taps);
-  return estimate(device, tiling, size, bytes) +
-         loads * (0.03 + per_unit * tiling.items() * 1.5e-4) * (tiling.kernel == Tiling::mma ? 2.6 : 1);
+  return estimate(device, tiling, size, bytes) + loads * (load_us + per_unit * tiling.items() * item_load_us) *
+                                                     (tiling.kernel == Tiling::mma ? mma_load_factor : 1);
 }
 
 }  // namespace nnrt::detail::opencl

@@ -29,7 +29,7 @@ class Separable {
     plain_ = as_product(pointwise_op(), pointwise_, false);
     fused_ = plain_;
     fused_.x = {x.dtype, {1, x.rows(), x.columns()}, {0, x.pitch(), 1}, x.offset};
-    fused_.ending = Ending::of(task);
+    fused_.epilogue = EpilogueSpec::of(task);
     fused_.spatial_axes = 2;
     for (int axis = 0; axis < 3; ++axis) fused_.axes[axis] = Axis(op.depthwise.window, axis, x.shape, middle.shape);
     fused_.filter_input = [this](Launch& launch, int lanes) { add_filter(launch, lanes); };
@@ -41,7 +41,9 @@ class Separable {
   Recipe choose() const {
     const OpenClDeviceInfo& device = preparation_.device().info();
     const double bytes = static_cast<double>(task_.inputs[0].type().bytes() + depthwise_.output.type().bytes());
-    const double filtering = 3.6 + bytes / static_cast<double>(device.compute_units) / 2.5e4;
+    constexpr double depthwise_start_us = 3.6;  // microseconds; not fitted, and no measurement is recorded
+    const double filtering =
+        depthwise_start_us + bytes / static_cast<double>(device.compute_units) / gpu_unit_bytes_per_us;
     const double product = std::ranges::min(product_variants(preparation_, plain_), {}, &Variant::cost).cost;
     std::vector<Variant> variants{
         {"apart", filtering + launch_microseconds + product, [this] { return apart(); }, true}};
@@ -84,9 +86,9 @@ class Separable {
         .define("SIZE_X", conv.window.size[2])
         .define("UNFILTERED_ZERO", is_float(sum) ? "0" : launch.parameter(i32, conv.input_zero));
     launch.reads("filter", dtype, lanes).define("FILTER", launch.parameter(pointer, dtype, false, false));
-    Ending between = Ending::of(depthwise_);
+    EpilogueSpec between = EpilogueSpec::of(depthwise_);
     between.first_side = first_side;
-    TailWriter(launch, between, between.output.shape.rank() - 1, lanes, sum).write_as("between");
+    EpilogueWriter(launch, between, between.output.shape.rank() - 1, lanes, sum).write_as("between");
   }
 
   Recipe apart() const {

@@ -12,6 +12,9 @@ namespace nnrt::detail::opencl::source {
 NNRT_FUNC constexpr std::string_view common = "#if 1\n"
 #include "nnrt/cl/common.cl"
     "#endif\n";
+NNRT_FUNC constexpr std::string_view ptx = "#if 1\n"
+#include "nnrt/cl/ptx.cl"
+    "#endif\n";
 NNRT_FUNC constexpr std::string_view elementwise = "#if 1\n"
 #include "nnrt/cl/elementwise.cl"
     "#endif\n";

@@ -6,8 +6,8 @@
 
 namespace nnrt::detail::opencl::source {
 
-extern const std::string_view common, elementwise, pack, product, product_blocked, product_tiled, nvidia, product_mma,
-    depthwise, winograd, attention, attention_tiled, attention_mma, lines, image, movement, delay;
+extern const std::string_view common, ptx, elementwise, pack, product, product_blocked, product_tiled, nvidia,
+    product_mma, depthwise, winograd, attention, attention_tiled, attention_mma, lines, image, movement, delay;
 
 }  // namespace nnrt::detail::opencl::source
 

@@ -14,6 +14,11 @@ namespace nnrt::detail::opencl {
 /// What each launch counts for beyond its time on the device, since a network of small layers waits for the host.
 inline constexpr double launch_microseconds = 5;
 
+/// The memory bandwidth of one compute unit, in bytes per microsecond, for the cost of a launch that memory bounds.
+/// These are not fitted, and no measurement of them is recorded.
+inline constexpr double gpu_unit_bytes_per_us = 2.5e4;
+inline constexpr double cpu_unit_bytes_per_us = 1e4;
+
 /// One way of doing a task.
 struct Variant {
   std::string name;

@@ -40,17 +40,21 @@ class Winograd {
                 .x = inputs_,
                 .x_pointer = start_.reserve(inputs_.type()),
                 .weights = {transformed.permuted({0, 2, 1}), 0, points, prelude, true},
-                .ending = {results_, start_.reserve(results_.type())}};
+                .epilogue = {results_, start_.reserve(results_.type())}};
   }
 
   /// One for each variant of the products. This must outlive them.
   std::vector<Variant> variants() const {
     // The transforms are bound by memory: they move the image and the result, and 2.25 times each.
-    const double bytes = static_cast<double>(inputs_.type().bytes() + results_.type().bytes()) * (1 + 1 / 2.25);
+    constexpr double expansion = 2.25;  // a ratio: 36 transformed points for each 16 pixels
+    constexpr double transforms_start_us =
+        6;  // microseconds for both on a GPU; not fitted, and no measurement is recorded
+    const double bytes = static_cast<double>(inputs_.type().bytes() + results_.type().bytes()) * (1 + 1 / expansion);
     const bool cpu = device().family == DeviceFamily::cpu;
     const double units = static_cast<double>(device().compute_units);
     const double weights = static_cast<double>(product_.weights.view.type().bytes());
-    const double transforms = (cpu ? 0 : 6 + 2 * launch_microseconds) + (bytes + weights) / units / (cpu ? 1e4 : 2.5e4);
+    const double transforms = (cpu ? 0 : transforms_start_us + 2 * launch_microseconds) +
+                              (bytes + weights) / units / (cpu ? cpu_unit_bytes_per_us : gpu_unit_bytes_per_us);
     std::vector<Variant> all = product_variants(preparation_, product_);
     for (Variant& variant : all) {
       variant = {"winograd-" + variant.name, variant.cost + transforms,
@@ -86,11 +90,11 @@ class Winograd {
     first.define("INPUTS")
         .reads("x", x.dtype, lanes, is_aligned(x, lanes))
         .pass(Pointer::to_operand(0), x.pitch(), patches(inputs_));
-    end_with(first, {inputs_, product_.x_pointer}, 2, lanes, f32)
+    add_epilogue(first, {inputs_, product_.x_pointer}, 2, lanes, f32)
         .items(patches_ * inputs_.columns() / lanes, lanes == 16 ? 1 : 128);
     Launch last(device(), "winograd_outputs", {source::winograd});
-    last.reads("x", f32, lanes).pass(product_.ending.target, patches(results_));
-    end_with(last, Ending::of(task_), 3, lanes, f32)
+    last.reads("x", f32, lanes).pass(product_.epilogue.target, patches(results_));
+    add_epilogue(last, EpilogueSpec::of(task_), 3, lanes, f32)
         .items(patches_ * results_.columns() / lanes, lanes == 16 ? 1 : 128);
     return {{first, products.launches.front(), last}, start_.scratch_bytes};
   }
