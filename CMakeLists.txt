@@ -2,10 +2,17 @@
 cmake_minimum_required(VERSION 3.16)
 project(nnrt VERSION 0.1.0 LANGUAGES CXX)
 
-set(NNRT_LIBRARIES "" CACHE STRING "The parts to compile, of: cpu opencl gles onnx tflite safetensors")
-set(NNRT_CPU_SETS "avx2;avx2_vnni;avx512;avx512_vnni;neon_dot" CACHE STRING
+# A setting that the vendoring project has made with a plain `set` is kept.
+function(nnrt_setting name default meaning)
+  if(NOT DEFINED ${name})
+    set(${name} "${default}" CACHE STRING "${meaning}")
+  endif()
+endfunction()
+
+nnrt_setting(NNRT_LIBRARIES "" "The parts to compile, of: cpu opencl gles onnx tflite safetensors")
+nnrt_setting(NNRT_CPU_SETS "avx2;avx2_vnni;avx512;avx512_vnni;neon_dot"
   "The instruction sets, beyond the baseline, that the compiled CPU backend can choose among")
-set(NNRT_LOAD_GPU_LIBRARIES AUTO CACHE STRING
+nnrt_setting(NNRT_LOAD_GPU_LIBRARIES AUTO
   "Load OpenCL, EGL and OpenGL ES at run time: ON, OFF, or AUTO for the compiled libraries only")
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" nnrt_top_level)
 option(NNRT_INSTALL "Install nnrt with this project" ${nnrt_top_level})

@@ -5,3 +5,5 @@
 #include "nnrt/runtime/runtime.hpp"
 
 template class nnrt::Executor<nnrt::OpenCl, nnrt::Gles, nnrt::Cpu>;
+template class nnrt::ExecutorBase<nnrt::OpenCl, nnrt::Gles, nnrt::Cpu>;
+template class nnrt::TensorHandle<nnrt::OpenCl, nnrt::Gles, nnrt::Cpu>;

@@ -3,5 +3,3 @@
 #include "nnrt/model/evaluate-inl.hpp"
 #include "nnrt/model/model-inl.hpp"
 #include "nnrt/runtime/constant_values-inl.hpp"
-
-nnrt::Error::~Error() = default;

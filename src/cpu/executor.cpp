@@ -4,4 +4,5 @@
 #include "nnrt/backends/cpu/interface.hpp"
 
 template class nnrt::Executor<nnrt::Cpu>;
+template class nnrt::ExecutorBase<nnrt::Cpu>;
 template class nnrt::TensorHandle<nnrt::Cpu>;

@@ -6,7 +6,9 @@
 #include "nnrt/runtime/executor.hpp"
 
 template class nnrt::Executor<nnrt::Gles>;
+template class nnrt::ExecutorBase<nnrt::Gles>;
 template class nnrt::TensorHandle<nnrt::Gles>;
 
 template class nnrt::Executor<nnrt::Gles, nnrt::Cpu>;
+template class nnrt::ExecutorBase<nnrt::Gles, nnrt::Cpu>;
 template class nnrt::TensorHandle<nnrt::Gles, nnrt::Cpu>;

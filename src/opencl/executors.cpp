@@ -5,7 +5,9 @@
 #include "nnrt/runtime/executor.hpp"
 
 template class nnrt::Executor<nnrt::OpenCl>;
+template class nnrt::ExecutorBase<nnrt::OpenCl>;
 template class nnrt::TensorHandle<nnrt::OpenCl>;
 
 template class nnrt::Executor<nnrt::OpenCl, nnrt::Cpu>;
+template class nnrt::ExecutorBase<nnrt::OpenCl, nnrt::Cpu>;
 template class nnrt::TensorHandle<nnrt::OpenCl, nnrt::Cpu>;

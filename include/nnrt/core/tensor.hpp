@@ -49,17 +49,8 @@ inline std::shared_ptr<std::byte> allocate_aligned(std::int64_t bytes) {
 
 using Converter = void (*)(const std::byte* from, std::byte* to, std::int64_t count);
 
-template <class To, class From>
-void convert_all(const std::byte* from, std::byte* to, std::int64_t count) {
-  for (std::int64_t i = 0; i < count; ++i) {
-    reinterpret_cast<To*>(to)[i] = convert<To>(reinterpret_cast<const From*>(from)[i]);
-  }
-}
-
-inline Converter converter(DType from, DType to) {
-  return with_element(
-      from, [to]<class From>(From) { return with_element(to, []<class To>(To) { return &convert_all<To, From>; }); });
-}
+/// The loop that converts elements of one type to another.
+Converter converter(DType from, DType to);
 
 }  // namespace detail
 
@@ -170,3 +161,7 @@ class Tensor {
 using Weights = std::map<std::string, Tensor, std::less<>>;
 
 }  // namespace nnrt
+
+#ifndef NNRT_COMPILED
+#include "nnrt/core/tensor-inl.hpp"
+#endif

@@ -68,10 +68,7 @@ class TensorHandle {
   std::optional<TensorHandle> parent() const { return part_ ? std::optional(part_->parent) : std::nullopt; }
 
   /// Copies from the host, after checking type and size.
-  void write(const Tensor& tensor) {
-    if (tensor.type() != type()) throw bad("cannot be written from ", tensor.type());
-    write_bytes(tensor.bytes());
-  }
+  void write(const Tensor& tensor);
   template <HostElements Range>
   void write(const Range& values) {
     write_bytes(std::as_bytes(checked(values)));
@@ -87,15 +84,8 @@ class TensorHandle {
   }
 
   /// Copies to the host, after all that was enqueued.
-  Tensor read() const {
-    Tensor tensor = Tensor::uninitialized(type());
-    read_bytes(tensor.bytes());
-    return tensor;
-  }
-  void read(Tensor& tensor) const {
-    if (tensor.type() != type()) throw bad("cannot be read into ", tensor.type());
-    read_bytes(tensor.bytes());
-  }
+  Tensor read() const;
+  void read(Tensor& tensor) const;
   template <HostElements Range>
   void read(Range&& values) const {
     read_bytes(std::as_writable_bytes(checked(values)));
@@ -230,7 +220,6 @@ class TensorHandle {
     }
   }
 
-  // Defined outside the class, so that `extern template` spares a file their code.
   void write_bytes(std::span<const std::byte> bytes);
   void read_bytes(std::span<std::byte> bytes) const;
 
@@ -307,24 +296,8 @@ struct TensorHandle<Backends...>::Part {
   TensorType whole;
 };
 
-template <MemoryBackend... Backends>
-void TensorHandle<Backends...>::write_bytes(std::span<const std::byte> bytes) {
-  if (slot_->frozen && !part_ && std::ranges::equal(bytes, slot_->frozen->bytes())) return;
-  check_writable();
-  if (layout() != Layout::dense) {
-    for_each_row(Access::read_write, [&](std::byte* row, auto at, auto size) { std::copy_n(&bytes[at], size, row); });
-  } else if (!bytes.empty()) {
-    std::visit([&]<class B>(detail::Region<B>& region) { region.device.write(address<B>(), bytes); }, slot_->region);
-  }
-}
-
-template <MemoryBackend... Backends>
-void TensorHandle<Backends...>::read_bytes(std::span<std::byte> bytes) const {
-  if (layout() != Layout::dense) {
-    for_each_row(Access::read, [&](std::byte* row, auto at, auto size) { std::copy_n(row, size, &bytes[at]); });
-  } else if (!bytes.empty()) {
-    std::visit([&]<class B>(detail::Region<B>& region) { region.device.read(address<B>(), bytes); }, slot_->region);
-  }
-}
-
 }  // namespace nnrt
+
+#ifndef NNRT_COMPILED
+#include "nnrt/memory/tensor_handle-inl.hpp"
+#endif

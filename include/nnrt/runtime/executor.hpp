@@ -7,13 +7,15 @@
 #include <utility>
 #include <vector>
 
+#include "nnrt/memory/tensor_handle-inl.hpp"
+#include "nnrt/runtime/executor_base-inl.hpp"
 #include "nnrt/runtime/interface.hpp"
 #include "nnrt/runtime/loaded.hpp"
 
 namespace nnrt {
 
 template <Backend... Backends>
-Executor<Backends...> Executor<Backends...>::load(const Devices& devices, const Arenas& arenas,
+Executor<Backends...> Executor<Backends...>::load(const Devices& devices, const Arenas* arenas,
                                                   const std::vector<std::uint8_t>& order, const Model& model,
                                                   const LoadOptions& options) {
   const auto resources = [&]<class B>(const std::optional<MemoryManager<B>>& arena) {
@@ -22,7 +24,8 @@ Executor<Backends...> Executor<Backends...>::load(const Devices& devices, const 
     if (device) found.emplace(*device, arena ? *arena : MemoryManager<B>(*device));
     return found;
   };
-  return {std::tuple(resources(std::get<std::optional<MemoryManager<Backends>>>(arenas))...), order, model, options};
+  const Arenas given = arenas != nullptr ? *arenas : Arenas();
+  return {std::tuple(resources(std::get<std::optional<MemoryManager<Backends>>>(given))...), order, model, options};
 }
 
 template <Backend... Backends>
@@ -95,3 +98,8 @@ std::int64_t Executor<Backends...>::live_bytes() const {
 }
 
 }  // namespace nnrt
+
+#ifdef NNRT_COMPILED
+#define NNRT_HAS_EXECUTOR
+#include "nnrt/runtime/instances.inc"
+#endif

@@ -1,5 +1,7 @@
 #pragma once
 
+// The part of an executor that does not depend on how its graph was made.
+
 #include <string>
 #include <string_view>
 #include <utility>
@@ -31,10 +33,7 @@ class ExecutorBase {
   Handle output(std::string_view name) const { return find(alive().outputs_, "output", name); }
 
   /// Waits for all that was enqueued.
-  void wait() {
-    alive();
-    resources_.for_each([](auto& resources) { resources.device.finish(); });
-  }
+  void wait();
 
   /// An event that passes when all that was enqueued on `B` is done.
   template <class B>
@@ -56,10 +55,7 @@ class ExecutorBase {
   explicit ExecutorBase(AllResources resources) : resources_(std::move(resources)) {}
 
   /// Throws if this executor was moved from.
-  const ExecutorBase& alive() const {
-    if (!resources_.identities) throw Error(ErrorCode::invalid_state, "this executor was moved from");
-    return *this;
-  }
+  const ExecutorBase& alive() const;
 
   /// Makes the next run wait for an event of any backend.
   template <class Event>
@@ -76,19 +72,8 @@ class ExecutorBase {
   const AllResources& resources() const { return resources_; }
 
  private:
-  static Handle find(const std::vector<Handle>& handles, std::string_view kind, std::size_t index) {
-    if (index < handles.size()) return handles[index];
-    throw Error(ErrorCode::invalid_argument, "there is no ", kind, " ", index, ": the network has ", handles.size());
-  }
-
-  static Handle find(const std::vector<Handle>& handles, std::string_view kind, std::string_view name) {
-    std::string names;
-    for (const Handle& handle : handles) {
-      if (handle.name() == name) return handle;
-      names += detail::text(names.empty() ? "'" : ", '", handle.name(), "'");
-    }
-    throw Error(ErrorCode::invalid_argument, "there is no ", kind, " '", name, "': the network has ", names);
-  }
+  static Handle find(const std::vector<Handle>& handles, std::string_view kind, std::size_t index);
+  static Handle find(const std::vector<Handle>& handles, std::string_view kind, std::string_view name);
 
   AllResources resources_;
   std::vector<Handle> inputs_;
@@ -96,3 +81,7 @@ class ExecutorBase {
 };
 
 }  // namespace nnrt
+
+#ifndef NNRT_COMPILED
+#include "nnrt/runtime/executor_base-inl.hpp"
+#endif

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "nnrt/runtime/executor_base.hpp"
+#include "nnrt/runtime/open_devices.hpp"
 #include "nnrt/runtime/options.hpp"
 
 namespace nnrt {
@@ -82,7 +83,8 @@ class Executor : public ExecutorBase<Backends...> {
   using Devices = std::tuple<std::optional<typename Backends::Device>...>;
   using Arenas = std::tuple<std::optional<MemoryManager<Backends>>...>;
 
-  static Executor load(const Devices& devices, const Arenas& arenas, const std::vector<std::uint8_t>& order,
+  /// `arenas` may be null.
+  static Executor load(const Devices& devices, const Arenas* arenas, const std::vector<std::uint8_t>& order,
                        const Model& model, const LoadOptions& options);
   Executor(typename Base::AllResources resources, const std::vector<std::uint8_t>& order, const Model& model,
            const LoadOptions& options);
@@ -100,18 +102,23 @@ class Runtime {
  public:
   /// Prefers the backends in the order of the list. There is one set of options for each.
   Runtime() : Runtime(typename Backends::Options{}...) {}
-  explicit Runtime(const typename Backends::Options&... options)
-      : Runtime({std::string(Backends::name)...}, options...) {}
+  explicit Runtime(const typename Backends::Options&... options) { open(nullptr, options...); }
   /// Uses only the backends that `order` names, and prefers them in that order.
-  Runtime(const std::vector<std::string>& order, const typename Backends::Options&... options);
+  Runtime(const std::vector<std::string>& order, const typename Backends::Options&... options) {
+ open(&order, options...);
+}
 
   /// Fuses, plans and compiles a model. A backend uses the arena that is given for it, or else one of its own.
   template <class... Sharing>
   Executor<Backends...> load(const Model& model, const LoadOptions& options = {},
                              const MemoryManager<Sharing>&... arenas) const {
-    typename Executor<Backends...>::Arenas given;
-    ((std::get<std::optional<MemoryManager<Sharing>>>(given) = arenas), ...);
-    return Executor<Backends...>::load(devices_, given, order_, model, options);
+    if constexpr (sizeof...(Sharing) == 0) {
+      return Executor<Backends...>::load(devices_, nullptr, order_, model, options);
+    } else {
+      typename Executor<Backends...>::Arenas given;
+      ((std::get<std::optional<MemoryManager<Sharing>>>(given) = arenas), ...);
+      return Executor<Backends...>::load(devices_, &given, order_, model, options);
+    }
   }
 
   /// Whether `B` is in use and has a device.
@@ -141,32 +148,20 @@ class Runtime {
  private:
   static constexpr std::string_view names[] = {Backends::name...};
 
+  void open(const std::vector<std::string>* order, const typename Backends::Options&... options);
+
   std::tuple<std::optional<typename Backends::Device>...> devices_;
   std::vector<std::uint8_t> order_;
   std::string missing_;
 };
 
 template <Backend... Backends>
-Runtime<Backends...>::Runtime(const std::vector<std::string>& order, const typename Backends::Options&... options) {
-  for (const std::string& name : order) {
-    const auto index = static_cast<std::uint8_t>(std::ranges::find(names, name) - names);
-    if (index == sizeof...(Backends)) {
-      throw Error(ErrorCode::invalid_argument, "there is no backend '", name,
-                  "'; there are:", detail::text(" ", Backends::name)...);
-    }
-    if (std::ranges::count(order_, index) != 0) continue;
-    try {
-      detail::with_backend<Backends...>(index, [&]<class B>() {
-        constexpr std::size_t at = detail::backend_index<B, Backends...>;
-        std::get<at>(devices_).emplace(std::get<at>(std::tie(options...)));
-      });
-      order_.push_back(index);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::no_device) throw;
-      missing_ += detail::text(missing_.empty() ? "" : "; ", name, ": ", error.what());
-    }
-  }
-  if (order_.empty()) throw Error(ErrorCode::no_device, order.empty() ? "no backend is listed" : missing_);
+void Runtime<Backends...>::open(const std::vector<std::string>* order, const typename Backends::Options&... options) {
+  const auto open_one = [&](std::size_t index) {
+    std::size_t at = 0;
+    ((at++ == index ? (void)std::get<detail::backend_index<Backends, Backends...>>(devices_).emplace(options) : void()), ...);
+  };
+  detail::open_devices(names, order, open_one, order_, missing_);
 }
 
 }  // namespace nnrt

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "nnrt/backends/cpu/device.hpp"
+#include "nnrt/backends/cpu/threads.hpp"
 #include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "nnrt/backends/cpu/device.hpp"
+#include "nnrt/backends/cpu/threads.hpp"
 #include "nnrt/core/build.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ABI {

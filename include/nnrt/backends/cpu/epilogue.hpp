@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "nnrt/backends/cpu/device.hpp"
+#include "nnrt/backends/cpu/threads.hpp"
 #include "nnrt/backends/cpu/interpreter.hpp"
 #include "nnrt/backends/cpu/matrix.hpp"
 

@@ -7,14 +7,13 @@
 #include <algorithm>
 #include <cstring>
 #include <functional>
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include "nnrt/backends/cpu/threads.hpp"
+#include "nnrt/backends/cpu/isa.hpp"
 #include "nnrt/runtime/builtin.hpp"
 
 namespace nnrt::inline NNRT_CPU_ABI {
@@ -54,6 +53,7 @@ struct InstructionSet {
   WorkloadTable<Cpu> workloads;  ///< empty in header-only code
 };
 
+class Team;  // in threads.hpp
 struct Startup;  // to make a device, include backends/cpu.hpp or backends/cpu/device.hpp
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ABI
@@ -66,32 +66,22 @@ class Cpu::Device {
   /// This is a template so that only a file that calls it needs the definition of `Startup`, and with that Eigen.
   template <std::same_as<detail::cpu::Startup> Startup = detail::cpu::Startup>
   explicit Device(const Options& options = {})
-      : team_(Startup::make_team(options)),
-        instruction_set_(&Startup::choose_instruction_set(options.instruction_set)) {}
+      : Device(Startup::make_team(options), Startup::choose_instruction_set(options.instruction_set)) {}
 
-  std::string name() const {
-    return detail::text("CPU (", instruction_set_->name, ", ", threads(), threads() == 1 ? " thread)" : " threads)");
-  }
-  int threads() const { return team_->size(); }
+  std::string name() const;
+  int threads() const;
 
   /// A device for another thread, on the same pool.
-  Device fork() const {
-    Device other = *this;
-    other.team_ = std::make_shared<detail::cpu::Team>(threads(), team_->scheduler());
-    return other;
-  }
+  Device fork() const;
 
   /// Work is done by the time it is enqueued.
   void finish() const {}
 
   /// Gives the code for custom operators with this key, for networks loaded from now on.
-  void define(std::string_view key, Function function) { (*functions_)[std::string(key)] = std::move(function); }
+  void define(std::string_view key, Function function);
 
   /// What `define` was given; empty if nothing.
-  Function definition(std::string_view key) const {
-    const auto found = functions_->find(key);
-    return found == functions_->end() ? Function{} : found->second;
-  }
+  Function definition(std::string_view key) const;
 
   std::int64_t max_allocation() const { return std::int64_t{1} << (sizeof(void*) == 8 ? 40 : 30); }
   Buffer allocate(std::int64_t bytes) const { return detail::allocate_aligned(bytes); }
@@ -113,28 +103,9 @@ class Cpu::Device {
 
   MemorySource import_sources() const { return MemorySource::host | MemorySource::buffer; }
 
-  Message import_refusal(const HostMemory& memory, std::int64_t bytes) const {
-    if (memory.data == nullptr) return Message::of("the memory is a null pointer");
-    if (memory.bytes < bytes) return Message::of("the memory has ", memory.bytes, " bytes, but ", bytes, " are needed");
-    return {};
-  }
-  Message import_refusal(const Address<Cpu>& at, std::int64_t bytes) const {
-    if (!at.buffer) return Message::of("the buffer is empty");
-    if (const auto* block = std::get_deleter<detail::HostBlock>(at.buffer)) {
-      const std::int64_t start = at.buffer.get() - block->start + at.offset;
-      if (start < 0) return Message::of("the address lies before its buffer");
-      const std::int64_t room = std::max<std::int64_t>(block->bytes - start, 0);
-      if (room < bytes) return Message::of("the memory has ", room, " bytes, but ", bytes, " are needed");
-    }
-    // No element is larger than 8 bytes, and its size divides the tensor's.
-    const std::int64_t alignment = (bytes | 8) & -(bytes | 8);
-    if (reinterpret_cast<std::uintptr_t>(pointer(at)) % static_cast<std::uintptr_t>(alignment) == 0) return {};
-    return Message::of("the address is not aligned to ", alignment, " bytes");
-  }
-  Address<Cpu> import(const HostMemory& memory) const {
-    auto* const start = static_cast<std::byte*>(memory.data);
-    return {Buffer(start, detail::HostBlock{start, memory.bytes})};
-  }
+  Message import_refusal(const HostMemory& memory, std::int64_t bytes) const;
+  Message import_refusal(const Address<Cpu>& at, std::int64_t bytes) const;
+  Address<Cpu> import(const HostMemory& memory) const;
   Address<Cpu> import(const Address<Cpu>& at) const { return at; }
 
   /// For nnrt's own workloads.
@@ -142,11 +113,13 @@ class Cpu::Device {
 
  private:
   friend struct detail::Builtin<Cpu>;
-  using Functions = std::map<std::string, Function, std::less<>>;
+  struct Functions;
+
+  Device(std::shared_ptr<detail::cpu::Team> team, const detail::cpu::InstructionSet& instruction_set);
 
   std::shared_ptr<detail::cpu::Team> team_;
   const detail::cpu::InstructionSet* instruction_set_;
-  std::shared_ptr<Functions> functions_ = std::make_shared<Functions>();
+  std::shared_ptr<Functions> functions_;
 };
 
 }  // namespace nnrt::inline NNRT_CPU_ABI
@@ -160,5 +133,9 @@ struct nnrt::detail::Builtin<nnrt::Cpu> {
   static Location locate(const Address<Cpu>& at) { return Location::on_host(Cpu::Device::pointer(at)); }
   static WorkloadTable<Cpu> table(const Cpu::Device& device) { return device.instruction_set_->workloads; }
 };
+
+#ifndef NNRT_COMPILED
+#include "nnrt/backends/cpu/interface-inl.hpp"
+#endif
 
 #include "nnrt/core/restore_macros.inc"

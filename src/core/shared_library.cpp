@@ -1,3 +1,0 @@
-// Opening libraries at run time.
-
-#include "nnrt/runtime/shared_library-inl.hpp"
