@@ -1,8 +1,7 @@
-// What every program needs of the host: tensors, devices, and opening libraries at run time.
+// What every program needs of the host: tensors, the CPU's device, and opening libraries at run time.
 
 #include "nnrt/backends/cpu/interface-inl.hpp"
 #include "nnrt/core/tensor-inl.hpp"
-#include "nnrt/runtime/open_devices-inl.hpp"
 #include "nnrt/runtime/shared_library-inl.hpp"
 
 nnrt::Error::~Error() = default;

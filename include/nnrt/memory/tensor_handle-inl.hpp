@@ -1,6 +1,7 @@
 #pragma once
 
-// The members of `TensorHandle` that copy. They are templates, so with the libraries runtime/executor.hpp includes them.
+// The members of `TensorHandle` that copy. They are templates, so with the libraries runtime/executor.hpp includes
+// them.
 
 #include <algorithm>
 #include <span>

@@ -15,17 +15,45 @@
 namespace nnrt {
 
 template <Backend... Backends>
-Executor<Backends...> Executor<Backends...>::load(const Devices& devices, const Arenas* arenas,
-                                                  const std::vector<std::uint8_t>& order, const Model& model,
+auto Executor<Backends...>::open(const std::vector<std::string>* wanted, detail::DeviceRequest<Backends>... requests)
+    -> std::shared_ptr<const Devices> {
+  const std::vector<std::string> all{std::string(Backends::name)...};
+  const auto devices = std::make_shared<Devices>();
+  for (const std::string& name : wanted != nullptr ? *wanted : all) {
+    const auto index = static_cast<std::uint8_t>(std::ranges::find(all, name) - all.begin());
+    if (index == all.size()) {
+      throw Error(ErrorCode::invalid_argument, "there is no backend '", name,
+                  "'; there are:", detail::text(" ", Backends::name)...);
+    }
+    if (std::ranges::count(devices->order, index) != 0) continue;
+    try {
+      detail::with_backend<Backends...>(index, [&]<class B>() {
+        constexpr std::size_t at = detail::backend_index<B, Backends...>;
+        const auto request = std::get<at>(std::tie(requests...));
+        std::get<at>(devices->each).emplace(request.make(*request.options));
+      });
+      devices->order.push_back(index);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::no_device) throw;
+      devices->missing += detail::text(devices->missing.empty() ? "" : "; ", name, ": ", error.what());
+    }
+  }
+  if (!devices->order.empty()) return devices;
+  throw Error(ErrorCode::no_device, devices->missing.empty() ? "no backend is listed" : devices->missing);
+}
+
+template <Backend... Backends>
+Executor<Backends...> Executor<Backends...>::load(const Devices& devices, const Arenas* arenas, const Model& model,
                                                   const LoadOptions& options) {
   const auto resources = [&]<class B>(const std::optional<MemoryManager<B>>& arena) {
-    const auto& device = std::get<detail::backend_index<B, Backends...>>(devices);
+    const auto& device = std::get<detail::backend_index<B, Backends...>>(devices.each);
     std::optional<detail::Resources<B>> found;
     if (device) found.emplace(*device, arena ? *arena : MemoryManager<B>(*device));
     return found;
   };
   const Arenas given = arenas != nullptr ? *arenas : Arenas();
-  return {std::tuple(resources(std::get<std::optional<MemoryManager<Backends>>>(given))...), order, model, options};
+  return {std::tuple(resources(std::get<std::optional<MemoryManager<Backends>>>(given))...), devices.order, model,
+          options};
 }
 
 template <Backend... Backends>

@@ -23,19 +23,21 @@ const ExecutorBase<Backends...>& ExecutorBase<Backends...>::alive() const {
 }
 
 template <Backend... Backends>
-auto ExecutorBase<Backends...>::find(const std::vector<Handle>& handles, std::string_view kind, std::size_t index) -> Handle {
-    if (index < handles.size()) return handles[index];
-    throw Error(ErrorCode::invalid_argument, "there is no ", kind, " ", index, ": the network has ", handles.size());
-  }
+auto ExecutorBase<Backends...>::find(const std::vector<Handle>& handles, std::string_view kind, std::size_t index)
+    -> Handle {
+  if (index < handles.size()) return handles[index];
+  throw Error(ErrorCode::invalid_argument, "there is no ", kind, " ", index, ": the network has ", handles.size());
+}
 
 template <Backend... Backends>
-auto ExecutorBase<Backends...>::find(const std::vector<Handle>& handles, std::string_view kind, std::string_view name) -> Handle {
-    std::string names;
-    for (const Handle& handle : handles) {
-      if (handle.name() == name) return handle;
-      names += detail::text(names.empty() ? "'" : ", '", handle.name(), "'");
-    }
-    throw Error(ErrorCode::invalid_argument, "there is no ", kind, " '", name, "': the network has ", names);
+auto ExecutorBase<Backends...>::find(const std::vector<Handle>& handles, std::string_view kind, std::string_view name)
+    -> Handle {
+  std::string names;
+  for (const Handle& handle : handles) {
+    if (handle.name() == name) return handle;
+    names += detail::text(names.empty() ? "'" : ", '", handle.name(), "'");
   }
+  throw Error(ErrorCode::invalid_argument, "there is no ", kind, " '", name, "': the network has ", names);
+}
 
 }  // namespace nnrt

@@ -13,8 +13,8 @@
 #include <tuple>
 #include <vector>
 
+#include "nnrt/runtime/devices.hpp"
 #include "nnrt/runtime/executor_base.hpp"
-#include "nnrt/runtime/open_devices.hpp"
 #include "nnrt/runtime/options.hpp"
 
 namespace nnrt {
@@ -79,13 +79,18 @@ class Executor : public ExecutorBase<Backends...> {
  private:
   friend class Runtime<Backends...>;
 
-  /// For each backend: its device if it has one, and the arena that the user gave for it, if any.
-  using Devices = std::tuple<std::optional<typename Backends::Device>...>;
+  using Devices = detail::Devices<Backends...>;
+  /// For each backend, the arena that the user gave for it, if any.
   using Arenas = std::tuple<std::optional<MemoryManager<Backends>>...>;
 
+  // These two do the work of a `Runtime`, so that it is compiled wherever the executor is.
+
+  /// Opens the backends that `wanted` names, or all of them if that is null. Throws if none has a device.
+  static std::shared_ptr<const Devices> open(const std::vector<std::string>* wanted,
+                                             detail::DeviceRequest<Backends>... requests);
   /// `arenas` may be null.
-  static Executor load(const Devices& devices, const Arenas* arenas, const std::vector<std::uint8_t>& order,
-                       const Model& model, const LoadOptions& options);
+  static Executor load(const Devices& devices, const Arenas* arenas, const Model& model, const LoadOptions& options);
+
   Executor(typename Base::AllResources resources, const std::vector<std::uint8_t>& order, const Model& model,
            const LoadOptions& options);
 
@@ -102,67 +107,58 @@ class Runtime {
  public:
   /// Prefers the backends in the order of the list. There is one set of options for each.
   Runtime() : Runtime(typename Backends::Options{}...) {}
-  explicit Runtime(const typename Backends::Options&... options) { open(nullptr, options...); }
+  explicit Runtime(const typename Backends::Options&... options)
+      : devices_(Executor<Backends...>::open(nullptr, {&options, detail::make_device<Backends>}...)) {}
   /// Uses only the backends that `order` names, and prefers them in that order.
-  Runtime(const std::vector<std::string>& order, const typename Backends::Options&... options) {
- open(&order, options...);
-}
+  Runtime(const std::vector<std::string>& order, const typename Backends::Options&... options)
+      : devices_(Executor<Backends...>::open(&order, {&options, detail::make_device<Backends>}...)) {}
+
+  /// Copies share their devices. Moving copies too, so a runtime always has them.
+  Runtime(const Runtime&) = default;
+  Runtime& operator=(const Runtime&) = default;
 
   /// Fuses, plans and compiles a model. A backend uses the arena that is given for it, or else one of its own.
   template <class... Sharing>
   Executor<Backends...> load(const Model& model, const LoadOptions& options = {},
                              const MemoryManager<Sharing>&... arenas) const {
     if constexpr (sizeof...(Sharing) == 0) {
-      return Executor<Backends...>::load(devices_, nullptr, order_, model, options);
+      return Executor<Backends...>::load(*devices_, nullptr, model, options);
     } else {
       typename Executor<Backends...>::Arenas given;
       ((std::get<std::optional<MemoryManager<Sharing>>>(given) = arenas), ...);
-      return Executor<Backends...>::load(devices_, &given, order_, model, options);
+      return Executor<Backends...>::load(*devices_, &given, model, options);
     }
   }
 
   /// Whether `B` is in use and has a device.
   template <class B>
   bool has() const {
-    return std::get<detail::backend_index<B, Backends...>>(devices_).has_value();
+    return std::get<detail::backend_index<B, Backends...>>(devices_->each).has_value();
   }
 
   /// A handle to the device of `B`. Throws if there is none.
   template <class B>
   typename B::Device device() const {
-    const auto& device = std::get<detail::backend_index<B, Backends...>>(devices_);
-    if (!device) throw Error(ErrorCode::no_device, "the runtime has no device for ", B::name, ". ", missing_);
+    const auto& device = std::get<detail::backend_index<B, Backends...>>(devices_->each);
+    if (!device) throw Error(ErrorCode::no_device, "the runtime has no device for ", B::name, ". ", missing());
     return *device;
   }
 
   /// The backends that have a device, in order of preference.
   std::vector<std::string_view> order() const {
     std::vector<std::string_view> found;
-    for (const std::uint8_t index : order_) found.push_back(names[index]);
+    for (const std::uint8_t index : devices_->order) found.push_back(names[index]);
     return found;
   }
 
   /// Why the backends that were passed over have no device; empty if all have one.
-  const std::string& missing() const { return missing_; }
+  const std::string& missing() const { return devices_->missing; }
 
  private:
   static constexpr std::string_view names[] = {Backends::name...};
 
-  void open(const std::vector<std::string>* order, const typename Backends::Options&... options);
-
-  std::tuple<std::optional<typename Backends::Device>...> devices_;
-  std::vector<std::uint8_t> order_;
-  std::string missing_;
+  std::shared_ptr<const detail::Devices<Backends...>> devices_;
 };
-
-template <Backend... Backends>
-void Runtime<Backends...>::open(const std::vector<std::string>* order, const typename Backends::Options&... options) {
-  const auto open_one = [&](std::size_t index) {
-    std::size_t at = 0;
-    ((at++ == index ? (void)std::get<detail::backend_index<Backends, Backends...>>(devices_).emplace(options) : void()), ...);
-  };
-  detail::open_devices(names, order, open_one, order_, missing_);
-}
 
 }  // namespace nnrt
 

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "nnrt/backends/cpu/device.hpp"
-#include "nnrt/backends/cpu/threads.hpp"
 #include "nnrt/backends/cpu/interpreter.hpp"
 #include "nnrt/backends/cpu/matrix.hpp"
+#include "nnrt/backends/cpu/threads.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 

@@ -53,7 +53,7 @@ struct InstructionSet {
   WorkloadTable<Cpu> workloads;  ///< empty in header-only code
 };
 
-class Team;  // in threads.hpp
+class Team;      // in threads.hpp
 struct Startup;  // to make a device, include backends/cpu.hpp or backends/cpu/device.hpp
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ABI
