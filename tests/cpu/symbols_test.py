@@ -50,7 +50,8 @@ def main() -> int:
         return SKIPPED
     with tempfile.TemporaryDirectory() as folder:
         owners = {name: file for file in objects_of(library, Path(folder)) for name in shown_by(file)}
-        faults = [f"{name} {fault}" for name in sets for fault in faults_of(owners[f"nnrt_cpu_{name}"], f"nnrt_cpu_{name}")]
+        tables = [f"nnrt_cpu_{name}" for name in sets]
+        faults = [f"{table} {fault}" for table in tables for fault in faults_of(owners[table], table)]
     print(*faults[:20], f"{len(sets)} objects, {len(faults)} faults", sep="\n")
     return 1 if faults else 0
 

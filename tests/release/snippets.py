@@ -24,7 +24,8 @@ def program(release: Path) -> str:
     for name, outside, inside in found:
         source += f"{outside}struct {name} : SnippetContext {{\nvoid run_snippet() {{\n{inside}}}\n}};\n"
     calls = "".join(f'  std::puts("{name}");\n  {name}().run_snippet();\n' for name, _, _ in found)
-    return f"{source}// The examples link this file too, for its executor, and bring their own main.\n[[gnu::weak]] int main() {{\n{calls}}}\n"
+    # The examples link this file too, for its executor, and bring their own main.
+    return f"{source}[[gnu::weak]] int main() {{\n{calls}}}\n"
 
 
 def zero_weights(**shapes: tuple[int, ...]) -> bytes:
