@@ -1,12 +1,17 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// Attention on NVIDIA's tensor cores, for halves. Each warp takes 16 queries of one head. Their scores come out of one
-// product in just the layout that the next takes its weights in, so they never leave the registers.
+// Fused attention on NVIDIA's tensor cores, for halves; attention.cl explains the method. Each warp takes 16 queries of
+// one head and keeps them in registers, while the work-group stages each block of keys and values in local memory.
+//
+// MMA gives the scores q k^T in the same layout across lanes that it takes its left operand in. So they become the
+// weights of the second product without leaving the registers. Each lane holds parts of two queries, and four adjacent
+// lanes share them (see MMA in nvidia.cl), so maxima and totals are combined by two shuffles.
 
 #define ITEMS (32 * WARPS)
 #define PITCH(depth) ((depth) / 8 + 1)  // in chunks of 16 bytes; odd, so that rows start in different banks
 
+// Starts copying a block of keys or values into local memory, as one group of copies. Tokens past the last repeat it.
 #define STAGE(tile, name, depth)                                                            \
   for (uint i = id; i < KEYS * (depth / 8); i += ITEMS) {                                   \
     const int row = i / (depth / 8), chunk = i % (depth / 8);                               \
@@ -24,7 +29,7 @@ kernel GROUP(ITEMS, 1) void attention_mma(TENSOR(q), TENSOR(k), TENSOR(v), MASK_
   OPEN_MASK();
   const uint id = get_local_id(0);
   const uint lane = id % 32;
-  const int query = (get_group_id(0) * WARPS + id / 32) * 16 + lane / 4;  // and the one 8 further
+  const int query = (get_group_id(0) * WARPS + id / 32) * 16 + lane / 4;  // and query + 8
   const int pair = lane % 4 * 2;
 
   uint queries[DEPTH / 16][4];
@@ -41,7 +46,7 @@ kernel GROUP(ITEMS, 1) void attention_mma(TENSOR(q), TENSOR(k), TENSOR(v), MASK_
   for (int first_key = 0; first_key < p.keys; first_key += KEYS) {
     STAGE(keys, k, DEPTH)
     STAGE(values, v, VALUE_DEPTH)
-    AWAIT_COPIES(1);
+    AWAIT_COPIES(1);  // the keys have arrived; the values may still be in flight
     barrier(CLK_LOCAL_MEM_FENCE);
 
     float scores[KEYS / 8][4] = {{0}};

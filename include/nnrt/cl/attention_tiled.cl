@@ -1,8 +1,16 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// Attention for any GPU. A work-group takes QUERIES queries of one head. Each item holds BLOCK of them: against four
-// keys while it scores, and against a few vectors of the result while it sums.
+// Fused attention for any GPU with fast local memory; attention.cl explains the method. A work-group takes QUERIES
+// queries of one head. Its work-items form DOWN rows of ACROSS, and each row shares BLOCK queries. For each block of
+// keys:
+//
+//     1. The keys are staged in `tile`. Each work-item scores its queries against four of them.
+//     2. A row's work-items exchange their largest scores through `partial`, and write their weights to `weights`.
+//        Meanwhile the values replace the keys in `tile`.
+//     3. Each work-item adds weights times values to its VECTORS vectors of each query's result.
+//
+// Each work-item keeps the total of only its own weights, and those are added up at the end.
 
 #define ACROSS 16
 #define ITEMS (ACROSS * DOWN)
@@ -10,7 +18,8 @@ R"CL(
 #define PITCH (LARGER(DEPTH, VALUE_DEPTH) / 4 | 1)  // in vectors; odd, so that rows start in different banks
 #define VECTORS CEIL_DIV(VALUE_DEPTH / 4, ACROSS)
 
-// Rows past the end repeat the last, and get no weight.
+// Copies `rows` tokens from `first` into local memory. Tokens past `count` repeat the last; such keys get no weight,
+// and such queries are not stored.
 #define STAGE(tile, name, rows, depth, first, count)                                                       \
   UNROLL for (int i = id; i < CEIL_DIV((rows) * (depth / 4), ITEMS) * ITEMS; i += ITEMS) {                 \
     const int row = i / (depth / 4), vector = i % (depth / 4);                                             \
@@ -104,7 +113,8 @@ kernel GROUP(ITEMS, 1) void attention_tiled(TENSOR(q), TENSOR(k), TENSOR(v), MAS
     const float factor = normalizer(four.x + four.y + four.z + four.w);
     UNROLL for (int j = 0; j < VECTORS; ++j) {
       const int query = first_query + ROW(i), column = 4 * (x + j * ACROSS);
-      if (query < p.queries && column < VALUE_DEPTH) EMIT(OUT_ROW(query), column, NORMALIZED(float4, sums[i][j], factor));
+      if (query < p.queries && column < VALUE_DEPTH)
+        EMIT(OUT_ROW(query), column, NORMALIZED(float4, sums[i][j], factor));
     }
   }
 }

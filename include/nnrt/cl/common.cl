@@ -1,14 +1,19 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// What every kernel starts with.
+// Macros, types and helpers for all kernels. Every program starts with the host's macros and then this file; the host's
+// launch.hpp describes the whole layout, and how arguments are passed.
 //
-// A kernel ends by handing each result, as a vector of LANES columns, to code that the host generates:
+// Most kernels do not store their results themselves. They see the output as a matrix, and hand each Result, a vector
+// of LANES adjacent columns, to code that the host's epilogue.hpp generates:
 //
-//   APPLY_EPILOGUE(row, column, result)    the fused expression, giving an Outcome
-//   STORE(row, column, outcome)  writes it to the output, and drops lanes past the last column
+//     APPLY_EPILOGUE(row, column, result)    evaluates the fused expression, and gives an Outcome
+//     STORE(row, column, outcome)            writes that to the output, skipping lanes past the last column
+//     EMIT(row, column, result)              does both
 //
-// They and their arguments, GENERATED_PARAMS, are defined after this file.
+// `row` and `column` must be inside the matrix. The generated code has arguments of its own, so a function that uses it
+// ends its parameter list with GENERATED_PARAMS, and a call to such a function ends with GENERATED_ARGS. Both macros
+// bring their own leading comma.
 
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
@@ -19,7 +24,8 @@ R"CL(
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 
-// A tensor arrives as a buffer and an offset in bytes.
+// A tensor is two kernel arguments, a buffer and an offset in bytes. TENSOR declares those of an input, and OPEN makes
+// a typed pointer `name` from them. TARGET and OPEN_TARGET do the same for memory that is written.
 #define TENSOR(name) global const uchar *restrict name##_buffer, ulong name##_offset
 #define OPEN(type, name) global const type* name = (global const type*)(name##_buffer + name##_offset)
 #define TARGET(name) global uchar *restrict name##_buffer, ulong name##_offset
@@ -29,7 +35,8 @@ R"CL(
 #define STORE(row, column, outcome) store(row, column, outcome GENERATED_ARGS)
 #define EMIT(row, column, result) STORE(row, column, APPLY_EPILOGUE(row, column, result))
 
-// Division of a number that is not negative, by a multiplication.
+// A divisor that the host has prepared, so that dividing a non-negative int takes a multiplication and a shift. The
+// layout must match the host's `Divisor`.
 typedef struct {
   int value;
   uint magic;
@@ -39,14 +46,15 @@ typedef struct {
 INLINE int quotient(int n, Divisor d) { return (int)((ulong)(uint)n * d.magic >> d.shift); }
 INLINE int modulo(int n, Divisor d) { return n - quotient(n, d) * d.value; }
 
-// Gives the remainder, and leaves the quotient in n.
+// Returns n % d, and replaces n by n / d. Repeated calls split a flat index into coordinates, innermost first.
 INLINE int split_off(int* n, Divisor d) {
   const int whole = *n;
   *n = quotient(whole, d);
   return whole - *n * d.value;
 }
 
-// Halves travel as ushort, which needs no extension and lets a vector be one access.
+// Conversions between half and float; widenN and narrowN are those of vectors. Halves are held as ushort, which needs
+// no extension and lets one access move a whole vector.
 INLINE float widen(ushort bits) { return vload_half(0, (const half*)&bits); }
 INLINE ushort narrow(float value) {
   ushort bits;
@@ -68,7 +76,8 @@ HALVES(8, 4)
 HALVES(16, 8)
 #endif
 
-// Doubles travel as ulong and are converted with integer arithmetic, so no device needs cl_khr_fp64.
+// Conversions between double and float. Doubles are held as ulong and converted with integer arithmetic, so that no
+// device needs cl_khr_fp64.
 INLINE float from_double(ulong bits) {
   const int exponent = (int)(bits >> 52 & 0x7ff) - 1023 + 127;  // biased as a float's
   const ulong fraction = bits & 0xfffffffffffffUL;
@@ -95,8 +104,9 @@ DOUBLES(4, from_double2, to_double2)
 DOUBLES(8, from_double4, to_double4)
 DOUBLES(16, from_double8, to_double8)
 
-// A running sum. A float stops growing once it is about 2^24 times its terms, and drifts long before. So where the host
-// defines LONG_SUM, terms are added in blocks of 256, those in blocks of 256 again, and only those to the total.
+// A running sum: START_SUM declares it, ADD_TO adds a term and SUM_OF gives the total. A float sum stops growing once
+// it is about 2^24 times its terms, and loses accuracy long before. So where the host defines LONG_SUM, terms are added
+// in blocks of 256, those blocks in blocks of 256 again, and only those to the total.
 #ifdef LONG_SUM
 #define START_SUM(Type, sum, first)                    \
   Type sum = first, sum##_blocks = 0, sum##_terms = 0; \
@@ -114,16 +124,16 @@ DOUBLES(16, from_double8, to_double8)
 #define SUM_OF(sum) sum
 #endif
 
-// Whether a takes the place of b as the largest, or as the smallest. NaN takes any number's.
+// Whether a should replace b as the maximum, or as the minimum. NaN replaces any number, so that it propagates.
 #define BEATS_MAX(a, b) ((a) > (b) || ((a) != (a) && (b) == (b)))
 #define BEATS_MIN(a, b) ((a) < (b) || ((a) != (a) && (b) == (b)))
 
-// A window that slides over an image, along one axis.
+// One spatial axis of a window that slides over an image. The layout must match the host's `Axis`.
 typedef struct {
-  int length;     // of the input
-  Divisor steps;  // the length of the output
-  Divisor size;
-  int stride, dilation, before, after;
+  int length;                           // of the input
+  Divisor steps;                        // the length of the output
+  Divisor size;                         // the taps of the window
+  int stride, dilation, before, after;  // `before` and `after` are the padding
 } Axis;
 #ifndef __OPENCL_C_VERSION__
 )CL"

@@ -1,7 +1,9 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// Keeps the device busy for `steps` dependent operations. It never stores, but the compiler cannot know that.
+// A kernel that only takes time. The tuner runs it to keep the device busy while the kernels to be timed are enqueued.
+
+// Does `steps` dependent operations. The store never happens, but keeps the compiler from removing the loop.
 kernel void delay(TARGET(sink), int steps) {
   float value = 1;
   for (int i = 0; i < steps; ++i) value = value * 0.5f + 1;

@@ -1,18 +1,28 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// Depthwise convolution. An item computes BLOCK_Y x BLOCK_X pixels of LANES channels, and loads each input pixel that
-// they share once. The weights are [taps, channels], less their zero point.
+// Depthwise convolution. A work-item computes BLOCK_Y x BLOCK_X output pixels of LANES channels. Their windows overlap,
+// so it goes row by row through the SPAN_Y x SPAN_X input pixels that they cover, and loads each only once. Along one
+// axis, for a block of 2 and a window of 3:
+//
+//     inputs      0 1 2 3
+//     output 0    a b c        a, b and c are the taps
+//     output 1      a b c
+//
+// The window is given by macros, so that these loops unroll. The weights are [taps, channels], with their zero point
+// subtracted.
 
 #define SPAN_Y ((BLOCK_Y - 1) * STRIDE_Y + (SIZE_Y - 1) * DILATION_Y + 1)
 #define SPAN_X ((BLOCK_X - 1) * STRIDE_X + (SIZE_X - 1) * DILATION_X + 1)
 
-// Whether output `step` of the block reads entry `i` of its span, and through which tap.
+// READS says whether output `step` of the block reads position `i` of the span along AXIS, and TAP through which tap.
 #define OFFSET(i, step, AXIS) ((i) - (step)*STRIDE_##AXIS)
 #define TAP(i, step, AXIS) (OFFSET(i, step, AXIS) / DILATION_##AXIS)
 #define READS(i, step, AXIS) \
   (OFFSET(i, step, AXIS) >= 0 && OFFSET(i, step, AXIS) % DILATION_##AXIS == 0 && TAP(i, step, AXIS) < SIZE_##AXIS)
 
+// `multiplier` is the filters for each input channel; if it is above 1, LANES is 1. `vectors` is the channels / LANES,
+// and `blocks_x` and `blocks_y` count the blocks across and down an output image.
 kernel GROUP(ITEMS, 1) void depthwise(TENSOR(x), TENSOR(w), int images, int pitch, int input_zero, Divisor multiplier,
                                       Divisor vectors, Divisor blocks_x, Divisor blocks_y, Axis along_y,
                                       Axis along_x GENERATED_PARAMS) {
@@ -37,7 +47,7 @@ kernel GROUP(ITEMS, 1) void depthwise(TENSOR(x), TENSOR(w), int images, int pitc
   Result sums[BLOCK_Y][BLOCK_X];
   UNROLL for (int i = 0; i < BLOCK_Y * BLOCK_X; ++i) sums[i / BLOCK_X][i % BLOCK_X] = 0;
 #if BLOCK_Y * BLOCK_X == 1
-  for (int i = 0; i < SIZE_Y; ++i) {  // of any size, so the compiler decides what to unroll
+  for (int i = 0; i < SIZE_Y; ++i) {  // the window may be large, so the compiler decides what to unroll
     for (int j = 0; j < SIZE_X; ++j) sums[0][0] += INPUT(i * DILATION_Y, j * DILATION_X) * WEIGHT(i, j);
   }
 #else

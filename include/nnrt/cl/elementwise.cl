@@ -1,9 +1,14 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
+// The kernels of elementwise tasks. The generated epilogue loads the operands and does all the arithmetic, so these
+// only choose which elements each work-item takes, and pass 0 as the result.
+
 #ifdef TILE
-// For operands that are dense along the rows while the output is dense along the columns: a tile is read one way and
-// written the other, so that both are coalesced.
+// For an operand whose consecutive rows are adjacent in memory, while the output's columns are. A work-group evaluates
+// a TILE x TILE tile with neighbouring work-items on consecutive rows, and stores it with them on consecutive columns,
+// so that both are coalesced. The extra column of `tile` avoids bank conflicts. `tiles` counts the tiles across the
+// output.
 kernel GROUP(TILE, TILE_STEP) void transpose(int rows, int columns, Divisor tiles GENERATED_PARAMS) {
   local Outcome tile[TILE][TILE + 1];
   int first_row = get_group_id(0);
@@ -21,6 +26,7 @@ kernel GROUP(TILE, TILE_STEP) void transpose(int rows, int columns, Divisor tile
   }
 }
 #else
+// Each work-item takes one of the `vectors` vectors of a row.
 kernel void elementwise(int rows, Divisor vectors GENERATED_PARAMS) {
   int row = get_global_id(0);
   const int column = split_off(&row, vectors) * LANES;

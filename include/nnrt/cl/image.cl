@@ -1,8 +1,11 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// An item computes LANES channels of one output pixel.
+// Pooling, if POOL is defined, and otherwise resampling. In both, a work-item computes LANES channels of one output
+// pixel.
 
+// Declares `row`, the output pixel's index, and its first `channel`. `image` starts as `row`, and is the image's index
+// once the kernel has split the pixel's coordinates off it.
 #define FIND_PIXEL()                                    \
   int row = get_global_id(0);                           \
   const int channel = split_off(&row, vectors) * LANES; \
@@ -11,7 +14,8 @@ R"CL(
   int image = row
 
 #ifdef POOL
-// The taps of a window that lie inside the image, and how many lie inside the padded image.
+// One axis of a window that starts at input position `start`. The taps from `first` up to, not including, `last` are
+// inside the image, and `padded` of all its taps are inside the image or its padding.
 typedef struct {
   int start, first, last, padded;
 } Taps;
@@ -25,6 +29,8 @@ INLINE Taps taps_of(int step, Axis axis) {
   return taps;
 }
 
+// POOL is the kind: 0 maximum, 1 average over the image's pixels, 2 average that counts the padding, 3 sum. `start` is
+// the initial value. An integer average rounds to nearest, with ties away from zero.
 kernel void pool(TENSOR(x), int rows, int pitch, Divisor vectors, Axis along_z, Axis along_y, Axis along_x,
                  X_NUMBER start GENERATED_PARAMS) {
   FIND_PIXEL();
@@ -64,13 +70,17 @@ kernel void pool(TENSOR(x), int rows, int pitch, Divisor vectors, Axis along_z, 
 }
 
 #else
+// The sizes of one axis' tables of indices and weights, [1 or images, steps, taps]. The layout must match the host's.
 typedef struct {
   int length;     // of the input
   Divisor steps;  // the length of the output
   int taps;
-  int per_image;  // 0 if all images share the table
+  int per_image;  // the entries from one image's table to the next; 0 if all share one
 } Table;
 
+// Each output pixel is a weighted sum of input pixels: `ys` and `xs` give their rows and columns, and a pixel's weight
+// is the product of those of its row and its column. A weight of 0 skips the pixel, so that a NaN there does not
+// spread.
 kernel void resample(TENSOR(x), TENSOR(ys), TENSOR(y_weights), TENSOR(xs), TENSOR(x_weights), int rows, Divisor vectors,
                      Table down, Table across GENERATED_PARAMS) {
   FIND_PIXEL();

@@ -1,8 +1,19 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// Kernels that work along the middle axis of x [outer, size, inner]. A work-group takes LINES lines, with SPAN items on
-// each. Neighbouring items read neighbouring memory: along the line if inner is 1 (ALONG), and across lines otherwise.
+// Kernels that work along lines: softmax, normalisation, reduction, cumulative sum, non-maximum suppression and top-k.
+// The host's macros select one. x is [outer, size, inner], and a line is the `size` elements along the middle axis.
+//
+// A work-group takes LINES lines, and SPAN work-items share each. They are arranged so that neighbours read adjacent
+// memory. For 2 lines and a SPAN of 4:
+//
+//     local id                     0 1 2 3 4 5 6 7
+//     inner is 1 (ALONG)   line    0 0 0 0 1 1 1 1
+//                          place   0 1 2 3 0 1 2 3
+//     otherwise            line    0 1 0 1 0 1 0 1
+//                          place   0 0 1 1 2 2 3 3
+//
+// NEXT is the distance in local ids from one place on a line to the next. For the epilogue, the row is the outer index.
 
 #ifdef ALONG
 #define LINE_IN_GROUP (get_local_id(0) / SPAN)
@@ -14,7 +25,8 @@ R"CL(
 #define NEXT LINES
 #endif
 
-// Items past the last line repeat it, so that all reach the barriers, and store nothing.
+// Points x at this work-item's line. Work-items past the last line repeat it, since all must reach the barriers, but
+// they are not `real` and store nothing.
 #define FIND_LINE()                                         \
   const int line = get_group_id(0) * LINES + LINE_IN_GROUP; \
   const bool real = line < lines;                           \
@@ -24,12 +36,14 @@ R"CL(
   OPEN(X_STORED, x);                                        \
   x += outer * size * inner.value + within
 
+// EACH loops over the positions that this work-item takes on its line, and X loads the LANES elements at one.
 #define EACH(i) for (int i = place * LANES; i < size; i += SPAN * LANES)
 #define X(i) load_x(x + (i)*inner.value)
 #define LINE_KERNEL kernel GROUP(LINES* SPAN, 1) void
 #define LINE_PARAMS TENSOR(x), int lines, int size, Divisor inner
 
-// Combines `value` over the items of a line, in a fixed order, and gives each the result.
+// SHARE is an all-reduce: it combines `value` over the work-items of a line, and leaves the result with each. The first
+// FAN of them each combine every FAN-th value, and then all combine those FAN. The order is fixed, so results repeat.
 #if SPAN == 1
 #define SHARE(Type, value, shared, combine) (void)shared
 #else
@@ -52,6 +66,7 @@ R"CL(
 
 #define ADD(a, b) ((a) + (b))
 #define MULTIPLY(a, b) ((a) * (b))
+// FOLD combines the lanes of a vector into one number.
 #if LANES == 1
 #define FOLD(combine, v) (v)
 #else
@@ -59,6 +74,7 @@ R"CL(
 #endif
 
 #if defined(SOFTMAX)
+// Three passes over the line: its maximum, the sum of exp(x - maximum), and the output. LOGARITHM selects log-softmax.
 LINE_KERNEL softmax(LINE_PARAMS GENERATED_PARAMS) {
   local float shared[LINES * SPAN];
   FIND_LINE();
@@ -75,7 +91,8 @@ LINE_KERNEL softmax(LINE_PARAMS GENERATED_PARAMS) {
 }
 
 #elif defined(NORMALIZE)
-// An item with at most HELD vectors keeps them in registers, and reads memory once.
+// If HELD is not 0, no work-item has more than that many vectors. It then keeps them in registers and reads memory
+// once.
 #if HELD > 0
 #undef EACH
 #define EACH(i) UNROLL for (int n_ = 0, i = place * LANES; n_ < HELD; ++n_, i += SPAN * LANES) if (i < size)
@@ -84,6 +101,7 @@ LINE_KERNEL softmax(LINE_PARAMS GENERATED_PARAMS) {
 #define VALUE X
 #endif
 
+// Up to three passes: the mean (only with CENTER), the variance about it, and the output.
 LINE_KERNEL normalize_lines(LINE_PARAMS, float epsilon GENERATED_PARAMS) {
   local float shared[LINES * SPAN];
   FIND_LINE();
@@ -111,6 +129,8 @@ LINE_KERNEL normalize_lines(LINE_PARAMS, float epsilon GENERATED_PARAMS) {
 #define LARGEST(a, b) (BEATS_MAX(b, a) ? (b) : (a))
 #define SMALLEST(a, b) (BEATS_MIN(b, a) ? (b) : (a))
 
+// Each work-item reduces its own elements by COMBINE, from the identity `start`, and then the line's are combined. SUMS
+// is 1 for a sum or a mean, which may need the blocks of LONG_SUM.
 LINE_KERNEL reduce(LINE_PARAMS, X_NUMBER start GENERATED_PARAMS) {
   local X_NUMBER shared[LINES * SPAN];
   FIND_LINE();
@@ -130,7 +150,8 @@ LINE_KERNEL reduce(LINE_PARAMS, X_NUMBER start GENERATED_PARAMS) {
 }
 
 #elif defined(CUMSUM)
-// Each item sums one stretch of the line, and then goes through it again from the total of those before.
+// An inclusive scan. Each work-item sums one contiguous stretch of the line. It then adds up the stretches before its
+// own, and goes through its own again from that total, storing as it goes.
 LINE_KERNEL cumsum(LINE_PARAMS GENERATED_PARAMS) {
   local X_NUMBER shared[LINES * SPAN];
   FIND_LINE();
@@ -152,7 +173,8 @@ LINE_KERNEL cumsum(LINE_PARAMS GENERATED_PARAMS) {
 }
 
 #else
-// The rest pick entries in the order that OUTRANKS gives, and the lower index first among equals.
+// The remaining kernels select entries. OUTRANKS(a, b) says whether value a is better than b, and among equals the
+// lower index comes first.
 typedef struct {
   X_NUMBER value;
   int index;  // -1 for none
@@ -165,13 +187,16 @@ INLINE bool precedes(Entry a, Entry b) {
 INLINE Entry better(Entry a, Entry b) { return precedes(b, a) ? b : a; }
 
 #if defined(SUPPRESS)
+// The intersection over union of two boxes, each given by two opposite corners in either order.
 INLINE float overlap(float4 a, float4 b) {
   const float2 common = fmax(fmin(fmax(a.lo, a.hi), fmax(b.lo, b.hi)) - fmax(fmin(a.lo, a.hi), fmin(b.lo, b.hi)), 0.0f);
   const float both = common.x * common.y;
   return both > 0 ? both / (fabs((a.z - a.x) * (a.w - a.y)) + fabs((b.z - b.x) * (b.w - b.y)) - both) : 0;
 }
 
-// Each round keeps the best box that is left, and the next strikes out those that it hides.
+// Greedy non-maximum suppression; a line is the scores of one class. `left` is scratch memory that flags the boxes
+// still in the running. Each round clears the flags of the box kept last and of those that overlap it too much, and
+// keeps the best that remains, or gives -1.
 LINE_KERNEL suppress(LINE_PARAMS, TENSOR(boxes), TARGET(left), Divisor classes, int limit, float max_overlap,
                      float min_score GENERATED_PARAMS) {
   local Entry shared[LINES * SPAN];
@@ -197,7 +222,7 @@ LINE_KERNEL suppress(LINE_PARAMS, TENSOR(boxes), TARGET(left), Divisor classes, 
   }
 }
 #else
-// Each round finds the best entry that comes after the last one found.
+// Selection in `count` rounds. Each scans the whole line for the best entry that ranks after the previous round's.
 LINE_KERNEL top_k(LINE_PARAMS, int count GENERATED_PARAMS) {
   local Entry shared[LINES * SPAN];
   FIND_LINE();

@@ -1,19 +1,22 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// Kernels that pick elements. No index, whatever its value, reaches outside a tensor.
+// Kernels that move elements: pad if PAD is defined, scatter if SCATTER is, and otherwise gather. No index, whatever
+// its value, makes them access memory outside a tensor.
 
 #if defined(PAD)
+// The layout must match the host's `PadAxis`.
 typedef struct {
-  Divisor length;  // of the output
-  int size, stride, before;
+  Divisor length;            // of the output
+  int size, stride, before;  // the input's length and stride, and the padding before it
 } PadAxis;
 
 typedef struct {
   PadAxis axes[8];
 } PadAxes;
 
-// The entry that position i shows, by the modes of op::Pad in their order; -1 for the constant.
+// The input position that supplies position i, which may be outside [0, size), or -1 for the constant. PAD is the mode:
+// 0 constant, 1 reflect, 2 symmetric, 3 edge, 4 wrap.
 INLINE int shown(int i, int size) {
   if (i >= 0 && i < size) return i;
   if (PAD == 0) return -1;
@@ -23,6 +26,7 @@ INLINE int shown(int i, int size) {
   return phase < size ? phase : period - phase - (PAD == 2);
 }
 
+// Each work-item writes LANES of the `count` output elements. For the epilogue, the whole output is one row.
 kernel void pad(TENSOR(x), int count, PadAxes p, X_NUMBER value GENERATED_PARAMS) {
   OPEN(X_STORED, x);
   if (get_global_id(0) * LANES >= count) return;
@@ -38,8 +42,11 @@ kernel void pad(TENSOR(x), int count, PadAxes p, X_NUMBER value GENERATED_PARAMS
 }
 
 #elif defined(SCATTER)
-// The items of one column share its rows by their number modulo `owners`. Each goes through all the indices in order
-// and applies those for its own rows, so repeated indices need no atomics and give the same result every time.
+// Copies x [rows, columns] to y, and combines row i of `updates` into row indices[i], for `count` indices. SCATTER is
+// the kind: 0 replace, 1 add, 2 multiply, 3 maximum, 4 minimum.
+//
+// A work-item owns one column of the rows whose number is `owner` modulo `owners`, a power of two. It goes through all
+// the indices in order and applies those for its own rows, so repeated indices need no atomics and results repeat.
 kernel void scatter(TENSOR(x), TENSOR(indices), TENSOR(updates), TARGET(y), int rows, int count, int owners,
                     Divisor columns) {
   OPEN(X_STORED, x);
@@ -63,7 +70,8 @@ kernel void scatter(TENSOR(x), TENSOR(indices), TENSOR(updates), TARGET(y), int 
 }
 
 #else
-// x [batches, outer, size, inner] and indices [batches, picks] give rows [batches, outer, picks] of inner columns.
+// x [batches, outer, size, inner] and indices [batches, picks] give [batches, outer, picks, inner]. Each work-item
+// copies one vector of `inner`. A negative index counts from the end, and one that is still out of range is clamped.
 kernel void gather(TENSOR(x), TENSOR(indices), int rows, int size, Divisor vectors, Divisor picks,
                    Divisor outer GENERATED_PARAMS) {
   OPEN(X_STORED, x);

@@ -1,8 +1,23 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// Packs w [matrix, depth, columns], of any strides, as [matrix, panel, depth / run, panel's columns, run]. A kernel
-// then reads the columns that it works on from one stretch of memory. The padding adds nothing to a sum.
+// Packs the weights of a product, w [matrices, depth, columns] with any strides, so that a kernel finds the columns
+// that it works on in one stretch of memory. The columns are cut into panels, and the depth into runs:
+//
+//     packed [matrix, panel, run, column in the panel, element in the run]
+//
+// With panels of 2 columns and runs of 2, the weights are stored in this order:
+//
+//              column 0  1    2  3
+//     depth 0         0  2    8 10
+//           1         1  3    9 11
+//           2         4  6   12 14
+//           3         5  7   13 15
+//
+// `shift` is subtracted from every weight. Padding is filled with the zero point, `zero`, so it adds nothing to a sum.
+
+// Each work-item writes one of the `count` packed elements. `run` and `panel` are sizes; `runs` and `panels` are
+// counts.
 kernel void pack(TENSOR(w), TARGET(packed), int count, int depth, int columns, int depth_stride, int column_stride,
                  Divisor run, Divisor panel, Divisor runs, Divisor panels, int zero, int shift GENERATED_PARAMS) {
   OPEN(W_STORED, w);

@@ -1,23 +1,31 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// What the product kernels share. Convolutions and matrix products are all x [rows, depth] times w [depth, columns],
-// where x is never stored: for a convolution, depth runs over the window's taps and then over the channels. The third
-// axis of the grid counts groups or batches.
+// What the three product (GEMM) kernels share: finding elements of x, and finishing the output. The host's product.hpp
+// lists their macros and arguments.
+//
+// Each computes x [rows, depth] times w [depth, columns], and the grid's third axis counts batches or groups. For a
+// convolution, x is the im2col matrix of the image. It is never stored, and `locate` finds its elements in the image:
+//
+//     row    is the output pixel (image, z, y, x)
+//     k      is tap * channels + channel, where the tap is a position (z, y, x) in the window
+//
+// With SPATIAL_AXES of 0 there is no window, and x is a plain matrix. TRANSPOSED selects a transposed convolution.
 
+// The layout must match the host's `ProductArguments`.
 typedef struct {
   int rows, columns, depth;
-  Divisor channels;
-  int pitch;                  // from one pixel or row of x to the next
-  int padded_depth, panels;   // of the packed weights
-  int row_step, matrix_step;  // in the output's rows, to the next row and to the next group or batch
-  int input_zero, weight_zero;
+  Divisor channels;             // the input channels of one group; for a plain matrix, the depth
+  int pitch;                    // the elements from one pixel or row of x to the next
+  int padded_depth, panels;     // of the packed weights
+  int row_step, matrix_step;    // in the output's rows, to the next row and to the next group or batch
+  int input_zero, weight_zero;  // the zero points, after any shift of the values into the signed range
   Axis z, y, x;
 } Product;
 
-// Where the window of one output pixel starts.
+// Where the window of one output pixel starts in the input. That may be in the padding.
 typedef struct {
-  int at;
+  int at;  // the offset in x of the window's first tap; if TRANSPOSED, of the image
   int z, y, x;
 } Origin;
 
@@ -27,6 +35,7 @@ typedef struct {
 #define START(step, axis) ((step)*axis.stride - axis.before)
 #endif
 
+// The origin of a row of x. Rows past the last repeat it, so that a tile may reach past the matrix.
 INLINE Origin origin_of(int row, Product p) {
   Origin o = {0, 0, 0, 0};
   int rest = min(row, p.rows - 1);
@@ -46,14 +55,16 @@ INLINE Origin origin_of(int row, Product p) {
   return o;
 }
 
-// The input entry that a transposed convolution adds to `start` through `tap`, or -1.
+// For a transposed convolution, along one axis: the input position that reaches the output position `start` (counted
+// before cropping) through `tap`, or -1 if there is none.
 INLINE int source_entry(int start, int tap, Axis axis) {
   const int spread = start - tap * axis.dilation;
   const int entry = spread / axis.stride;
   return spread >= 0 && entry * axis.stride == spread && entry < axis.length ? entry : -1;
 }
 
-// Sets `at` to the index of a tap's first channel. False if the tap is in the padding.
+// Sets `at` to the offset in x of a tap's first channel. Returns false if the tap has no input pixel, as in the
+// padding.
 INLINE bool locate_tap(Origin o, int tap, Product p, int* at) {
 #if SPATIAL_AXES == 0
   *at = o.at;
@@ -75,7 +86,7 @@ INLINE bool locate_tap(Origin o, int tap, Product p, int* at) {
 #endif
 }
 
-// Sets `at` to the index of x[row, k]. False if that is padding, or past the depth.
+// Sets `at` to the offset of element k of the row with origin `o`. Returns false if it is padding, or past the depth.
 INLINE bool locate(Origin o, int k, Product p, int* at) {
   int tap = SPATIAL_AXES == 0 ? 0 : k;
   const int channel = SPATIAL_AXES == 0 ? k : split_off(&tap, p.channels);
@@ -84,8 +95,8 @@ INLINE bool locate(Origin o, int k, Product p, int* at) {
   return inside & (k < p.depth);
 }
 
-// Weights come from main memory, and a small output has too few work-groups to hide that a tile at a time. So all items
-// together first ask for all of them, or for as many as the cache would keep.
+// Prefetches the first 16 MiB of the weights into the L2 cache, on NVIDIA only, with all work-items sharing the job. A
+// small output has too few work-groups to hide the latency of main memory if each fetches just a tile at a time.
 INLINE void prefetch_weights(global const W_STORED* w, Product p) {
 #ifdef PTX
   const int per_line = 128 / sizeof(W_STORED);
@@ -96,10 +107,14 @@ INLINE void prefetch_weights(global const W_STORED* w, Product p) {
 #endif
 }
 
+// For a separable convolution, the matrix x is the depthwise convolution of the tensor that the kernel is given, and is
+// computed as it is loaded. The host's separable.hpp defines FILTERED, the type of a vector of its channels, and the
+// rest.
 #ifdef FILTERED
 #define FILTER_TAPS (SIZE_Y * SIZE_X)
 
-// Sets `at` to the index of channel k under one tap of the filter, or to 0 and gives false if that is padding.
+// Sets `at` to the offset of channel k under one tap of the depthwise filter. In the padding it sets 0 and returns
+// false.
 INLINE bool locate_filtered(Origin o, int tap, int k, Product p, int* at) {
   const int dy = tap / SIZE_X * p.y.dilation, dx = tap % SIZE_X * p.x.dilation;
   const bool inside = ((uint)(o.y + dy) < (uint)p.y.length) & ((uint)(o.x + dx) < (uint)p.x.length);
@@ -107,7 +122,7 @@ INLINE bool locate_filtered(Origin o, int tap, int k, Product p, int* at) {
   return inside;
 }
 
-// x[row, k] and the channels after it, where x is the depthwise convolution of the tensor that the kernel is given.
+// The depthwise convolution at one pixel, for a vector of channels from k, after the generated expression `between`.
 INLINE FILTERED filtered(global const X_STORED* x, Origin o, int k, Product p GENERATED_PARAMS) {
   FILTERED sum = 0;
   UNROLL for (int tap = 0; tap < FILTER_TAPS; ++tap) {
@@ -120,7 +135,10 @@ INLINE FILTERED filtered(global const X_STORED* x, Origin o, int k, Product p GE
 }
 #endif
 
-// The output is seen as [batch, rows, columns] or as [rows, group, columns], so no vector spans two groups.
+// The epilogue sees the output as [batch, rows, columns] or as [rows, group, columns], with only the last axis as its
+// columns, so no vector spans two groups. OUT_ROW gives the epilogue's row for a row of this work-group's matrix. A
+// tile may reach past the matrix: FINISH applies the epilogue at a position clamped into it, and WRITE skips what is
+// outside.
 #define OUT_ROW(row) ((row)*p.row_step + (int)get_group_id(2) * p.matrix_step)
 #define FINISH(row, column, sum) \
   APPLY_EPILOGUE(OUT_ROW(min(row, p.rows - 1)), min(column, (p.columns - 1) / LANES * LANES), sum)
@@ -128,7 +146,8 @@ INLINE FILTERED filtered(global const X_STORED* x, Origin o, int k, Product p GE
   if ((row) < p.rows && (column) < p.columns) STORE(OUT_ROW(row), column, outcome)
 
 #if SPLIT > 1
-// Adds up the SPLIT partial tiles, in a fixed order, and finishes the result.
+// The reduction of sliced-K: adds the SPLIT partial tiles in `partial` [SPLIT, TILE_M, TILE_N], applies the epilogue
+// and stores. The order of the additions is fixed, so results repeat exactly.
 INLINE void emit_partial_tiles(local const Result* partial, int first_row, int first_column, int items,
                                Product p GENERATED_PARAMS) {
   const int vectors = TILE_M * TILE_N / LANES;

@@ -1,8 +1,22 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// A product with no local memory and no barrier, for CPUs and for GPUs such as Mali. An item keeps BLOCK_M rows of
-// VECTORS vectors in registers, and streams one panel of weights. A tap in the padding reads from `zeros`.
+// A register-blocked GEMM with no local memory and no barrier, for CPUs and for GPUs such as Mali. It also takes the
+// integer types that the other product kernels do not.
+//
+// Each work-item accumulates BLOCK_M rows by one panel of the packed weights, which is VECTORS vectors of LANES
+// columns. For each element of the depth it adds an outer product:
+//
+//                       one row of the panel
+//                       [ w0 ][ w1 ] ...
+//     BLOCK_M    [x0]   [sums][sums]
+//     inputs     [x1]   [sums][sums]
+//
+// For each tap it first finds a pointer to each row's input pixel. A tap in the padding points to `zeros`, a pixel
+// filled with the zero point, so the inner loop has no bounds check. The weights have had their zero point subtracted
+// already.
+//
+// A variant's block_n must be a multiple of its lanes, and its split must be 1.
 
 #define PANEL (VECTORS * LANES)
 

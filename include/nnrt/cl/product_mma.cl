@@ -1,21 +1,32 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// A product on NVIDIA's tensor cores, of halves or, with DOT, of bytes. A work-group computes TILE_M x TILE_N outputs,
-// and each warp BLOCK_M x BLOCK_N of them. STAGES tiles of TILE_K_BYTES bytes of depth are on their way into local
-// memory at a time. For small outputs, SPLIT sets of warps share the depth.
+// A GEMM on NVIDIA's tensor cores, for halves or, with DOT, for bytes. A work-group computes TILE_M x TILE_N outputs,
+// and each warp BLOCK_M x BLOCK_N of them, as 16 x 8 pieces by the MMA instruction of nvidia.cl.
+//
+// Each step of the main loop consumes TILE_K_BYTES of the depth, in chunks of 16 bytes. Local memory is a ring of
+// STAGES buffers, each with a tile of x [TILE_M, CHUNKS] and one of w [TILE_N, CHUNKS], filled by asynchronous copies:
+//
+//     | present: being multiplied | copies in flight | ... | vacant: last step's, now being refilled |
+//
+// With SPLIT above 1, that many sets of warps each sum a part of every step (sliced-K), which gives a small output more
+// parallelism. Their partial tiles are added at the end.
+//
+// In a variant, BLOCK_M and BLOCK_N must be multiples of 16, TILE_K_BYTES must be 64, 128 or 256 and a multiple of 32 *
+// SPLIT, ITEMS must be a multiple of CHUNKS, and STAGES must be at least 2.
 
 #define WARPS_M (TILE_M / BLOCK_M)
 #define WARPS_N (TILE_N / BLOCK_N)
 #define ITEMS (32 * WARPS_M * WARPS_N * SPLIT)
-#define CHUNKS (TILE_K_BYTES / 16)  // of 16 bytes, in a row of a tile
-#define STAGE ((TILE_M + TILE_N) * CHUNKS)
-#define ROWS_AT_ONCE (ITEMS / CHUNKS)
+#define CHUNKS (TILE_K_BYTES / 16)          // of 16 bytes, in a row of a tile
+#define STAGE ((TILE_M + TILE_N) * CHUNKS)  // the chunks in one buffer
+#define ROWS_AT_ONCE (ITEMS / CHUNKS)       // the rows fetched when each work-item takes one chunk
 #define X_LOADS CEIL_DIV(TILE_M, ROWS_AT_ONCE)
 #define W_LOADS CEIL_DIV(TILE_N, ROWS_AT_ONCE)
-#define PANEL 32
+#define PANEL 32  // the columns in a panel of the packed weights
 
-// Chunks are swapped within a row, so that the eight rows of a matrix lie in different banks.
+// The index of a chunk in a tile. An xor swizzle puts the eight rows that LOAD_MATRICES reads together in different
+// banks.
 #define CHUNK_AT(row, chunk) ((row)*CHUNKS + ((chunk) ^ (CHUNKS == 4 ? (row) / 2 % 4 : (row) % 8)))
 
 #ifdef DOT
@@ -33,10 +44,12 @@ typedef float Sum;
 #define ELEMENT_BITS(pointer) (sizeof(X_STORED) == 2 ? (ushort) * (pointer) : narrow(*(pointer)))
 #define FILTERED_CHUNK(x, origin, k, p) as_uint4(narrow8(filtered(x, origin, k, p GENERATED_ARGS)))
 #endif
-#define STEP (CHUNKS * PER_CHUNK)
+#define STEP (CHUNKS * PER_CHUNK)  // the elements of depth in one step
 
 #if defined(FILTERED) && defined(DOT)
-// As `filtered`, without unpacking the bytes: two taps are interleaved, and one instruction adds both their products.
+// `filtered` of product.cl for sixteen channels of bytes, without unpacking them. The inputs and the 16-bit weights of
+// two taps are interleaved, so that one instruction adds both products. `sums_of_zeros` is the zero point's share of
+// the sums.
 INLINE uint4 filtered_bytes(global const X_STORED* x, Origin o, int k, Product p GENERATED_PARAMS) {
   const uint zeros = (UNFILTERED_ZERO & 0xff) * 0x01010101u;
   union {
@@ -76,7 +89,8 @@ INLINE uint4 filtered_bytes(global const X_STORED* x, Origin o, int k, Product p
 #ifdef FILTERED
 #define fetch_x(to, x, origin, k, p) (*(to) = (k) < p.depth ? FILTERED_CHUNK(x, origin, k, p) : (uint4)PADDING)
 #else
-// Starts bringing one chunk of x into local memory. Channels that fill no whole chunk are read UNIT at a time.
+// Brings one chunk of x into local memory. An asynchronous copy needs a whole aligned chunk, and can pad only with
+// zeros. Otherwise the chunk is stored directly, after being read UNIT channels at a time if need be.
 INLINE void fetch_x(local uint4* to, global const X_STORED* x, Origin origin, int k, Product p) {
   int at;
 #if UNIT == PER_CHUNK
@@ -100,7 +114,9 @@ INLINE void fetch_x(local uint4* to, global const X_STORED* x, Origin origin, in
 }
 #endif
 
-// A lane holds two columns of each 8. The weights are placed so that LANES / 2 such pairs are neighbours in the output.
+// The output column, within the tile, whose weights go in this row of the staged w. MMA leaves each lane only two
+// adjacent columns of every 8. This permutation makes its pairs from LANES / 2 pieces adjacent in the output, as one
+// vector.
 INLINE int column_in_row(int row) {
   const int within = row % (4 * LANES);
   return row - within + within % 8 / 2 * LANES + within / 8 * 2 + within % 2;
@@ -116,6 +132,7 @@ kernel GROUP(ITEMS, 1) void product_mma(TENSOR(x), TENSOR(w), Product p, Divisor
   const int first_column = split_off(&first_row, column_tiles) * TILE_N;
   first_row *= TILE_M;
 
+  // This work-item fetches the same chunk of X_LOADS rows of x and of W_LOADS rows of w.
   const uint id = get_local_id(0);
   const uint chunk = id % CHUNKS;
   const uint own_row = id / CHUNKS;
@@ -128,6 +145,8 @@ kernel GROUP(ITEMS, 1) void product_mma(TENSOR(x), TENSOR(w), Product p, Divisor
         column / PANEL * PANEL * p.padded_depth + ((chunk / 4 * PANEL + column % PANEL) * 4 + chunk % 4) * PER_CHUNK;
   }
 
+// Starts filling one buffer from depth k. It commits a group even past the depth, so that AWAIT_COPIES can count
+// groups.
 #define FETCH(stage, k)                                                                                          \
   if ((k) < p.depth) {                                                                                           \
     local uint4* const tile = tiles + (stage)*STAGE;                                                             \
@@ -156,6 +175,7 @@ kernel GROUP(ITEMS, 1) void product_mma(TENSOR(x), TENSOR(w), Product p, Divisor
   int column_sums[BLOCK_N / 8][4] = {{0}};
 #endif
 
+  // Fills all buffers but one before the main loop starts.
   UNROLL for (int stage = 0; stage < STAGES - 1; ++stage){FETCH(stage, stage * STEP)} prefetch_weights(w, p);
   int present = 0;
   int vacant = STAGES - 1;
@@ -172,7 +192,7 @@ kernel GROUP(ITEMS, 1) void product_mma(TENSOR(x), TENSOR(w), Product p, Divisor
       const uint b_at = ws + 16 * CHUNK_AT(warp_column + lane / 16 * 8 + lane % 8, first + lane / 8 % 2);
       UNROLL for (int i = 0; i < BLOCK_M / 16; ++i) LOAD_MATRICES("", a[i], a_at + i * 16 * TILE_K_BYTES);
       UNROLL for (int j = 0; j < BLOCK_N / 16; ++j) LOAD_MATRICES("", b[j], b_at + j * 16 * TILE_K_BYTES);
-      if (step == 0) {  // here the copies are issued while the first matrices are on their way
+      if (step == 0) {  // issued here to overlap with the latency of the loads above
         FETCH(vacant, k + (STAGES - 1) * STEP)
       }
       UNROLL for (int j = 0; j < BLOCK_N / 8; ++j) {
@@ -190,7 +210,8 @@ kernel GROUP(ITEMS, 1) void product_mma(TENSOR(x), TENSOR(w), Product p, Divisor
   }
 
 #ifdef DOT
-  // sum (a - za)(b - zb) = sum a b - zb sum (a - za) - za sum b
+  // Corrects for the zero points: sum (a - za)(b - zb) = sum a b - zb sum (a - za) - za sum b. `row_sums` and
+  // `column_sums` are sum a and sum b, found by multiplying by ones, and `summed` is the number of terms in this slice.
   const int summed = CEIL_DIV(p.depth, STEP) * (STEP / SPLIT);
 #define SUM(i, j, e) \
   (sums[i][j][e] - p.weight_zero * (row_sums[i][e] - summed * p.input_zero) - p.input_zero * column_sums[j][e])
@@ -198,7 +219,7 @@ kernel GROUP(ITEMS, 1) void product_mma(TENSOR(x), TENSOR(w), Product p, Divisor
 #define SUM(i, j, e) sums[i][j][e]
 #endif
 
-  // Row i counts the eights of rows of this warp, and column j its vectors.
+  // The place in the tile of this lane's results: it holds one row in every 8, and one vector of columns in every 4.
 #define ROW(i) (warp_row + (i)*8 + lane / 4)
 #define COLUMN(j) (warp_column + ((j)*4 + lane % 4) * LANES)
 #define PAIR(i, j) SUM((i) / 2, j, (i) % 2 * 2), SUM((i) / 2, j, (i) % 2 * 2 + 1)

@@ -1,23 +1,35 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// A product for GPUs with fast local memory. A work-group computes TILE_M x TILE_N outputs, TILE_K_WORDS words of depth
-// at a time, and each item BLOCK_M x BLOCK_N of them. The next tiles are fetched into registers while the present ones
-// are multiplied, so there is one barrier a step. For small outputs, SPLIT slices of the group share the depth.
+// A GEMM for GPUs with fast local memory. A work-group computes TILE_M x TILE_N outputs, and each work-item keeps
+// BLOCK_M x BLOCK_N of them in registers. A word is a float or, with DOT, four signed bytes; a quad is four words.
 //
-// A word is a float or, with DOT, four signed bytes.
+// Each step of the main loop consumes TILE_K_WORDS words of the depth. Local memory is double-buffered, so a step needs
+// only one barrier:
+//
+//     FETCH       the next tiles, from global memory into registers
+//     multiply    the present tiles, from one buffer: x as [TILE_K_WORDS, TILE_M] and w as [TILE_K_WORDS, TILE_N]
+//     STASH       the registers, into the other buffer
+//     barrier
+//
+// A small output gives too few work-items to fill the device. So with SPLIT above 1, the work-group has that many
+// slices, each of which sums its own part of every step (sliced-K), and their partial tiles are added at the end.
+//
+// In a variant, BLOCK_M, BLOCK_N, ITEMS_M and TILE_K_WORDS / SPLIT must be multiples of 4, ITEMS must be a multiple of
+// QUADS, TILE_K_WORDS must divide 128, and the host's `stages` must be 2.
 
 #define ITEMS_M (TILE_M / BLOCK_M)
 #define ITEMS_N (TILE_N / BLOCK_N)
 #define ITEMS (ITEMS_M * ITEMS_N * SPLIT)
-#define QUADS (TILE_K_WORDS / 4)  // vectors of four words, in a row of x's tile
+#define QUADS (TILE_K_WORDS / 4)  // in one row of x, for one step
 #define X_QUADS (TILE_M * QUADS)
 #define W_QUADS (TILE_N * QUADS)
-#define X_LOADS CEIL_DIV(X_QUADS, ITEMS)
+#define X_LOADS CEIL_DIV(X_QUADS, ITEMS)  // the quads that each work-item fetches for one step
 #define W_LOADS CEIL_DIV(W_QUADS, ITEMS)
-#define PANEL 32
+#define PANEL 32  // the columns in a panel of the packed weights
 
-// x is transposed on its way into local memory. Swapping groups of rows by depth spreads those stores over the banks.
+// x is transposed on its way into local memory, so work-items with different quads of one row would store to the same
+// bank. To spread them, the row is xor-ed with this multiple of 4, which depends on the quad.
 #define SWIZZLE(quad) ((quad)*LARGER(32 / QUADS, 4) & (SMALLER(TILE_M & -TILE_M, 32) - 1))
 
 #ifdef DOT
@@ -26,6 +38,7 @@ typedef int4 Quad;
 #define PER_WORD 4
 #define load_weights(pointer) (*(global const int4*)(pointer))
 
+// Returns sum plus the dot product of the four signed bytes of a and b, by one instruction where the device has it.
 INLINE int multiply_add(int a, int b, int sum) {
 #if defined(PTX)
   PTX_DP4A(sum, a, b);
@@ -41,7 +54,8 @@ INLINE int multiply_add(int a, int b, int sum) {
 #endif
 }
 
-// Sixteen bytes of x, read UNIT at a time. Unsigned ones are moved into the signed range, as their zero point was.
+// Loads sixteen bytes of a row of x from depth k, UNIT at a time; padding reads as the zero point. Flipping the top bit
+// of an unsigned byte subtracts 128 and makes it signed. The host has already done the same to `input_zero`.
 INLINE Quad gather(global const X_STORED* x, Origin origin, int k, Product p GENERATED_PARAMS) {
   const int flip = (X_STORED)-1 > 0 ? 0x80808080 : 0;
   const int padding = (p.input_zero & 0xff) * 0x01010101 ^ flip;
@@ -67,6 +81,7 @@ typedef float4 Quad;
 #define load_weights load_w
 #define multiply_add(a, b, sum) ((a) * (b) + (sum))
 
+// Loads four elements of a row of x from depth k, as floats; padding reads as 0.
 INLINE Quad gather(global const X_STORED* x, Origin origin, int k, Product p GENERATED_PARAMS) {
   int at;
 #ifdef FILTERED
@@ -94,7 +109,8 @@ kernel GROUP(ITEMS, 1) void product_tiled(TENSOR(x), TENSOR(w), Product p, Divis
   const int first_column = split_off(&first_row, column_tiles) * TILE_N;
   first_row *= TILE_M;
 
-  // What this item fetches.
+  // For each step, this work-item fetches the quad at position `quad` in X_LOADS rows of x, and W_LOADS quads of
+  // weights.
   const int id = get_local_id(0);
   const int quad = id % QUADS;
   Origin origins[X_LOADS];
@@ -107,7 +123,8 @@ kernel GROUP(ITEMS, 1) void product_tiled(TENSOR(x), TENSOR(w), Product p, Divis
         column / PANEL * PANEL * p.padded_depth + (index / (TILE_N / 4) * PANEL + column % PANEL) * PER_WORD;
   }
 
-  // What it computes. Neighbouring items share a row or a column, so local memory serves them in one access.
+  // The block that it computes: (m, n) among the ITEMS_M x ITEMS_N of its slice. Consecutive work-items form patches of
+  // 4 x RUN_N blocks. They read the same few quads of x and w, which local memory can broadcast.
 #define RUN_N (ITEMS_N % 8 == 0 ? 8 : ITEMS_N)
   const int slice = id / (ITEMS_M * ITEMS_N);
   const int patch = id % (ITEMS_M * ITEMS_N) / (4 * RUN_N);
@@ -141,6 +158,7 @@ kernel GROUP(ITEMS, 1) void product_tiled(TENSOR(x), TENSOR(w), Product p, Divis
   prefetch_weights(w, p);
   STASH(tiles)
   barrier(CLK_LOCAL_MEM_FENCE);
+  // The offset in `tiles` of the buffer that is being multiplied.
   int present = 0;
   for (int k = 0; k < p.depth; k += TILE_K_WORDS * PER_WORD) {
     const bool more = k + TILE_K_WORDS * PER_WORD < p.depth;
@@ -178,7 +196,8 @@ kernel GROUP(ITEMS, 1) void product_tiled(TENSOR(x), TENSOR(w), Product p, Divis
   }
 
 #ifdef DOT
-  // sum (a - za)(b - zb) = sum a b - zb sum (a - za) - za sum b
+  // Corrects for the zero points: sum (a - za)(b - zb) = sum a b - zb sum (a - za) - za sum b. The last two sums are
+  // `row_sums` and `column_sums`, which the main loop found as dot products with ones.
   UNROLL for (int i = 0; i < BLOCK_M; ++i) {
     UNROLL for (int j = 0; j < BLOCK_N; ++j) {
       sums[i][j] -= (WEIGHT_ZERO ? p.weight_zero * row_sums[i] : 0) + p.input_zero * column_sums[j];
@@ -186,6 +205,8 @@ kernel GROUP(ITEMS, 1) void product_tiled(TENSOR(x), TENSOR(w), Product p, Divis
   }
 #endif
 
+// The place in the tile of the block's row i, and of its j-th four columns. Blocks are interleaved in fours on both
+// axes.
 #define ROW(i) ((m + (i) / 4 * ITEMS_M) * 4 + (i) % 4)
 #define COLUMN(j) ((n + (j)*ITEMS_N) * 4)
 #define SUMS(i, j) (Quad)(sums[i][4 * (j)], sums[i][4 * (j) + 1], sums[i][4 * (j) + 2], sums[i][4 * (j) + 3])
@@ -197,7 +218,7 @@ kernel GROUP(ITEMS, 1) void product_tiled(TENSOR(x), TENSOR(w), Product p, Divis
   barrier(CLK_LOCAL_MEM_FENCE);
   emit_partial_tiles(tiles, first_row, first_column, ITEMS, p GENERATED_ARGS);
 #else
-  // Four rows are finished before any is written, so that their side operands are loaded together.
+  // The epilogue is applied to four rows before any is stored, so that the loads of their side operands can overlap.
   UNROLL for (int j = 0; j < BLOCK_N / 4; ++j) {
     const int column = first_column + COLUMN(j);
     UNROLL for (int four = 0; four < BLOCK_M; four += 4) {

@@ -5,6 +5,7 @@ R"CL(
 // unless the host defines PTX. The instructions that only the tensor-core kernels need are in nvidia.cl.
 
 #ifdef PTX
+// The conversions of vectors between half and float (see common.cl), two elements at a time.
 INLINE float2 widen2(ushort2 bits) {
   float low, high;
   __asm__("{.reg .f16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h;}"

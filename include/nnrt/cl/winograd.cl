@@ -1,9 +1,14 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// Winograd's F(4 x 4, 3 x 3), on the points 0, 1, -1, 2, -2 and infinity. Filters and 6 x 6 patches of the image are
-// transformed; 36 matrix products then do with a quarter of the multiplications what the convolution would; and the
-// last transform turns each 6 x 6 result into 4 x 4 pixels.
+// The three transforms of Winograd's F(4 x 4, 3 x 3), on the interpolation points 0, 1, -1, 2, -2 and infinity. For a 3
+// x 3 filter g and a 6 x 6 patch d of the image, the 4 x 4 output is
+//
+//     A^T [ (G g G^T) * (B^T d B) ] A        where * is elementwise, and summed over the input channels
+//
+// That takes 36 multiplications in place of 144. The sums over channels are 36 matrix products, which the product
+// kernels compute. The host defines FILTERS for G, INPUTS for B, or neither for A. Each `transform` below multiplies
+// one strided vector by G, B^T or A^T, and its kernel applies it to the columns and then to the rows.
 
 #if defined(FILTERS)
 INLINE void transform(const float* g, int in_step, float* u, int out_step) {
@@ -16,7 +21,7 @@ INLINE void transform(const float* g, int in_step, float* u, int out_step) {
   u[5 * out_step] = c;
 }
 
-// [filters, 3, 3, channels] to [36, filters, channels].
+// Transforms w [filters, 3, 3, channels] into u [36, filters, channels]. A work-item takes one channel of one filter.
 kernel void winograd_filters(TENSOR(w), TARGET(u), int filters, Divisor channels) {
   OPEN(W_STORED, w);
   OPEN_TARGET(float, u);
@@ -30,12 +35,14 @@ kernel void winograd_filters(TENSOR(w), TARGET(u), int filters, Divisor channels
   UNROLL for (int i = 0; i < 36; ++i) u[(i * filters + filter) * channels.value + channel] = points[i];
 }
 #else
+// The layout must match the host's `Patches`.
 typedef struct {
-  int count;
-  Divisor vectors, across, down;
+  int count;                      // the patches in all images
+  Divisor vectors, across, down;  // the vectors in a pixel, and the patches across and down an image
   Axis y, x;
 } Patches;
 
+// A work-item takes LANES channels of one patch, whose first output pixel is (first_y, first_x).
 #define FIND_PATCH()                                        \
   int patch = get_global_id(0);                             \
   const int channel = split_off(&patch, p.vectors) * LANES; \
@@ -55,7 +62,7 @@ INLINE void transform(Result* d, int step) {
   d[5 * step] = 4 * d1 - 5 * d3 + d5;
 }
 
-// The image to [36, patches, channels].
+// Transforms the image into [36, patches, channels]. Padding reads as 0.
 kernel void winograd_inputs(TENSOR(x), int pitch, Patches p GENERATED_PARAMS) {
   OPEN(X_STORED, x);
   FIND_PATCH()
@@ -80,7 +87,7 @@ INLINE void transform(Result* m, int step) {
   m[3 * step] = difference1 + 8 * difference2 + m[5 * step];
 }
 
-// [36, patches, filters] to the output.
+// Transforms the products [36, patches, filters] into output pixels, and applies the epilogue.
 kernel void winograd_outputs(TENSOR(x), Patches p GENERATED_PARAMS) {
   OPEN(X_STORED, x);
   FIND_PATCH()

@@ -1,7 +1,10 @@
 #ifndef GL_ES
 R"GLSL(
 #endif
-// Convolutions whose neighbouring filters read different channels: each run of FILTERS reads its own DEPTH of them.
+// Depthwise convolution, and other grouped convolutions in which four adjacent filters may read different input
+// channels. A group has FILTERS filters and DEPTH input channels. Each item computes four channels of one output pixel,
+// with the window of window.comp. Weight k of a tap is in row tap * DEPTH + k, and rows are WEIGHT_PITCH apart.
+
 void main() {
   int item = item_index();
   if (item >= ROWS * VECTORS) return;

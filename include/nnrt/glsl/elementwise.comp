@@ -1,7 +1,9 @@
 #ifndef GL_ES
 R"GLSL(
 #endif
-// Nothing but the fused expression, on LANES elements for each item.
+// The shader of elementwise tasks. The generated epilogue loads the operands and does all the arithmetic, so each item
+// only calls it, for LANES elements.
+
 void main() {
   int item = item_index();
   if (item >= ROWS * COLUMNS / LANES) return;

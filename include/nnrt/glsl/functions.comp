@@ -1,8 +1,11 @@
 #ifndef GL_ES
 R"GLSL(
 #endif
-// The elementwise functions. GLSL leaves its own undefined outside their domains and allows its trigonometry large
-// errors, so special values are spelt out and series stand in where they must.
+// The elementwise functions in GLSL. The generated epilogue calls `fn_` followed by a function's name in
+// ops/functions.hpp, so a new function of floats there needs a definition here.
+//
+// GLSL leaves its built-in functions undefined outside their domains, and allows large errors in its trigonometry. So
+// special values are handled explicitly, and series replace the built-in functions that are not accurate enough.
 
 const float PI = 3.14159265;
 const float LN2 = 0.69314718;
@@ -30,7 +33,7 @@ float fn_min(float a, float b) { return ordered(a, b) ? min(a, b) : NAN; }
 float fn_max(float a, float b) { return ordered(a, b) ? max(a, b) : NAN; }
 float fn_prelu(float a, float b) { return a < 0.0 ? a * b : a; }
 
-// Division may be off by a little, which must not take a whole quotient down by one.
+// GLSL's division is not exact, so an integer quotient could come out just too low and be floored to one less.
 float fn_floor_div(float a, float b) {
   float nearest = roundEven(a / b);
   return fn_equal(nearest * b, a) ? nearest : floor(a / b);
@@ -54,6 +57,7 @@ float fn_sqrt(float a) { return a < 0.0 ? NAN : sqrt(a); }
 float fn_rsqrt(float a) { return magnitude_bits(a) == 0u ? copy_sign(INFINITY, a) : a < 0.0 ? NAN : inversesqrt(a); }
 float fn_exp(float a) { return is_nan(a) ? a : exp(a); }
 float fn_log(float a) { return fn_equal(a, 0.0) ? -INFINITY : a < 0.0 ? NAN : is_finite(a) ? log(a) : a; }
+// log(1 + a), by a series where a is small enough for 1 + a to lose its low digits.
 float log_one_plus(float a) {
   float s = a / (2.0 + a);
   float q = s * s;
@@ -67,7 +71,8 @@ float fn_pow(float a, float b) {
   return is_finite(b) && fract(b * 0.5) == 0.5 ? copy_sign(size, a) : size;
 }
 
-// sin(a + quarters * pi / 2). The parts of pi / 2 are short, so that their multiples are exact.
+// sin(a + quarters * pi / 2). The angle is reduced by a multiple of pi / 2, which is split into three parts so that the
+// leading products are exact (Cody and Waite's method). Taylor series then give the sine and cosine of the remainder.
 float turned_sine(float a, int quarters) {
   float turns = roundEven(a * (2.0 / PI));
   float r = clamp(((a - turns * 1.5703125) - turns * 4.8375129699707e-4) - turns * 7.5497899549e-8, -1.0, 1.0);
@@ -132,7 +137,7 @@ float fn_hard_swish(float a) { return a * clamp(a / 6.0 + 0.5, 0.0, 1.0); }
 float fn_gelu(float a) { return 0.5 * a * (1.0 + fn_erf(a * 0.70710678)); }
 float fn_gelu_tanh(float a) { return a * fn_sigmoid(1.5957691 * (a + 0.044715 * a * a * a)); }
 
-// Of integers, what masks and indices need.
+// The functions of integers: only those that masks and indices need. The host's `refuse_expression` rejects the others.
 bool fn_equal(int a, int b) { return a == b; }
 bool fn_not_equal(int a, int b) { return a != b; }
 bool fn_less(int a, int b) { return a < b; }

@@ -1,11 +1,17 @@
 #ifndef GL_ES
 R"GLSL(
 #endif
-// Reductions, softmax and normalisation along the middle of [OUTER, LENGTH, INNER]. A TEAM of items shares each line.
+// Reduction (if COMBINE is defined), softmax (if LOGARITHM is, as true or false) or else normalisation. x is [OUTER,
+// LENGTH, INNER], and a line is the LENGTH elements along the middle axis.
+//
+// A team of TEAM items shares each line. In each pass, every member accumulates every TEAM-th element, and SHARE then
+// combines the members' results. A reduction takes one pass. Softmax finds the maximum and then the sum of
+// exponentials, and normalisation the mean (with CENTER) and then the variance, before a last pass stores the output.
 
 const int TEAMS = GROUP / TEAM;
 
-// Neighbouring items read neighbouring elements: of one line if it is dense, and otherwise of neighbouring lines.
+// Neighbouring items read adjacent elements: of one line if INNER is 1, and otherwise of adjacent lines. MEMBER_STEP is
+// the distance in local indices from one member of a team to the next.
 const int MEMBER_STEP = INNER == 1 ? 1 : TEAMS;
 int member() { return local_index() / MEMBER_STEP % TEAM; }
 int team() { return INNER == 1 ? local_index() / TEAM : local_index() % TEAMS; }
@@ -13,7 +19,7 @@ int team() { return INNER == 1 ? local_index() / TEAM : local_index() % TEAMS; }
 #if TEAM > 1
 shared float partial[GROUP];
 
-// Leaves the whole team's `value` with each member.
+// An all-reduce: combines `value` over the team, in a fixed order, and leaves the result with each member.
 #define SHARE(value, combine)                                   \
   {                                                             \
     int first = local_index() - member() * MEMBER_STEP;         \
@@ -30,20 +36,21 @@ shared float partial[GROUP];
 #define SHARE(value, combine)
 #endif
 
+// Loops over the offsets of this member's elements.
 #define EACH(at) for (int at = start + member() * INNER; at < end; at += TEAM * INNER)
 
 // Adds in blocks of 256 terms, and those in blocks of 256 again, so that a long sum does not drift.
 #if LENGTH > 512 * TEAM
-#define ADD_EACH(total, at, term)                           \
-  {                                                         \
-    float terms = 0.0, blocks = 0.0;                        \
-    int count = 0;                                          \
-    EACH(at) {                                              \
-      terms += term;                                        \
-      if (++count % 256 == 0) blocks += terms, terms = 0.0; \
+#define ADD_EACH(total, at, term)                            \
+  {                                                          \
+    float terms = 0.0, blocks = 0.0;                         \
+    int count = 0;                                           \
+    EACH(at) {                                               \
+      terms += term;                                         \
+      if (++count % 256 == 0) blocks += terms, terms = 0.0;  \
       if (count % 65536 == 0) total += blocks, blocks = 0.0; \
-    }                                                       \
-    total += blocks + terms;                                \
+    }                                                        \
+    total += blocks + terms;                                 \
   }
 #else
 #define ADD_EACH(total, at, term) EACH(at) total += term;

@@ -1,7 +1,10 @@
 #ifndef GL_ES
 R"GLSL(
 #endif
-// Pooling, of four channels of one pixel for each item. One of MAX, AVERAGE, PADDED_AVERAGE and SUM is defined.
+// Pooling, with the window of window.comp. Each item computes four channels of one output pixel. The host defines one
+// of MAX, SUM, AVERAGE, which counts the taps inside the image, and PADDED_AVERAGE, which also counts those in its
+// padding.
+
 void main() {
   int item = item_index();
   if (item >= ROWS * VECTORS) return;

@@ -1,11 +1,18 @@
 #ifndef GL_ES
 R"GLSL(
 #endif
-// Convolutions and matrix products. An item keeps BLOCK rows by four columns of sums in registers. Where that gives too
-// few items, SLICES of them share the DEPTH of a block, and add up their sums at the end.
+// A register-blocked GEMM, for matrix multiplications and, if the window of window.comp is defined, for convolutions. A
+// convolution is an implicit GEMM: a row is an output pixel, and the sum runs over the taps and DEPTH channels of each.
 //
-// There are BATCHES matrices of HEIGHT rows. Row k of the weights is at k * WEIGHT_PITCH, and each run of FILTERS
-// columns reads its own DEPTH channels.
+// The output is BATCHES matrices of HEIGHT rows. An item accumulates a block of BLOCK rows by four columns. Where that
+// gives too few items, SLICES of them each sum a part of the depth for one block (sliced-K), and add their partial sums
+// through shared memory. A work-group then holds TEAMS blocks:
+//
+//     local index    0 ... TEAMS - 1 | TEAMS ... 2 * TEAMS - 1 | ...
+//                    slice 0         | slice 1                 |
+//
+// Row k of the weights is at k * WEIGHT_PITCH. Each group of FILTERS columns reads its own DEPTH input channels. For a
+// matrix multiplication, the host generates `row_offset` and `matrix_offset`, which find a row of x and a matrix of w.
 
 const int BLOCKS = CEIL_DIV(HEIGHT, BLOCK);
 const int TEAMS = GROUP / SLICES;
@@ -19,7 +26,7 @@ shared vec4 partial[BLOCK * GROUP];
 float x1(int offset, int column) { return x(offset + column); }
 #endif
 
-// Padding is loaded like a pixel and then dropped, so that no branch keeps the loads of a block apart.
+// A tap in the padding loads from offset 0 and is then replaced by zero, so that no branch separates a block's loads.
 #ifdef SIZE
 float unless(bool padding, float value) { return mix(value, 0.0, padding); }
 vec4 unless(bool padding, vec4 value) { return mix(value, vec4(0), bvec4(padding)); }
@@ -32,7 +39,7 @@ void main() {
   int slice = local_index() / TEAMS;
   int item = group_index() * TEAMS + local_index() % TEAMS;
   bool wanted = item < BATCHES * BLOCKS * VECTORS;
-  if (!wanted) item = 0;  // it must still reach the barrier
+  if (!wanted) item = 0;  // a surplus item stores nothing, but must still reach the barrier
   int column = item % VECTORS * 4;
   int batch = item / (VECTORS * BLOCKS);
   int first_row = batch * HEIGHT + item / VECTORS % BLOCKS * BLOCK;

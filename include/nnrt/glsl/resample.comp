@@ -1,8 +1,13 @@
 #ifndef GL_ES
 R"GLSL(
 #endif
-// Resampling by tables, of four channels of one pixel for each item. IMAGE and RESULT are ivec2 of height and width,
-// and so are each axis' number of TABLES and of TAPS.
+// Resampling by tables. Each item computes four channels of one output pixel, as a weighted sum of input pixels. `rows`
+// and `columns` give their positions, and a pixel's weight is the product of those of its row and its column.
+//
+// These macros are ivec2, with x for the height and y for the width: IMAGE and RESULT are the sizes of the input and
+// the output, TAPS is the entries for each output position, and TABLES is 1 if all images share a table, or else their
+// number.
+
 void main() {
   int item = item_index();
   if (item >= ROWS * VECTORS) return;

@@ -1,8 +1,11 @@
 #ifndef GL_ES
 R"GLSL(
 #endif
-// A window that slides over an image. The macros are ivec3 of depth, height and width: LENGTHS of the input, STEPS of
-// the output, and the window's SIZE, STRIDE, DILATION, BEFORE and AFTER. PITCH leads from one pixel to the next.
+// Finds the input pixels under a window that slides over an image, for convolution and pooling.
+//
+// These macros are ivec3 of depth, height and width: LENGTHS is the input's size and STEPS the output's; SIZE, STRIDE
+// and DILATION describe the window; and BEFORE and AFTER are the padding. PITCH is the elements from one pixel to the
+// next.
 
 const int TAPS = SIZE.x * SIZE.y * SIZE.z;
 
@@ -10,7 +13,7 @@ ivec3 coordinates(int index, ivec3 sizes) {
   return ivec3(index / (sizes.z * sizes.y) % sizes.x, index / sizes.z % sizes.y, index % sizes.z);
 }
 
-// Where the window of an output pixel starts; w is its image.
+// The input position of the first tap of an output pixel's window, in xyz, and the index of its image, in w.
 ivec4 corner_of(int pixel) {
   return ivec4(coordinates(pixel, STEPS) * STRIDE - BEFORE, pixel / (STEPS.x * STEPS.y * STEPS.z));
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+// The state behind a `Gles::Device`: the GL context, its limits, its compiled shaders and the dispatches not yet
+// submitted.
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -19,11 +22,11 @@ struct GlesDeviceInfo {
   std::string name;
   std::string driver;
   bool gpu = false;
-  std::int64_t max_buffer = 0;        ///< bytes of one tensor
-  std::int64_t max_buffers = 0;       ///< that one shader may use
-  std::int64_t max_groups = 0;        ///< along one axis of a dispatch
-  std::int64_t max_iterations = 0;    ///< of all the loops of one invocation
-  std::int64_t offset_alignment = 0;  ///< of a range of a buffer that a shader is given
+  std::int64_t max_buffer = 0;        ///< the most bytes in one tensor
+  std::int64_t max_buffers = 0;       ///< the most buffers that one shader may use
+  std::int64_t max_groups = 0;        ///< the most work-groups along one axis of a dispatch
+  std::int64_t max_iterations = 0;    ///< the most iterations of all the loops of one invocation
+  std::int64_t offset_alignment = 0;  ///< in bytes, of the start of a buffer range that is bound to a shader
 };
 
 namespace detail::gles {
@@ -31,7 +34,7 @@ namespace detail::gles {
 /// The bytes of the widest access that a shader makes.
 inline constexpr std::int64_t vector_bytes = 16;
 
-/// Asks the current context.
+/// Queries the device of the current context. Throws if its version is below OpenGL ES 3.1.
 inline GlesDeviceInfo probe() {
   const auto words = [](GLenum what) { return std::string(reinterpret_cast<const char*>(glGetString(what))); };
   const auto number = [](GLenum what) -> std::int64_t {
@@ -53,12 +56,12 @@ inline GlesDeviceInfo probe() {
   GLint groups = 0;
   glGetIntegeri_v(GL_MAX_COMPUTE_WORK_GROUP_COUNT, 0, &groups);
   info.max_groups = groups;
-  // Past this, llvmpipe leaves its loops and says nothing.
+  // llvmpipe silently exits a shader's loops after this many iterations.
   info.max_iterations = llvmpipe ? 65535 : std::numeric_limits<std::int64_t>::max();
   return info;
 }
 
-/// One launch of a shader, with its memory.
+/// One launch of a shader, with the buffer range for each of its bindings.
 struct Dispatch {
   struct Range {
     GLuint buffer = 0;
@@ -83,8 +86,8 @@ struct Dispatch {
   }
 };
 
-/// A GL context that any thread may use. It is current on one thread at a time, and changing that is slow: so
-/// dispatches wait in a list, and whoever enters the context next submits them all.
+/// A GL context that any thread may use. A context is current on one thread at a time, and making it current is slow.
+/// So `enqueue` only adds a dispatch to a list, and the next call to `enter` submits the whole list.
 class Context {
  public:
   Context(EGLDisplay display, EGLContext context, bool owned)
@@ -104,7 +107,7 @@ class Context {
   EGLDisplay display() const { return display_; }
   EGLContext handle() const { return context_.get(); }
 
-  /// Calls `f` with the context current, after all that was enqueued.
+  /// Makes the context current, submits the waiting dispatches, and returns `f()`.
   template <class F>
   std::invoke_result_t<F> enter(F f) {
     const std::scoped_lock lock(mutex_);
@@ -114,7 +117,7 @@ class Context {
     return f();
   }
 
-  /// `enter` for destructors. A context that cannot be entered frees its objects when it is destroyed.
+  /// `enter` for destructors, which ignores errors. Objects that it fails to delete are freed with the context.
   template <class F>
   void clean_up(F f) noexcept {
     try {
@@ -123,6 +126,7 @@ class Context {
     }
   }
 
+  /// Submits the list first if it is full, so that it never allocates.
   void enqueue(const std::shared_ptr<const Dispatch>& dispatch) {
     const std::scoped_lock lock(mutex_);
     if (waiting_.size() == waiting_.capacity()) enter([] {});

@@ -1,5 +1,7 @@
 #pragma once
 
+// `Gles`, the policy class that selects the OpenGL ES backend, and its device. The workloads are in workloads.hpp.
+
 #include <cstring>
 #include <map>
 #include <memory>
@@ -21,7 +23,7 @@
 
 namespace nnrt {
 
-/// Any device with OpenGL ES 3.1, through compute shaders.
+/// The backend for any device with OpenGL ES 3.1, through compute shaders.
 struct NNRT_BUILD_TAG Gles {
   static constexpr std::string_view name = "gles";
   static constexpr Capabilities capabilities{.views = true, .half_storage = true};
@@ -44,7 +46,7 @@ struct NNRT_BUILD_TAG Gles {
 
   class Device;
 
-  /// GPUs first.
+  /// All devices with OpenGL ES 3.1, GPUs first.
   static std::vector<DeviceInfo> devices() {
     std::vector<DeviceInfo> found;
 #ifdef NNRT_LOAD_GPU_LIBRARIES
@@ -109,7 +111,8 @@ class Gles::Device {
     });
   }
 
-  /// Gives a copy: GL maps a buffer only once at a time and bars shaders from it meanwhile, but tensors share buffers.
+  /// Returns a copy in host memory, which `unmap` writes back unless it was only for reading. A real mapping would not
+  /// do: tensors share buffers, and GL allows one mapping of a buffer at a time and bars shaders from it meanwhile.
   std::byte* map(const Address<Gles>& at, std::int64_t bytes, Access access) const {
     Mapped mapped{Tensor::uninitialized({u8, {bytes}}), access};
     std::byte* memory = mapped.copy.bytes().data();
@@ -118,7 +121,7 @@ class Gles::Device {
     maps_->open.emplace(memory, std::move(mapped));
     return memory;
   }
-  /// Destructors call it, so it cannot throw; a context that has failed says so at its next use.
+  /// Destructors call this, so it cannot throw. If the context has failed, its next use reports that.
   void unmap(const Address<Gles>& at, std::byte* memory) const noexcept {
     const std::scoped_lock lock(maps_->mutex);
     const auto entry = maps_->open.extract(memory);
@@ -127,6 +130,7 @@ class Gles::Device {
   }
 
   static MemorySource import_sources() { return MemorySource::buffer; }
+  /// Why the buffer cannot be imported for a tensor of `bytes`; empty if it can.
   Message import_refusal(const Address<Gles>& at, std::int64_t bytes) const {
     using detail::gles::vector_bytes;
     if (at.buffer.owner && at.buffer.owner->handle() != context())
@@ -138,7 +142,7 @@ class Gles::Device {
       GLint64 size = 0;
       glBindBuffer(GL_COPY_READ_BUFFER, at.buffer.name);
       glGetBufferParameteri64v(GL_COPY_READ_BUFFER, GL_BUFFER_SIZE, &size);
-      const std::int64_t needed = detail::round_up(bytes, 4);  // shaders reach memory by words
+      const std::int64_t needed = detail::round_up(bytes, 4);  // shaders access whole 32-bit words
       return size - at.offset >= needed
                  ? Message{}
                  : Message::of("it has ", size - at.offset, " bytes, and ", needed, " are needed");
@@ -184,6 +188,7 @@ class Gles::Device {
     glFinish();  // NVIDIA's driver was seen to lose a write that closely followed another to the same buffer
   }
 
+  /// Calls `f` with the context current, and throws if GL reports an error. `action` is for the message.
   template <class F>
   void perform(std::string_view action, F f) const {
     context_->enter([&] {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Includes the EGL and OpenGL ES headers, finds devices and makes contexts, with no window system.
+
 // Keeps X11's macros out of the user's code.
 #ifndef EGL_NO_X11
 #define EGL_NO_X11
@@ -17,10 +19,9 @@
 
 #include "nnrt/core/error.hpp"
 
-// Finding devices and making contexts, with no window system.
-
 namespace nnrt::detail::gles {
 
+/// Whether `words`, which may be null, contains `word` as a substring.
 inline bool mentions(const char* words, std::string_view word) {
   return words != nullptr && std::string_view(words).find(word) != std::string_view::npos;
 }
@@ -66,7 +67,7 @@ inline EGLContext make_context(EGLDisplay display) {
   return context;
 }
 
-/// Makes a context current for a scope, and then gives the thread back what it had.
+/// Makes a context current on this thread until destroyed, and then restores the previous context and surfaces.
 class Current {
  public:
   Current(EGLDisplay display, EGLContext context) : display_(display), switches_(context != context_) {

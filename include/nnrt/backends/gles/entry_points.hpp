@@ -1,7 +1,8 @@
 #pragma once
 
-// Defines the functions of EGL and OpenGL ES that nnrt calls, as calls into the libraries that library.hpp finds. A
-// program that draws with OpenGL ES links those libraries for the rest.
+// Defines the functions of EGL and OpenGL ES that nnrt calls, as calls into the libraries that library.hpp loads at run
+// time. Each line of the list gives a function and its number of parameters. A program that calls other functions of
+// those APIs must link the libraries itself.
 
 #include "nnrt/backends/gles/egl.hpp"
 #include "nnrt/backends/gles/library.hpp"
@@ -13,7 +14,7 @@ template <SharedLibrary& (*Library)()>
 struct LoadedApi {
   static SharedLibrary::Function find(const char* name) { return Library().find(name); }
 
-  /// Zero stands for failure in both APIs.
+  /// Stands in for a function that the library lacks. It returns zero, which both APIs use for failure.
   template <class Result>
   static Result absent(auto...) {
     return Result();

@@ -1,5 +1,17 @@
 #pragma once
 
+// Generates a shader's epilogue as GLSL. The epilogue is the elementwise work that is fused after a primitive: an
+// expression (a list of `Term`s) of the primitive's result and of side operands, which are further tensors broadcast to
+// the output's shape.
+//
+// A shader hands each result to a generated function, and need not know the expression or the output's strides:
+//
+//     emit(index, result)           one element, by its row-major index
+//     emit4(row, column, result)    four adjacent columns
+//
+// Both load the side operands, call `expression` for each element, and store. The expression's functions are those of
+// functions.comp, and its constants are literals in the text.
+
 #include <algorithm>
 #include <span>
 #include <string>
@@ -7,11 +19,9 @@
 #include "nnrt/backends/gles/shader.hpp"
 #include "nnrt/runtime/backend.hpp"
 
-// Generates the end of a shader: the fused expression, the loads of its side operands and the store.
-
 namespace nnrt::detail::gles {
 
-/// Why an expression has no spelling in functions.comp; empty if it has.
+/// Why this backend cannot evaluate an expression; empty if it can.
 inline Message refuse_expression(std::span<const Term> expression) {
   constexpr Fn on_integers[] = {Fn::equal, Fn::not_equal, Fn::less, Fn::less_equal, Fn::add,    Fn::sub,
                                 Fn::mul,   Fn::min,       Fn::max,  Fn::bit_and,    Fn::bit_or, Fn::bit_xor};
@@ -27,6 +37,7 @@ inline Message refuse_expression(std::span<const Term> expression) {
   return {};
 }
 
+/// Returns GLSL for the value of one term, in which term i is `ti` and side operand i is `si`.
 inline std::string term_value(std::span<const Term> expression, const Term& term) {
   const auto argument = [&](int i) { return text("t", term.args[i]); };
   switch (term.fn) {
@@ -48,7 +59,8 @@ inline std::string term_value(std::span<const Term> expression, const Term& term
   return text("fn_", function.name, "(", argument(0), function.arity > 1 ? ", " + argument(1) : "", ")");
 }
 
-/// Defines `expression(result, sides...)`, on one element.
+/// Defines `expression(result, sides...)`, which evaluates the terms in order for one element. Narrow integers are
+/// computed as int, and wrapped to their own range after each term.
 inline void write_expression(Shader& shader, const Task& task) {
   std::string parameters;
   for (std::size_t i = 0; i < task.sides.size(); ++i)
@@ -65,17 +77,19 @@ inline void write_expression(Shader& shader, const Task& task) {
   shader.line("  return ", task.epilogue.empty() ? "result" : text("t", task.epilogue.size() - 1), ";\n}");
 }
 
-/// Whether the epilogue can work on whole vectors.
+/// Whether the epilogue can work on vec4s: the output must take aligned vector stores, and all side operands be floats.
 inline bool can_vectorize_epilogue(const Task& task) {
   return has_vectors(task.output) && std::ranges::all_of(task.sides, is_float, &View::dtype);
 }
 
+/// Defines what both forms of the epilogue need: ROWS, COLUMNS and `expression`.
 inline void begin_epilogue(Shader& shader, const Task& task) {
   shader.define("ROWS", task.output.rows()).define("COLUMNS", task.output.columns());
   write_expression(shader, task);
 }
 
-/// Ends a shader that calls `emit`. Its inputs must be bound already.
+/// Binds the side operands and the output, and defines `emit`. The primitive's inputs must be bound already, since
+/// bindings follow the order of the task's operands.
 inline void add_scalar_epilogue(Shader& shader, const Task& task) {
   begin_epilogue(shader, task);
   std::string arguments;
@@ -88,7 +102,7 @@ inline void add_scalar_epilogue(Shader& shader, const Task& task) {
               arguments, ")); }");
 }
 
-/// Likewise for one that calls `emit4`.
+/// The same for a shader that calls `emit4`. Where vectors are not possible, that calls `emit` for each column.
 inline void add_vector_epilogue(Shader& shader, const Task& task) {
   constexpr std::string_view head = "void emit4(int row, int column, vec4 result) {\n";
   if (!can_vectorize_epilogue(task)) {

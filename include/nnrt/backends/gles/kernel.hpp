@@ -1,5 +1,7 @@
 #pragma once
 
+// Runs a `Shader`: compiles it, binds its buffers and enqueues it.
+
 #include <algorithm>
 #include <memory>
 #include <vector>
@@ -22,7 +24,7 @@ struct Reach {
   }
 };
 
-/// Why a shader passes the limits of a device; empty if it does not.
+/// Why a shader exceeds the limits of a device; empty if it does not.
 inline Message refuse_size(const GlesDeviceInfo& device, const Shader& shader) {
   if (std::ssize(shader.views) > device.max_buffers) {
     return Message::of("it needs ", shader.views.size(), " buffers, and ", device.name, " allows ", device.max_buffers);
@@ -33,6 +35,7 @@ inline Message refuse_size(const GlesDeviceInfo& device, const Shader& shader) {
       return Message::of("the tensor ", view.type(), " is too large for ", device.name);
     }
   }
+  // An allowance for the loops that `Shader::iterations` does not count, such as the epilogue's.
   constexpr std::int64_t epilogue_iterations = 1024;
   if (shader.iterations > device.max_iterations - epilogue_iterations) {
     return Message::of("its loops are too long for ", device.name);
@@ -56,7 +59,7 @@ inline Tensor transpose_filters(const Tensor& filters) {
   return result;
 }
 
-/// A shader, ready to run: what every workload of this backend is.
+/// A compiled shader and its bindings. Every workload of this backend derives from it.
 class Kernel {
  public:
   Kernel(Preparation<Gles>& preparation, const Shader& shader)
@@ -73,11 +76,13 @@ class Kernel {
 
   KernelInfo describe() const { return info_; }
 
-  /// Makes a new dispatch, since the last may still be waiting.
+  /// Binds the range of each buffer that its view covers. A range must start at the device's alignment, so the shader
+  /// is also told the view's origin within it. This makes a new `Dispatch`, since the context may not yet have
+  /// submitted the previous one.
   void bind(const Bindings<Gles>& bindings) {
     Dispatch dispatch = unbound_;
     for (std::size_t i = 0; i < views_.size(); ++i) {
-      // An empty operand is never read, but its binding must be valid.
+      // An empty operand is never read, but its binding must be valid, so it is given the output's range.
       const bool output = i + 1 == views_.size() || views_[i].shape.elements() == 0;
       const View& view = output ? views_.back() : views_[i];
       const Address<Gles> at = output                         ? bindings.output

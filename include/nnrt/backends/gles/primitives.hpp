@@ -1,32 +1,35 @@
 #pragma once
 
+// Describes the shader of each primitive: an overload of `make_shader` picks the files of glsl/, defines the macros
+// that they describe, binds the inputs and adds the epilogue.
+
 #include <algorithm>
 #include <string_view>
 
 #include "nnrt/backends/gles/epilogue.hpp"
 #include "nnrt/ops/ops.hpp"
 
-// The shader of each primitive.
-
 namespace nnrt::detail::gles {
 
 /// About as many items as keep a large GPU busy.
 inline constexpr std::int64_t enough_items = 1 << 16;
 
-/// How many items, up to `most`, share each of `jobs` loops of `steps`: a power of two that leaves each a few steps.
+/// How many items should share each of `jobs` loops of `steps` iterations. It is a power of two, doubled until it
+/// reaches `most`, there are enough items in all, or each would be left fewer than four steps.
 constexpr std::int64_t team_for(std::int64_t jobs, std::int64_t steps, std::int64_t most) {
   std::int64_t team = 1;
   while (team < most && jobs * team < enough_items && steps >= 8 * team) team *= 2;
   return team;
 }
 
-/// Ends a shader in which each item gives four columns of one row.
+/// Completes a shader in which each item computes four columns of one row: sets its size, and adds the epilogue.
 inline Shader by_vectors(Shader shader, const Task& task) {
   shader.items = task.output.rows() * ceil_div(task.output.columns(), 4);
   add_vector_epilogue(shader, task);
   return shader;
 }
 
+/// Defines the macros of window.comp.
 inline void define_window(Shader& shader, const op::Window& window, const Task& task) {
   const auto define = [&](std::string_view macro, const op::Extent& extent) {
     shader.define(macro, "ivec3(", extent[0], ", ", extent[1], ", ", extent[2], ")");
@@ -41,7 +44,8 @@ inline void define_window(Shader& shader, const op::Window& window, const Task& 
   shader.define("PITCH", task.inputs[0].pitch());
 }
 
-/// Ends product.comp, for `batches` matrices whose sums each run over `taps` times `depth`.
+/// Completes a shader of product.comp, for `batches` matrices whose sums each have `taps` times `depth` terms: chooses
+/// the block and the slices, and adds the epilogue.
 inline Shader by_blocks(Shader shader, const Task& task, std::int64_t batches, std::int64_t taps, std::int64_t depth) {
   const std::int64_t height = task.output.rows() / batches;
   const std::int64_t block = std::min<std::int64_t>(height, 4);
@@ -68,6 +72,8 @@ inline Shader make_shader(const op::Conv& conv, const Task& task) {
   const std::int64_t depth = filter.columns();
   const std::int64_t filters = filter.shape[0] / conv.groups;
   const std::int64_t taps = conv.window.taps();
+  // product.comp needs each four adjacent filters to read the same input channels. depthwise.comp takes the other
+  // cases.
   const bool blocked = conv.groups == 1 || filters % 4 == 0;
   Shader shader(blocked ? "convolution" : "depthwise", {source::window, blocked ? source::product : source::depthwise});
   shader.transposes_weights = task.constant[1];
@@ -123,7 +129,8 @@ inline Shader make_shader(const op::Resample&, const Task& task) {
   return by_vectors(shader, task);
 }
 
-/// Ends lines.comp, which goes `passes` times over the axes from `first` up to, not including, `last`.
+/// Completes a shader of lines.comp that makes `passes` passes over the axes from `first` up to, not including, `last`:
+/// chooses the team, binds the input and adds the epilogue.
 inline Shader by_lines(Shader shader, const Task& task, int first, int last, int passes) {
   const auto [outer, length, inner] = AxisSplit(task.inputs[0].shape, first, last);
   const std::int64_t team = team_for(outer * inner, length, group_size);

@@ -1,5 +1,17 @@
 #pragma once
 
+// Builds the text of a compute shader, and records the buffers and the number of invocations (items) that it needs.
+// Nothing here calls the driver; `Kernel` in kernel.hpp compiles and runs the result. The text is, in order:
+//
+//     #define ...                    from `define`
+//     uniform int origins[]          for each binding, the index in its buffer range of the view's first element
+//     common.comp, functions.comp
+//     generated code                 from `reads`, `writes` and `line`: buffer declarations, accessors and the epilogue
+//     the shader's files
+//
+// Each call to `reads`, `reads_vectors` or `writes` takes the next binding. `Kernel::bind` matches bindings by
+// position, so those calls must follow the order of the task's operands, with the output last.
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
@@ -13,18 +25,19 @@
 
 namespace nnrt::detail::gles {
 
-/// Items in each work-group: the most that every device allows. No shader shares more than half of the 16 KiB that
-/// every device has.
+/// The items in each work-group: the most that every device allows. At this size, no shader uses more than half of the
+/// 16 KiB of shared memory that every device has.
 inline constexpr std::int64_t group_size = 128;
 
-/// The GLSL type that holds a `dtype`. An i64 is a pair of words, which can only be moved.
+/// The GLSL type that holds a `dtype`. An i64 is a pair of words, which can be copied but not computed with.
 constexpr std::string_view number_type(DType dtype) {
   return is_float(dtype) ? "float" : dtype == i64 ? "ivec2" : "int";
 }
 
+/// GLSL for a float, by its bits, so that it is exact and may be infinite or NaN.
 inline std::string literal(float value) { return text("uintBitsToFloat(", std::bit_cast<std::uint32_t>(value), "u)"); }
 
-/// An expression for the offset of the element of `view` that is `index`-th in row-major order.
+/// Returns GLSL for the offset, in elements, of the element of `view` whose row-major position is `index`.
 inline std::string offset_in(const View& view, std::string_view index) {
   const View runs = view.collapsed();
   std::string sum = "0";
@@ -42,7 +55,7 @@ constexpr View leading(const View& view, int count) {
   return {view.dtype, view.shape.slice(0, rank), view.strides.slice(0, rank), view.offset};
 }
 
-/// Whether each four columns of `view` are floats that one aligned access can move.
+/// Whether `view` holds floats whose rows divide into aligned, contiguous vectors of four.
 constexpr bool has_vectors(const View& view) {
   if (!is_float(view.dtype) || view.columns() % 4 != 0 || view.strides[-1] != 1) return false;
   for (int axis = 0; axis < view.shape.rank() - 1; ++axis) {
@@ -51,16 +64,16 @@ constexpr bool has_vectors(const View& view) {
   return view.offset % 4 == 0;
 }
 
-/// One compute shader for one task: its source, its buffers and its size. Sizes are constants in the source, which
-/// spares the device divisions; only the addresses are left open.
+/// A builder for the compute shader of one task. Sizes and strides are constants in the text, so that the compiler can
+/// simplify divisions by them. Only the addresses are given later.
 class Shader {
  public:
   Shader(std::string_view kernel, std::initializer_list<std::string_view> files) : name(kernel), files_(files) {}
 
   std::string_view name;
   std::vector<View> views;          ///< by binding: the task's operands, then its output
-  std::int64_t items = 0;           ///< to launch, at least
-  std::int64_t iterations = 0;      ///< of one item's loops, at most
+  std::int64_t items = 0;           ///< the invocations needed; the dispatch may have more
+  std::int64_t iterations = 0;      ///< the most loop iterations of one item, which some devices limit
   bool transposes_weights = false;  ///< operand 1 is a constant [O, ...] that is to be stored as [..., O]
 
   template <class... Parts>
@@ -75,7 +88,8 @@ class Shader {
     generated_ += text(parts..., "\n");
   }
 
-  /// Binds the next operand, and defines `id(offset)`.
+  /// Binds the next operand, and defines `id(offset)`, which loads one element. GLSL ES has no 8-bit or 16-bit storage,
+  /// so such elements are extracted from 32-bit words.
   Shader& reads(std::string_view id, const View& view) {
     declare(id, view, "readonly ", false);
     const std::string word = text(id, "_data[i / ", std::max<std::int64_t>(4 / size_of(view.dtype), 1), "]");
@@ -89,8 +103,9 @@ class Shader {
     return *this;
   }
 
-  /// Binds the next operand, which holds floats, and defines `id4(offset, column)`. Unless `aligned` says that columns
-  /// are multiples of four, `id(offset)` is defined too.
+  /// Binds the next operand, which holds floats, and defines `id4(offset, column)`, which loads four columns. That is
+  /// one access if the view allows it and `aligned` promises that `column` is always a multiple of four. Otherwise it
+  /// is four, and `id(offset)` is defined too.
   Shader& reads_vectors(std::string_view id, const View& view, bool aligned = true) {
     const std::string head = text("vec4 ", id, "4(int offset, int column) { ");
     if (aligned && has_vectors(view)) {
@@ -114,7 +129,8 @@ class Shader {
     } else if (size_of(view.dtype) >= 4) {
       line("  y_data[i] = value;");
     } else {
-      // The rest of the word belongs to other items, or to another tensor. llvmpipe gets bitfieldInsert wrong here.
+      // The rest of the word belongs to other items or to another tensor, so this element's bits are cleared and set
+      // atomically. Masks are used since llvmpipe gets bitfieldInsert wrong here.
       const std::string word = text("y_data[i / ", 4 / size_of(view.dtype), "]");
       const std::string_view mask = size_of(view.dtype) == 1 ? "0xffu" : "0xffffu";
       const std::string_view bits = view.dtype == f16 ? "narrow(value, 0.0)" : "uint(value)";
@@ -133,11 +149,13 @@ class Shader {
   }
 
  private:
-  /// Where element i starts in its word.
+  /// GLSL for the position of element i's lowest bit in its 32-bit word.
   static std::string bit_of(DType dtype) { return text("((i * ", 8 * size_of(dtype), ") & 31)"); }
 
+  /// GLSL for the origin of the latest binding.
   std::string origin() const { return text("origins[", views.size() - 1, "]"); }
 
+  /// Declares the next binding as the array `<id>_data`, of elements, words or vectors.
   void declare(std::string_view id, const View& view, std::string_view access, bool vectors) {
     if (view.dtype == f64)
       throw Error(ErrorCode::unsupported, "gles: it has no f64; cast it to f32 on another backend");

@@ -1,9 +1,12 @@
 #pragma once
 
-#include <string_view>
+// Embeds each file of glsl/ as a string, with no build step.
+//
+// A shader file opens and closes a C++ raw string, each inside an `#ifndef` block that GLSL skips, so it is valid in
+// both languages. The string therefore starts with a stray `#endif` and ends with an open `#ifndef`. The "#if 1" and
+// "#endif" round each include balance those.
 
-// The shaders, as strings. Each file opens and closes a raw string inside a block that GLSL skips, so it is valid in
-// both languages; the lines round each include balance those blocks within the string.
+#include <string_view>
 
 namespace nnrt::detail::gles::source {
 

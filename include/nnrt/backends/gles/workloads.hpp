@@ -9,7 +9,7 @@
 
 namespace nnrt::detail {
 
-/// Every primitive is one shader: see `make_shader`.
+/// The workload of every primitive: one shader, which `make_shader` in primitives.hpp describes.
 template <class T>
 class Implementation<Gles, T> : public gles::Kernel {
  public:

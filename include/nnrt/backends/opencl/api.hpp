@@ -1,5 +1,7 @@
 #pragma once
 
+// Includes the OpenCL headers, and wraps the C API's conventions for errors and queries.
+
 // CLHPP owns the handles. Calls that can fail use the C API and `check`, so nothing here depends on whether the user
 // has turned on CLHPP's exceptions. Only OpenCL 1.2 is called; the version macros are set only if the user set none.
 #if defined(CL_HPP_TARGET_OPENCL_VERSION) || defined(CL_HPP_MINIMUM_OPENCL_VERSION)
@@ -24,6 +26,7 @@
 
 namespace nnrt::detail::opencl {
 
+/// Explains the status codes that a user is likely to meet.
 inline std::string_view meaning(cl_int status) {
   switch (status) {
     case CL_DEVICE_NOT_AVAILABLE: return "the device is not available";
@@ -39,6 +42,7 @@ inline std::string_view meaning(cl_int status) {
   }
 }
 
+/// Throws if `status` is an error. `call` names the function for the message.
 inline void check(cl_int status, std::string_view call) {
   if (status != CL_SUCCESS) throw Error(ErrorCode::device, call, " failed with ", status, ": ", meaning(status));
 }
@@ -74,11 +78,12 @@ T query(Function function, Subject... subject) {
   return value;
 }
 
-/// When something happened to `event`, counted from a point that keeps every nanosecond within a double.
+/// A profiling timestamp of `event`, modulo 2^52 so that a double holds it exactly. Only differences are meaningful.
 inline double nanoseconds(const cl::Event& event, cl_profiling_info what) {
   return static_cast<double>(query<cl_ulong>(clGetEventProfilingInfo, event(), what) % (cl_ulong{1} << 52));
 }
 
+/// An in-order queue with profiling enabled.
 inline cl::CommandQueue make_queue(cl_context context, cl_device_id device) {
 #ifdef __GNUC__
 #pragma GCC diagnostic push

@@ -1,5 +1,8 @@
 #pragma once
 
+// Scaled dot-product attention. On most GPUs one fused kernel computes it without storing the scores: see attention.cl.
+// Otherwise it is two matrix multiplications and a softmax.
+
 #include <algorithm>
 #include <vector>
 
@@ -8,8 +11,9 @@
 
 namespace nnrt::detail::opencl {
 
-/// A work-group of attention_tiled.cl: `down` rows of 16 items, each with `block` queries. With no block, it is `down`
-/// warps of attention_mma.cl.
+/// One variant of the fused kernels, by the shape of its work-group. For attention_tiled.cl that is `down` rows of 16
+/// work-items, and each row takes `block` queries. A `block` of 0 selects attention_mma.cl, with `down` warps of 16
+/// queries each.
 struct AttentionGroup {
   int down, block;
 
@@ -17,6 +21,7 @@ struct AttentionGroup {
   constexpr int queries() const { return down * (mma() ? 16 : block); }
   constexpr int items() const { return down * (mma() ? 32 : 16); }
 
+  /// Whether the kernel supports the task's types and head sizes, within the device's limits.
   bool fits(const OpenClDeviceInfo& device, const Task& task) const {
     const std::int64_t depth = task.inputs[0].columns();
     const std::int64_t value_depth = task.inputs[2].columns();
@@ -27,6 +32,7 @@ struct AttentionGroup {
       };
       return device.tensor_cores && std::ranges::all_of(std::span(task.inputs).first(3), suits);
     }
+    // The float4s in the kernel's local arrays: `queries` and `tile`, and then `weights` and `partial`.
     const std::int64_t vectors = (queries() + 64) * (std::max(depth, value_depth) / 4 | 1) + queries() * (17 + 4);
     return depth % 4 == 0 && value_depth % 4 == 0 && 16 * vectors <= device.local_bytes;
   }
@@ -34,8 +40,13 @@ struct AttentionGroup {
 
 inline constexpr AttentionGroup attention_groups[] = {{8, 2}, {16, 1}, {16, 2}, {8, 4}, {8, 5}, {4, 0}, {2, 0}, {8, 0}};
 
-/// Two products and a softmax, with the scores in the scratch: for devices without fast local memory, and for heads
-/// that the fused kernels do not take.
+/// Attention as separate launches, with the scores in scratch memory. It is for devices without fast local memory, and
+/// for heads that the fused kernels do not support.
+///
+///     scoring     logits = q k^T * scale + mask
+///     ranking     the largest logit of each row; only where a row that the mask hides entirely must give zeros
+///     weighing    weights = softmax(logits), with zeros in place of NaN as `op.undefined` asks
+///     summing     output = weights v
 inline Recipe attention_apart(Preparation<OpenCl>& preparation, const op::Attention& op, const Task& task) {
   const auto by_head = [](const View& view) { return view.permuted({0, 2, 1, 3}); };
   const View q = by_head(task.inputs[0]);
@@ -85,8 +96,10 @@ inline Recipe attention_apart(Preparation<OpenCl>& preparation, const op::Attent
   return recipe;
 }
 
+/// The launch of one fused variant. The grid's axes are blocks of queries, heads and batches.
 inline Recipe attention_recipe(const OpenClDeviceInfo& device, const op::Attention& op, const Task& task,
                                const AttentionGroup& group) {
+  // The layouts of these two must match `Strides` and `Attention` in attention.cl.
   struct Strides {
     cl_int batch, token, head;
   };
@@ -130,8 +143,9 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Attention&
   std::vector<Variant> variants;
   for (const AttentionGroup& group : attention_groups) {
     if (prefers_registers(device.family) || !group.fits(device, task)) continue;
-    // Each group reads all keys and values, which costs as much as some queries more. On tensor cores the first
-    // size is within a few percent of the best everywhere.
+    // The cost is the work-groups on the busiest compute unit times the work of one. Each reads all keys and values,
+    // however few queries it has. The tensor-core variants all cost 0, so the first is the default: it is within a few
+    // percent of the best everywhere.
     const std::int64_t groups = shape[0] * shape[2] * ceil_div(shape[1], group.queries());
     const double cost = static_cast<double>(ceil_div(groups, device.compute_units)) *
                         (group.queries() * (1 + local_read_cost / std::max(group.block, 1)) + staging_cost);

@@ -23,7 +23,7 @@ constexpr std::uint64_t stable_hash(std::string_view bytes) {
   return hash;
 }
 
-/// Empty if there is no such file.
+/// The contents of a file; empty if it is missing or cannot be read.
 inline std::string read_if_present(const std::filesystem::path& path) {
   std::error_code absent;
   const std::uintmax_t size = std::filesystem::file_size(path, absent);
@@ -45,8 +45,9 @@ inline std::filesystem::path link_target(std::filesystem::path path) {
   return path;
 }
 
-/// Writes a draft beside the file and renames it, so that another process sees the old file or the new one, never a
-/// part. A link stays a link, and a file keeps its permissions. False if it could not be written.
+/// Writes a temporary file, the draft, beside the target and renames it, so that another process sees either the old
+/// contents or the new. A symbolic link is followed, and an existing file keeps its permissions. Returns false on
+/// failure.
 inline bool write_atomically(const std::filesystem::path& link, std::string_view contents) {
   const std::filesystem::path path = link_target(link);
   std::random_device random;
@@ -63,8 +64,9 @@ inline bool write_atomically(const std::filesystem::path& link, std::string_view
   return false;
 }
 
-/// Removes the drafts that killed writers have left in `folder`. A write takes moments, so a draft that is minutes old
-/// is nobody's. Only names of the form that `write_atomically` makes for the cache's files are touched.
+/// Removes the drafts that killed processes have left in `folder`. A write takes moments, so a draft that is ten
+/// minutes old is taken to be abandoned. Only names of the form that `write_atomically` makes for the cache's files are
+/// touched.
 inline void remove_abandoned_drafts(const std::filesystem::path& folder) {
   const auto long_ago = std::filesystem::file_time_type::clock::now() - std::chrono::minutes(10);
   std::error_code failure;
@@ -99,7 +101,8 @@ struct StoredProgram {
     return header + body;
   }
 
-  /// Takes one off the front of `rest`; nothing if that is damaged.
+  /// Parses the program at the front of `rest`, and advances `rest` past it. The result points into the same bytes.
+  /// Returns nothing if they are truncated or damaged.
   static std::optional<StoredProgram> take(std::string_view& rest) {
     constexpr std::size_t header = signature.size() + 24;
     if (!rest.starts_with(signature) || rest.size() < header) return std::nullopt;

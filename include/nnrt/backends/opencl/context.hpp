@@ -16,7 +16,7 @@ namespace nnrt::detail::opencl {
 
 class TuningFile;
 
-/// What a device shares with its forks.
+/// The state that a device shares with its copies and with the devices that `fork` makes from it.
 struct Context {
   Context(OpenClDeviceInfo found, cl::Context made, OpenCl::Options given)
       : info(std::move(found)),
@@ -34,11 +34,11 @@ struct Context {
   OpenCl::Options options;
   std::shared_ptr<Programs> programs;
   std::mutex tuning_mutex;
-  std::shared_ptr<TuningFile> tuning;  ///< see `tuning_of`
-  std::map<std::string, OpenCl::Function, std::less<>> functions;
+  std::shared_ptr<TuningFile> tuning;  ///< loaded on first use, by `tuning_of` in tuner-inl.hpp
+  std::map<std::string, OpenCl::Function, std::less<>> functions;  ///< custom operators, by key
 };
 
-/// An in-order queue, and what goes with it.
+/// An in-order queue and its means of transfer. Copies of a device share one, and each fork has its own.
 struct Queue {
   Queue(const Context& context, cl::CommandQueue made)
       : queue(std::move(made)), staging(context.context, queue, !context.info.shares_host_memory) {}
@@ -46,7 +46,7 @@ struct Queue {
   cl::CommandQueue queue;
   Staging staging;
   std::mutex mutex;
-  cl::CommandQueue uploads;  ///< for copies that overlap the work; made on first use
+  cl::CommandQueue uploads;  ///< a second queue for `write_async`, made on first use under `mutex`
 };
 
 }  // namespace nnrt::detail::opencl

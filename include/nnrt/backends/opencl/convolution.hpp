@@ -1,5 +1,8 @@
 #pragma once
 
+// Chooses how to run a convolution or a transposed convolution: by the depthwise kernel, as an implicit GEMM, or by
+// Winograd's algorithm.
+
 #include <concepts>
 #include <optional>
 
@@ -9,7 +12,8 @@
 
 namespace nnrt::detail::opencl {
 
-/// A convolution as one product for each group, on an input that is gathered as it is read.
+/// A convolution as one implicit GEMM for each group. The rows are output pixels, the columns are the group's filters,
+/// and the depth is the window's taps times the group's input channels.
 inline Product as_product(const op::Conv& conv, const Task& task, bool transposed) {
   const View& x = task.inputs[0];
   const Shape& shape = task.output.shape;
@@ -35,6 +39,7 @@ inline Product as_product(const op::Conv& conv, const Task& task, bool transpose
 }
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Conv& conv, const Task& task) {
+  // The depthwise kernel takes filters that each read one channel, in one or two spatial dimensions.
   if (conv.groups > 1 && task.inputs[1].columns() == 1 && task.output.shape.rank() < 5)
     return depthwise(preparation, conv, task);
   const Product product = as_product(conv, task, false);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Custom operators, whose OpenCL C the user supplies through `OpenCl::Device::define`.
+
 #include "nnrt/backends/opencl/launch.hpp"
 #include "nnrt/runtime/preparation.hpp"
 
@@ -10,10 +12,11 @@ inline Message refuse(const OpenCl::Device& device, const op::Custom& op, const 
   return device.shared().functions.contains(key) ? Message{} : Message::of("no code was defined for '", key, "'");
 }
 
-/// A kernel that finds the tensors and calls the user's function.
+/// Generates a kernel that calls the user's function with the tensors' addresses, the element count and the attributes.
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Custom& op, const Task& task) {
   const OpenCl::Function& function = preparation.device().shared().functions.at(op.key.data());
   Launch launch(preparation.device().info(), "custom_operator", {});
+  // nnrt's kernels address halves as ushort, but the user's function takes pointers to half.
   const auto as_user_sees_it = [](DType dtype, const char* space) {
     return dtype == f16 ? text("(", space, " half*)") : "";
   };

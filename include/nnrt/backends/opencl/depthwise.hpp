@@ -1,5 +1,7 @@
 #pragma once
 
+// Depthwise convolution: the variants of the kernel in depthwise.cl, their costs and their launch.
+
 #include <algorithm>
 #include <vector>
 
@@ -10,12 +12,13 @@
 
 namespace nnrt::detail::opencl {
 
-/// The pixels and channels of one item, and the items of a work-group.
+/// One variant. A work-item computes `y` x `x` output pixels of `lanes` channels, and a work-group has `items`
+/// work-items.
 struct DepthwiseBlock {
   int y, x, lanes, items;
 };
 
-/// The filters as [taps, channels], less their zero point, and their type.
+/// Packs the filters as [taps, channels], with their zero point subtracted. Returns where they are, and their type.
 inline std::pair<Pointer, DType> pack_depthwise(Preparation<OpenCl>& preparation, const Task& task, std::int32_t zero,
                                                 Recipe& recipe) {
   const auto [dtype, shape] = task.inputs[1].type();
@@ -25,6 +28,7 @@ inline std::pair<Pointer, DType> pack_depthwise(Preparation<OpenCl>& preparation
           packing.dtype};
 }
 
+/// The launches of one variant.
 inline Recipe depthwise_recipe(Preparation<OpenCl>& preparation, const op::Conv& conv, const Task& task,
                                const DepthwiseBlock& block) {
   const View& x = task.inputs[0];
@@ -54,6 +58,16 @@ inline Recipe depthwise_recipe(Preparation<OpenCl>& preparation, const op::Conv&
   return recipe;
 }
 
+/// Ranks the variants and chooses one. The first, with one pixel for each work-item, takes any window and is the
+/// tuner's reference.
+///
+/// A larger block loads less for each output, but leaves fewer work-items to keep the device busy. So the cost, which
+/// is only relative, is the number of work-items, counted as no fewer than fill the device, times the work of each in
+/// loads:
+///
+///     input pixels that the block spans  +  taps  +  taps * pixels of the block / multiplications_per_load
+///
+/// On a GPU that is scaled by the vector's width. A block that spans too many pixels for the registers is penalised.
 inline Recipe depthwise(Preparation<OpenCl>& preparation, const op::Conv& conv, const Task& task) {
   constexpr DepthwiseBlock blocks[] = {{1, 1, 4, 128}, {1, 2, 4, 64},  {1, 2, 4, 128}, {1, 4, 4, 128},
                                        {2, 2, 4, 128}, {4, 2, 4, 128}, {2, 4, 4, 128}, {2, 4, 4, 256},
@@ -73,13 +87,15 @@ inline Recipe depthwise(Preparation<OpenCl>& preparation, const op::Conv& conv, 
   std::vector<Variant> variants;
   for (DepthwiseBlock block : blocks) {
     const bool plain = variants.empty();
+    // With several filters for each input channel, adjacent outputs do not read adjacent inputs, so there are no
+    // vectors.
     block.lanes = shape[-1] == conv.groups ? lanes_for(device, shape[-1], block.lanes) : 1;
     block.items = static_cast<int>(cpu ? 16 : std::min<std::int64_t>(block.items, device.max_group));
+    // The height and width of the input that one block reads.
     const std::int64_t span_y = (block.y - 1) * window.stride[1] + window.reach(1);
     const std::int64_t span_x = (block.x - 1) * window.stride[2] + window.reach(2);
     const std::string name = text("depthwise-", block.y, "x", block.x, "x", block.lanes, "-items", block.items);
     if (!plain && (span_x > 16 || span_y > 16 || std::ranges::count(variants, name, &Variant::name) > 0)) continue;
-    // Larger blocks load less for each output, but need enough items left to keep every compute unit busy.
     const std::int64_t vectors = shape[-1] / block.lanes;
     const auto items =
         static_cast<double>(shape[0] * ceil_div(extent[1], block.y) * ceil_div(extent[2], block.x) * vectors);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The whole of `OpenCl::Device`, without the workloads.
+// Includes `OpenCl` and `OpenCl::Device` without the workloads, for code that opens a device but compiles no kernels.
 
 #include "nnrt/core/hide_macros.inc"
 

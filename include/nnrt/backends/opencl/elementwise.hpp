@@ -1,5 +1,8 @@
 #pragma once
 
+// Elementwise tasks, which include strided copies. The kernels of elementwise.cl compute nothing of their own: all
+// operands are side operands of the generated epilogue.
+
 #include <algorithm>
 #include <optional>
 
@@ -8,7 +11,8 @@
 
 namespace nnrt::detail::opencl {
 
-/// `epilogue` on the fewest axes that every operand can be seen with; at least one.
+/// Drops axes of size 1, and merges adjacent axes that are contiguous in the output and in every side operand, so that
+/// indexing needs fewer divisions. At least one axis remains.
 inline EpilogueSpec with_fewest_axes(const EpilogueSpec& epilogue) {
   const Shape& shape = epilogue.output.shape;
   Shape merged;
@@ -28,7 +32,8 @@ inline EpilogueSpec with_fewest_axes(const EpilogueSpec& epilogue) {
       [&](const View& view) { return view.reshaped(with_rank(merged, std::max(merged.rank(), 1))).value_or(view); });
 }
 
-/// The axis along which the first side is dense, if it is not the last and both are long enough to fill tiles.
+/// Detects a transpose: returns the axis along which the first side operand has stride 1, if that is not the last axis
+/// and both are long enough for a tiled kernel to pay.
 inline std::optional<int> transposed_axis(const EpilogueSpec& epilogue) {
   if (epilogue.sides.empty() || epilogue.sides[0].strides[-1] <= 1 || epilogue.output.columns() < 8)
     return std::nullopt;
@@ -50,6 +55,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Elementwis
   if (const auto axis = transposed_axis(epilogue); axis && !cpu && device.max_group >= 128) {
     constexpr int tile = 32;
     constexpr int step = 4;
+    // Makes that axis the innermost of the rows, so that consecutive rows are adjacent in the side operand.
     const Dims all = Dims::iota(last);
     const Dims order = all.slice(0, *axis) + all.slice(*axis + 1) + Dims{*axis, last};
     Launch launch(device, "transpose", {source::elementwise});

@@ -1,6 +1,7 @@
 #pragma once
 
-// Defines the functions of the OpenCL API as calls into the library that library.hpp finds.
+// Defines the functions of the OpenCL API as calls into the library that library.hpp loads at run time, so that a
+// program need not link OpenCL. Each line of the list gives a function and its number of parameters.
 
 #include <mutex>
 #include <tuple>
@@ -13,7 +14,8 @@
 namespace nnrt::detail::opencl {
 
 struct LoadedApi {
-  /// The library of Pixel phones has to be switched on, and hands out its functions through one of its own.
+  /// Looks up a function by name. The library of Pixel phones must first be enabled, and gives out its functions
+  /// through `loadOpenCLPointer`.
   static SharedLibrary::Function find(const char* name) {
     const auto look_up = reinterpret_cast<void* (*)(const char*)>(library().find("loadOpenCLPointer"));
     if (look_up == nullptr) return library().find(name);
@@ -22,7 +24,8 @@ struct LoadedApi {
     return reinterpret_cast<SharedLibrary::Function>(look_up(name));
   }
 
-  /// A function that is not there fails as the API's own do: by its result, or through its last argument.
+  /// Stands in for a function that the library lacks. It reports CL_INVALID_OPERATION as that function would report an
+  /// error: as its result, or through its last argument.
   template <class Result, class... Arguments>
   static Result absent(Arguments... arguments) {
     if constexpr (std::is_same_v<Result, cl_int>) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Lets processes take turns at changing a file.
+// A lock between processes, so that only one at a time rewrites the tuning file.
 
 #ifdef _WIN32
 #include <fcntl.h>
@@ -20,13 +20,14 @@
 
 namespace nnrt::detail::opencl {
 
-/// Waits until no other process or thread holds `folder`, and holds it for a scope. The system lets go of it for a
-/// process that is killed. A folder that cannot be opened is not held, and the write that follows reports that.
+/// Waits for an exclusive lock on `folder`, and holds it until destroyed. The system releases the lock of a process
+/// that is killed. If the folder cannot be opened, nothing is locked, and the write that follows reports the failure.
 class FolderLock {
  public:
   explicit FolderLock(const std::filesystem::path& folder) {
 #ifdef _WIN32
-    // Windows cannot lock a folder, but refuses to open a file that somebody has opened for themselves.
+    // Windows cannot lock a folder. Instead, a file in it is opened with sharing denied, which fails while another has
+    // it open.
     constexpr int most_tries = 1000;
     for (int tries = 0; tries < most_tries; ++tries) {
       descriptor_ = _wsopen((folder / "lock").c_str(), _O_CREAT | _O_TEMPORARY | _O_RDWR, _SH_DENYRW, _S_IWRITE);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The bodies of hardware.hpp.
+// The implementation of hardware.hpp: listing devices and querying their properties.
 
 #include <algorithm>
 #include <cctype>
@@ -16,6 +16,7 @@ inline bool contains_ignoring_case(std::string_view whole, std::string_view part
   return part.empty() || !std::ranges::search(whole, part, {}, lower, lower).empty();
 }
 
+/// Classifies a device by its vendor and name. Every device that is not a GPU counts as a CPU.
 inline DeviceFamily family_of(std::string_view vendor, std::string_view name, bool gpu) {
   const auto says = [&](std::string_view word) { return contains_ignoring_case(text(vendor, " ", name), word); };
   if (!gpu) return DeviceFamily::cpu;

@@ -31,14 +31,15 @@ struct OpenClDeviceInfo {
   DeviceFamily family = DeviceFamily::other;
   std::string extensions;
   std::int64_t compute_units = 1;
-  std::int64_t local_bytes = 0;
-  std::int64_t max_group = 1;       ///< items in a work-group
-  std::int64_t max_allocation = 0;  ///< bytes
-  std::int64_t float_lanes = 1;     ///< of its native vectors
+  std::int64_t local_bytes = 0;     ///< of local memory for one work-group
+  std::int64_t max_group = 1;       ///< the most work-items in a work-group
+  std::int64_t max_allocation = 0;  ///< the bytes of the largest buffer
+  std::int64_t float_lanes = 1;     ///< the floats in a native vector
   bool shares_host_memory = false;
-  bool exact_division = false;
-  bool tensor_cores = false;  ///< NVIDIA's, from compute capability 8.0, through inline PTX
+  bool exact_division = false;  ///< it can round division and square roots correctly
+  bool tensor_cores = false;    ///< NVIDIA's, from compute capability 8.0, through inline PTX
 
+  /// Whether the device lists this extension.
   bool has(std::string_view extension) const {
     return detail::text(" ", extensions, " ").find(detail::text(" ", extension, " ")) != std::string::npos;
   }
@@ -52,8 +53,8 @@ OpenClDeviceInfo probe(cl_device_id id);
 /// The devices of all platforms. A platform that does not answer has none.
 std::vector<OpenClDeviceInfo> all_devices();
 
-/// The device that `wanted` gives the index of, or the best whose name contains it: a GPU before anything else, and one
-/// with memory of its own before one that shares the host's.
+/// `wanted` is an index into `all_devices()`, or part of a name in any case. Among the devices that match, a GPU is
+/// preferred, then one with memory of its own, then the one with most compute units. Throws if none matches.
 OpenClDeviceInfo find_device(std::string_view wanted);
 
 }  // namespace detail::opencl

@@ -1,10 +1,10 @@
 #pragma once
 
+// The launches of pooling and resampling, whose kernels are in image.cl.
+
 #include "nnrt/backends/opencl/epilogue.hpp"
 #include "nnrt/backends/opencl/vector_width.hpp"
 #include "nnrt/runtime/preparation.hpp"
-
-// Pooling and resampling: see image.cl.
 
 namespace nnrt::detail::opencl {
 
@@ -24,6 +24,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Pool& op, 
 }
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Resample&, const Task& task) {
+  // The layout must match `Table` in image.cl.
   struct Table {
     cl_int length;
     Divisor steps;

@@ -1,18 +1,18 @@
 #pragma once
 
+// Zero-copy import: wraps host memory or a dma-buf in an OpenCL buffer, on the devices that can.
+
 #include <cstdint>
 
 #include "nnrt/backends/opencl/hardware.hpp"
 #include "nnrt/memory/device_memory.hpp"
 
-// Making a buffer of memory that is not the driver's, with no copy.
-
 namespace nnrt::detail::opencl {
 
-/// Kernels read up to this many bytes at once.
+/// The bytes of a kernel's widest aligned access, and so the least alignment of imported memory.
 inline constexpr std::int64_t vector_alignment = 16;
 
-/// CL_MEM_USE_HOST_PTR is a hidden copy except on CPUs and on Intel's integrated GPUs.
+/// Whether CL_MEM_USE_HOST_PTR is trusted not to copy: only on CPUs and on Intel's integrated GPUs.
 inline bool uses_host_pointers(const OpenClDeviceInfo& device) {
   return device.shares_host_memory && (!device.gpu || device.platform.find("Intel") != std::string::npos);
 }
@@ -27,6 +27,7 @@ inline Message check_room(std::int64_t has, std::int64_t needs) {
   return has >= needs ? Message{} : Message::of("the memory has ", has, " bytes, but ", needs, " are needed");
 }
 
+/// Why `memory` cannot be imported for a tensor of `bytes`; empty if it can.
 inline Message refuse_import(const OpenClDeviceInfo& device, const HostMemory& memory, std::int64_t bytes) {
   if (!includes(import_sources(device), MemorySource::host))
     return Message::of(device.name, " cannot use host memory without a copy");
@@ -45,7 +46,7 @@ inline Message refuse_import(const OpenClDeviceInfo& device, const DmaBuf& memor
   return memory.descriptor < 0 ? Message::of("the descriptor is not open") : check_room(memory.bytes, bytes);
 }
 
-/// By cl_arm_import_memory. `memory` is a host pointer, or points to a descriptor.
+/// Imports through the extension cl_arm_import_memory. `memory` is a host pointer, or points to a dma-buf's descriptor.
 inline cl::Buffer import_on_arm(cl_context context, cl_device_id device, std::intptr_t type, void* memory,
                                 std::int64_t bytes) {
   constexpr std::intptr_t type_key = 0x40B2;

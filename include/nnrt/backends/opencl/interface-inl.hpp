@@ -1,6 +1,6 @@
 #pragma once
 
-// The bodies of `OpenCl::Device`.
+// The implementation of `OpenCl::Device`, which interface.hpp declares and documents.
 
 #include <chrono>
 #include <memory>

@@ -1,6 +1,6 @@
 #pragma once
 
-// `OpenCl` and its device, without the workloads.
+// Declares `OpenCl::Device`, and lists the primitives that the backend runs. The workloads are in workloads.hpp.
 
 #include "nnrt/core/hide_macros.inc"
 
@@ -35,7 +35,7 @@ class OpenCl::Device {
   /// A device for another thread, with a queue of its own.
   Device fork() const;
 
-  /// Gives the code for custom operators with this key, for networks loaded from now on.
+  /// Registers the code of the custom operators that have this key, for networks loaded from now on.
   void define(std::string_view key, Function function);
 
   /// Every program that was needed so far, for `Options::programs`.
@@ -43,38 +43,48 @@ class OpenCl::Device {
   /// How many of them were compiled from source, and not found in a cache.
   int programs_compiled() const;
 
+  /// Submits the enqueued work without waiting for it.
   void flush() const;
+  /// Waits for all enqueued work.
   void finish() const;
+  /// Called when a load has made all its workloads. It builds their programs, in parallel.
   void prepared() const;
 
+  /// Makes work that is enqueued from now on wait for `event`, unless that is null. The host does not wait.
   void wait_for(const Event& event) const;
 
+  /// Returns an event that completes with the work enqueued so far, and submits that work.
   Event record() const;
 
-  /// An event for each kernel that `enqueue` launches.
+  /// Calls `enqueue`, and returns an event for each kernel that it launches through this object.
   std::vector<Event> events_of(const std::function<void()>& enqueue);
 
   /// The time that the kernels of `enqueue` take on the device; by the host's clock if the queue does not profile.
   double time_ms(const std::function<void()>& enqueue);
 
-  /// `group` may be null.
+  /// Enqueues a kernel. `items` and `group` are the global and local sizes on three axes; with a null `group` the
+  /// driver chooses.
   void launch(const cl::Kernel& kernel, const std::size_t* items, const std::size_t* group) const;
 
   std::int64_t max_allocation() const;
   Buffer allocate(std::int64_t bytes) const;
 
+  /// `write` and `read` return when the transfer is complete.
   void write(const Address<OpenCl>& to, std::span<const std::byte> from) const;
   void read(const Address<OpenCl>& from, std::span<std::byte> to) const;
 
+  /// Starts a write on a second queue once `after`, if not null, has completed. `from` must stay valid until the
+  /// returned event completes.
   Event write_async(const Address<OpenCl>& to, std::span<const std::byte> from, const Event& after) const;
 
   void copy(const Address<OpenCl>& from, const Address<OpenCl>& to, std::int64_t bytes) const;
 
   std::byte* map(const Address<OpenCl>& at, std::int64_t bytes, Access access) const;
-  /// Destructors call it, so it cannot throw; a queue that has failed says so at its next use.
+  /// Destructors call this, so it cannot throw. If the queue has failed, its next use reports that.
   void unmap(const Address<OpenCl>& at, std::byte* memory) const noexcept;
 
   MemorySource import_sources() const;
+  /// Why the memory cannot be imported for a tensor of `bytes`; empty if it can.
   Message import_refusal(const HostMemory& memory, std::int64_t bytes) const;
   Message import_refusal(const DmaBuf& memory, std::int64_t bytes) const;
   Message import_refusal(const Address<OpenCl>& at, std::int64_t bytes) const;
@@ -88,7 +98,7 @@ class OpenCl::Device {
  private:
   std::shared_ptr<detail::opencl::Context> context_;
   std::shared_ptr<detail::opencl::Queue> queue_;
-  std::vector<Event>* events_ = nullptr;  ///< while `events_of` runs
+  std::vector<Event>* events_ = nullptr;  ///< where `launch` collects events while `events_of` runs
 };
 
 template <>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Runs a `Recipe`: obtains its programs, sets the kernels' arguments and enqueues them.
+
 #include <array>
 #include <cstring>
 #include <string>
@@ -10,7 +12,7 @@
 
 namespace nnrt::detail::opencl {
 
-/// A recipe, ready to run: what every OpenCL workload is.
+/// The kernels of one recipe. Every OpenCL workload derives from it.
 class Kernels {
  public:
   /// The programs are only requested here, so that those of a whole network can be built together.
@@ -32,6 +34,8 @@ class Kernels {
   std::int64_t scratch_bytes() const { return scratch_bytes_; }
   KernelInfo describe() const { return info_; }
 
+  /// Sets all arguments for these addresses. The first call also creates the kernels, building any program not yet
+  /// built.
   void bind(const Bindings<OpenCl>& bindings) {
     for (Step& step : steps_) {
       if (step.kernel() == nullptr) {
@@ -48,15 +52,18 @@ class Kernels {
   }
 
  private:
+  /// One launch.
   struct Step {
     std::string name;
     Programs::Ticket program;
     Arguments arguments;
-    std::string generated;  ///< kept, so that binding allocates nothing
+    std::string generated;  ///< the bytes of the generated struct; kept, so that binding allocates nothing
     std::array<std::size_t, 3> items, group;
     cl::Kernel kernel = {};
   };
 
+  /// Sets the kernel's own arguments, then the generated struct, then the generated buffers. That order must match the
+  /// kernel's parameter list: see launch.hpp.
   static void set_arguments(Step& step, const Bindings<OpenCl>& bindings) {
     auto set = [&, index = cl_uint{0}](std::size_t size, const void* value) mutable {
       check(clSetKernelArg(step.kernel(), index++, size, value), "clSetKernelArg");
@@ -96,7 +103,8 @@ class Kernels {
   std::vector<Step> steps_;
 };
 
-/// Runs a recipe once, from `input` as operand 1, which is where weights are, into a new buffer of `bytes`.
+/// Runs a recipe once and waits for it, to pack constant weights. `input` is bound as operand 1, the weights of a
+/// product. Returns the output, a new buffer of `bytes`.
 inline cl::Buffer run_once(const OpenCl::Device& device, const Recipe& recipe, const cl::Buffer& input,
                            std::int64_t bytes) {
   const Address<OpenCl> operands[] = {{}, {input}};

@@ -1,5 +1,38 @@
 #pragma once
 
+// Describes kernel launches on the host: the source of each program, its arguments and its grid. Nothing here calls the
+// driver; `Kernels` in kernels.hpp builds and runs what is described.
+//
+// A `Launch` and its kernel must agree in two ways. The C++ compiler checks neither.
+//
+// 1. Macros. The text of a program is put together in this order:
+//
+//     #define ...          from `define` and `reads`: types, tile sizes and vector widths
+//     common.cl, ptx.cl    helpers for all kernels
+//     GeneratedNumbers     the struct of generated arguments, with the macros GENERATED_PARAMS and GENERATED_ARGS
+//     generated code       from `generated`: usually `epilogue` and `store`, which epilogue.hpp writes
+//     the kernel's files   in the order given to the constructor
+//
+// Programs are cached by this text, so each new value of a macro costs a compilation. Tensor sizes, strides and offsets
+// are therefore arguments where possible, which lets layers share a program.
+//
+// 2. Arguments, which are matched by position. First come those that the kernel declares by hand, in the order of the
+// calls to `pass`. Then come the generated ones, which the kernel declares by ending its list with GENERATED_PARAMS:
+//
+//     on the host                  in the kernel's parameter list
+//     pass(Pointer)                TENSOR(name) or TARGET(name): two arguments, a buffer and an offset in bytes
+//     pass(std::int64_t)           int
+//     pass(any other value)        a type with the same bytes, such as int, float, Divisor or Axis
+//     pass_number(dtype, value)    float, int or long: the compute type of `dtype`
+//     all calls to `parameter`     GENERATED_PARAMS: one struct, and then the buffers
+//
+// For example, these two go together:
+//
+//     launch.pass(Pointer::to_operand(0), x.pitch(), patches);
+//     kernel void winograd_inputs(TENSOR(x), int pitch, Patches p GENERATED_PARAMS)
+//
+// A driver may reject an argument of the wrong size, but two of the same size that are swapped only give wrong results.
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -19,11 +52,13 @@
 
 namespace nnrt::detail::opencl {
 
-/// Memory that a kernel is given when its workload is bound.
+/// Names the memory that a kernel argument refers to. Addresses are not known until the workload is bound, so it names
+/// one of the task's operands, its output (the default), a place in its scratch memory, or a fixed buffer that the
+/// workload holds, such as packed weights.
 struct Pointer {
   enum Kind : std::uint8_t { operand, output, scratch, fixed };
   Kind kind = output;
-  std::int64_t at = 0;  ///< the operand's index, or bytes into the scratch or the buffer
+  std::int64_t at = 0;  ///< the operand's index, or an offset in bytes into the scratch or `buffer`
   cl::Buffer buffer = {};
 
   static Pointer to_operand(std::size_t index) { return {operand, static_cast<std::int64_t>(index)}; }
@@ -32,7 +67,8 @@ struct Pointer {
 
 constexpr cl_int int32(std::int64_t value) { return static_cast<cl_int>(value); }
 
-/// The kernels' struct of the same name.
+/// A divisor, prepared so that a kernel can divide by a multiplication and a shift: n / value is (n * magic) >> shift
+/// for 0 <= n < 2^31. A divisor below 1 is taken as 1. The layout must match `Divisor` in common.cl.
 struct Divisor {
   cl_int value = 1;
   cl_uint magic = 0;
@@ -45,7 +81,9 @@ struct Divisor {
   }
 };
 
-/// Likewise: axis 0, 1 or 2 of a window from `input` to `output`.
+/// One spatial axis (0 depth, 1 height, 2 width) of a window that slides over `input` to give `output`. `length` is the
+/// input's extent, `steps` the output's and `size` the window's; `before` and `after` are the padding. The layout must
+/// match `Axis` in common.cl.
 struct Axis {
   cl_int length = 1;
   Divisor steps, size;
@@ -62,23 +100,28 @@ struct Axis {
         after(int32(window.after[axis])) {}
 };
 
-/// What a kernel is called with. A driver's time to enqueue grows with each argument, and most with each buffer. So the
-/// generated numbers travel as one struct, and a fixed buffer travels once however many pointers lead into it.
+/// The arguments of one launch. A driver's time to enqueue grows with each argument, and most with each buffer. So the
+/// generated values are passed as one struct, and a fixed buffer is passed once however many generated pointers lead
+/// into it:
+///
+///     own[0], own[1], ...,  {an offset for each of `pointers`, then `numbers`},  the buffers of `pointers`
 struct Arguments {
   using Own = std::variant<Pointer, std::string>;  ///< memory, or the bytes of a value
 
-  std::vector<Own> own;
-  std::vector<Pointer> pointers;  ///< the generated ones, whose offsets lead the struct
-  std::string numbers;            ///< the rest of the struct
+  std::vector<Own> own;           ///< those that the kernel declares by hand, in order
+  std::vector<Pointer> pointers;  ///< the memory that generated code uses
+  std::string numbers;            ///< the bytes of the scalars and divisors that generated code uses
 
-  /// The first of the pointers into the buffer of the one at `index`.
+  /// The index of the first pointer that shares a fixed buffer with `pointers[index]`, or else `index`. Only that first
+  /// pointer has a buffer argument.
   std::size_t first_into_buffer_of(std::size_t index) const {
     if (pointers[index].kind != Pointer::fixed) return index;
     const auto buffer = [](const Pointer& pointer) { return pointer.buffer(); };
     return static_cast<std::size_t>(std::ranges::find(pointers, buffer(pointers[index]), buffer) - pointers.begin());
   }
 
-  /// The struct with its offsets still zero; empty if nothing was generated.
+  /// The bytes of the struct, padded to a multiple of 8; empty if nothing was generated. The offsets are zero until
+  /// `Kernels::bind` fills them in.
   std::string generated() const {
     std::string bytes = std::string(pointers.size() * sizeof(cl_ulong), 0) + numbers;
     bytes.resize(static_cast<std::size_t>(round_up(std::ssize(bytes), sizeof(cl_ulong))));
@@ -86,21 +129,25 @@ struct Arguments {
   }
 };
 
-/// One kernel launch: its source, its arguments and its grid. Sizes are arguments, so that layers share programs.
+/// A builder for one kernel launch. The top of this file says how it must match the kernel.
 class Launch {
  public:
+  /// `kernel` is the name of the kernel function, and `files` are the texts from sources.hpp that it needs.
   Launch(const OpenClDeviceInfo& device, std::string kernel, std::initializer_list<std::string_view> files)
       : kernel_(std::move(kernel)), casts_(device.family != DeviceFamily::cpu), max_group_(device.max_group) {
     for (const std::string_view file : files) body_ += file;
   }
 
+  /// Adds `#define name value`. The name may have a parameter list, and the parts of the value are joined as text.
   template <class... Parts>
   Launch& define(std::string_view name, const Parts&... value) {
     defines_ += text("#define ", name, " ", value..., "\n");
     return *this;
   }
 
-  /// Defines NAME_STORED, NAME_NUMBER and `load_name(pointer)`, which gives `lanes` numbers.
+  /// Tells the kernel how to read a tensor. For the name "x" it defines X_STORED, the type in memory, X_NUMBER, the
+  /// type to compute in, and `load_x(pointer)`, which loads and converts `lanes` elements. `aligned` promises that
+  /// every such load is aligned. The tensor itself is given to `pass` separately.
   Launch& reads(std::string_view name, DType dtype, int lanes = 1, bool aligned = true) {
     std::string upper(name);
     std::ranges::transform(upper, upper.begin(), [](unsigned char c) { return std::toupper(c); });
@@ -108,25 +155,27 @@ class Launch {
     return define(text("load_", name, "(at)"), load(dtype, lanes, aligned && casts_, "(at)"));
   }
 
-  /// The kernel's own arguments, in order. A 64-bit integer is passed as an int.
+  /// Appends arguments that the kernel declares by hand. A `std::int64_t` is narrowed to an int.
   template <class... Values>
   Launch& pass(const Values&... values) {
     (arguments_.own.push_back(argument(values)), ...);
     return *this;
   }
-  /// A number as the compute type of `dtype`.
+  /// Appends one such argument, converted to the compute type of `dtype`.
   Launch& pass_number(DType dtype, Scalar value) {
     arguments_.own.emplace_back(number(dtype, value));
     return *this;
   }
 
-  /// Adds to GENERATED_PARAMS, and gives the name for generated code to use.
+  /// Adds a generated argument, and returns the OpenCL C that reads it, such as "generated.at4". That text is valid in
+  /// any function that has GENERATED_PARAMS.
   std::string parameter(DType dtype, Scalar value) {
     const std::string bytes = number(dtype, value);
     return field(number_type(dtype), bytes, std::ssize(bytes));
   }
   std::string parameter(const Divisor& divisor) { return field("Divisor", bytes_of(divisor), alignof(Divisor)); }
-  /// Gives an expression for the pointer.
+  /// The same for memory: the returned text is a pointer to the stored type of `dtype`. The pointer is const unless
+  /// `writes`, and its buffer is declared `restrict` unless `aliased`.
   std::string parameter(const Pointer& pointer, DType dtype, bool writes, bool aliased) {
     const std::string space = writes ? "global " : "global const ";
     const std::size_t index = buffer_types_.size();
@@ -135,7 +184,9 @@ class Launch {
     return text("((", space, stored_type(dtype), "*)(generated_buffer", index, " + generated.offset", index, "))");
   }
 
-  /// An expression for the offset of the element of `view` that is `index`-th in row-major order.
+  /// Returns OpenCL C for the offset, in elements, of the element of `view` whose row-major position is `index`. Sizes
+  /// and strides become generated arguments. With `unit_steps`, an innermost stride of 1 is left out of the text
+  /// instead.
   std::string offset_in(const View& view, std::string_view index, bool unit_steps = false) {
     const View runs = view.collapsed();
     std::string sum = "0";
@@ -151,22 +202,24 @@ class Launch {
     return "(" + sum + ")";
   }
 
-  /// Code that goes between ptx.cl and the kernel's files.
+  /// Appends code that goes just before the kernel's files.
   Launch& generated(std::string_view code) {
     generated_ += code;
     return *this;
   }
-  /// Whether aligned vectors are moved by casts. CPUs are better off without.
+  /// Whether aligned vectors are loaded and stored through pointer casts. On CPUs, vloadn and vstoren are used instead.
   bool casts() const { return casts_; }
 
-  /// So many work-groups of so many items; or, if `size` is zeros, so many items in groups that the driver chooses.
+  /// Sets the grid to `count` work-groups of `size` work-items each. If `size` is zeros, `count` is in work-items and
+  /// the driver chooses the work-group size.
   Launch& groups(std::array<std::int64_t, 3> count, std::array<std::int64_t, 2> size) {
     group_ = {static_cast<std::size_t>(size[0]), static_cast<std::size_t>(size[1]), 1};
     for (std::size_t axis = 0; axis < 3; ++axis)
       items_[axis] = static_cast<std::size_t>(count[axis]) * std::max<std::size_t>(group_[axis], 1);
     return *this;
   }
-  /// At least `count` items along one axis.
+  /// Sets a one-dimensional grid of `count` work-items, rounded up to whole work-groups. The kernel must skip the
+  /// excess.
   Launch& items(std::int64_t count, std::int64_t group = 128) {
     group = std::min(group, max_group_);
     return groups({ceil_div(count, group), 1, 1}, {group, 1});
@@ -185,6 +238,7 @@ class Launch {
   const std::array<std::size_t, 3>& items() const { return items_; }
   const std::array<std::size_t, 3>& group() const { return group_; }
   const Arguments& arguments() const { return arguments_; }
+  /// The whole text of the program, by which it is also cached.
   std::string source() const {
     return defines_ + std::string(source::common) + std::string(source::ptx) + declarations() + generated_ + body_;
   }
@@ -207,6 +261,7 @@ class Launch {
                                         : bytes_of(int32(value.integer));
   }
 
+  /// Appends a member to the generated struct, named after its offset in `numbers`, and returns the text that reads it.
   std::string field(std::string_view type, std::string_view bytes, std::int64_t alignment) {
     std::string& numbers = arguments_.numbers;
     numbers.resize(static_cast<std::size_t>(round_up(std::ssize(numbers), alignment)));
@@ -216,7 +271,8 @@ class Launch {
     return "generated." + name;
   }
 
-  /// Defines GENERATED_PARAMS and GENERATED_ARGS.
+  /// Declares the generated struct, and defines GENERATED_PARAMS and GENERATED_ARGS, for a function's parameter list
+  /// and for a call to it. Each is empty or starts with a comma. The order must match `Kernels::set_arguments`.
   std::string declarations() const {
     if (buffer_types_.empty() && fields_.empty()) return "#define GENERATED_PARAMS\n#define GENERATED_ARGS\n";
     std::string offsets;
@@ -245,13 +301,14 @@ class Launch {
   std::array<std::size_t, 3> items_{}, group_{};
 };
 
-/// How a task is done: launches in order, and the scratch memory between them.
+/// The launches that compute one task, in order, and the scratch memory that holds their intermediate results.
 struct Recipe {
   std::vector<Launch> launches;
   std::int64_t scratch_bytes = 0;
-  std::string variant = {};
+  std::string variant = {};  ///< the name of the chosen kernel variant, if there was a choice
 
-  /// Adds the recipe of a part of the task, whose operands and output are these.
+  /// Appends a recipe that was made for a sub-task. Its operand i becomes `operands[i]`, its output becomes `output`,
+  /// and its scratch memory is placed after what is already reserved.
   void append(Recipe part, const std::vector<Pointer>& operands, const Pointer& output) {
     const std::int64_t start = std::exchange(scratch_bytes, scratch_bytes + part.scratch_bytes);
     for (Launch& launch : part.launches) {
@@ -266,7 +323,7 @@ struct Recipe {
     if (!part.variant.empty()) variant += (variant.empty() ? "" : " ") + part.variant;
   }
 
-  /// Room for a tensor in the scratch.
+  /// Reserves aligned scratch memory for a tensor.
   Pointer reserve(const TensorType& type) {
     return {Pointer::scratch,
             std::exchange(scratch_bytes, scratch_bytes + round_up(type.bytes(), OpenCl::capabilities.alignment))};

@@ -1,22 +1,26 @@
 #pragma once
 
+// The launches of the primitives that work along lines: softmax, normalisation, cumulative sum, reduction, top-k and
+// non-maximum suppression. The input is seen as [outer, size, inner], and a line is the `size` elements that share an
+// outer and an inner index. The kernels are in lines.cl.
+
 #include <algorithm>
 #include <bit>
 
 #include "nnrt/backends/opencl/epilogue.hpp"
 #include "nnrt/runtime/preparation.hpp"
 
-// The primitives that work along one run of axes: see lines.cl.
-
 namespace nnrt::detail::opencl {
 
-/// How the lines of a tensor are dealt out to work-groups.
+/// How lines are divided among work-groups and work-items. On a CPU, each work-group is one work-item with one line.
 struct Lines {
   AxisSplit split;
-  int lanes = 1;
-  std::int64_t span = 1;   ///< items on one line
+  int lanes = 1;           ///< the elements in one load
+  std::int64_t span = 1;   ///< the work-items that share one line
   std::int64_t count = 1;  ///< lines in one work-group
 
+  /// The lines run along the axes from `first` up to, not including, `last`. `vectors` says that the kernel can take
+  /// four elements at a time.
   Lines(const OpenClDeviceInfo& device, const View& x, int first, int last, bool vectors)
       : split(x.shape, first, last) {
     const auto power_above = [](std::int64_t n) {
@@ -24,8 +28,9 @@ struct Lines {
     };
     if (vectors && split.inner == 1 && split.size % 4 == 0) lanes = 4;
     if (device.family == DeviceFamily::cpu) return;
-    // An item takes about four steps; fewer, if there are too few lines to fill the device. Powers of four keep the
-    // number of programs small.
+    // Aims at four loads for each work-item, or two if the tensor is too small to fill the device. Where lines are
+    // strided, a work-group keeps room for `across` adjacent ones, so that loads coalesce. The span is rounded up to a
+    // power of four, as far as the work-group allows, so that fewer programs are needed.
     const std::int64_t lines = split.outer * split.inner;
     const bool scarce = lines * split.size / lanes < device.compute_units * 4096;
     const std::int64_t group =
@@ -38,7 +43,8 @@ struct Lines {
     count = group / span;
   }
 
-  /// A launch of `kernel` on operand `index`, with the arguments that all these kernels start with.
+  /// A launch of `kernel` on `x`, which is operand `index`, with the arguments of LINE_PARAMS in lines.cl already
+  /// passed.
   Launch launch(const OpenClDeviceInfo& device, const char* kernel, const View& x, std::size_t index = 0) const {
     Launch launch(device, kernel, {source::lines});
     const std::int64_t lines = split.outer * split.inner;
@@ -75,7 +81,8 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::CumSum& op
   return {{add_epilogue(launch, EpilogueSpec::of(task), op.axis, 1, x.dtype)}};
 }
 
-/// The indices of the `count` best entries of each line.
+/// Finds the indices of the `count` best entries of each line. `outranks` is OpenCL C for whether `a` is better than
+/// `b`.
 inline Recipe ranking(const OpenClDeviceInfo& device, const Task& task, int first, int last, std::int64_t count,
                       std::string_view outranks) {
   const View& x = task.inputs[0];

@@ -1,5 +1,7 @@
 #pragma once
 
+// The launches of pad, gather and scatter, whose kernels are in movement.cl.
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -8,11 +10,10 @@
 #include "nnrt/backends/opencl/vector_width.hpp"
 #include "nnrt/runtime/preparation.hpp"
 
-// Pad, gather and scatter: see movement.cl.
-
 namespace nnrt::detail::opencl {
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Pad& op, const Task& task) {
+  // The layout must match `PadAxis` in movement.cl.
   struct PadAxis {
     Divisor length;
     cl_int size = 0, stride = 0, before = 0;
@@ -23,7 +24,8 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Pad& op, c
   std::array<PadAxis, max_rank> axes;
   for (int axis = 0; axis < shape.rank(); ++axis)
     axes[axis] = {shape[axis], int32(x.shape[axis]), int32(x.strides[axis]), int32(op.before[axis])};
-  // A vector must lie wholly inside the input or wholly in a constant border.
+  // A vector must lie wholly inside the input or wholly in a constant border. So its width must divide the last axis
+  // and both its borders, and a power of two does that if it divides their bitwise or.
   const bool whole = !shape.empty() && x.strides[-1] == 1 && (op.mode == op::Pad::constant || shape[-1] == x.shape[-1]);
   const int lanes = whole ? lanes_for(device, x.shape[-1] | op.before[-1] | op.after[-1]) : 1;
   Launch launch(device, "pad", {source::movement});
@@ -53,7 +55,8 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Gather& op
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Scatter& op, const Task& task) {
   const OpenClDeviceInfo& device = preparation.device().info();
   const View& y = task.output;
-  // Every owner reads all the indices, so there are only as many as keep the device busy.
+  // The rows of each column are divided among a power of two of work-items, their owners. Every owner reads all the
+  // indices, so there are only as many as keep the device busy.
   const std::int64_t busy = device.compute_units * (device.family == DeviceFamily::cpu ? 1 : 256);
   const auto owners = static_cast<std::int64_t>(
       std::bit_floor(static_cast<std::uint64_t>(std::clamp<std::int64_t>(busy / y.columns(), 1, y.rows()))));

@@ -1,5 +1,7 @@
 #pragma once
 
+// Packs the weights of a product into the layout that its kernel reads. The kernel that does it is in pack.cl.
+
 #include <string>
 
 #include "nnrt/backends/opencl/kernels.hpp"
@@ -7,28 +9,29 @@
 
 namespace nnrt::detail::opencl {
 
-/// The weights of a product, as they arrive.
+/// The weights of a product, before packing.
 struct WeightSource {
-  View view;  ///< [matrices..., depth, columns]
-  std::int32_t zero = 0;
+  View view;              ///< [matrices..., depth, columns]
+  std::int32_t zero = 0;  ///< the zero point of quantised weights
   Pointer pointer = Pointer::to_operand(1);
-  /// What makes `view` from the operand, if it is not the operand itself.
+  /// Launches that first compute `view` from a constant operand, such as Winograd's filter transform. Usually empty.
   Recipe prelude = {};
-  bool constant = false;
+  bool constant = false;  ///< known at load, and so packed only once
 };
 
-/// How a kernel wants them: see pack.cl.
+/// A packed layout: pack.cl has a picture.
 struct Packing {
   DType dtype = f32;
-  std::int64_t panel = 1;
-  std::int64_t run = 1;
-  std::int64_t depth_unit = 1;
-  std::int32_t shift = 0;  ///< is taken off each weight
+  std::int64_t panel = 1;       ///< the columns that are stored together
+  std::int64_t run = 1;         ///< the consecutive elements of the depth that are adjacent for each column
+  std::int64_t depth_unit = 1;  ///< the depth is padded to a multiple of this
+  std::int32_t shift = 0;       ///< is subtracted from each weight
 
   std::int64_t padded_depth(std::int64_t depth) const { return round_up(std::max<std::int64_t>(depth, 1), depth_unit); }
 };
 
-/// The packed weights. Constant ones are packed now; for others, the launches that do it are added to `recipe`.
+/// Returns where the packed weights will be. Constant ones are packed now, or found in the cache. Others are packed
+/// into scratch memory on every run, by a launch that is added to `recipe`.
 inline Pointer pack(Preparation<OpenCl>& preparation, const WeightSource& weights, const Packing& packing,
                     Recipe& recipe) {
   const View& view = weights.view;
@@ -59,6 +62,7 @@ inline Pointer pack(Preparation<OpenCl>& preparation, const WeightSource& weight
     recipe.launches.push_back(launch(target));
     return target;
   }
+  // The cache's key: what the packed bytes depend on, besides the constant itself.
   const std::string form = text(packed, packing.run, " ", packing.shift, " ", weights.zero, view.shape, view.strides,
                                 weights.prelude.variant);
   return Pointer::to_buffer(preparation.packed(1, form, [&](const Tensor& raw) {

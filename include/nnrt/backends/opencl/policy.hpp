@@ -1,5 +1,7 @@
 #pragma once
 
+// `OpenCl`, the policy class that selects this backend, with its options. Its device is in interface.hpp.
+
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -18,7 +20,7 @@ namespace nnrt {
 /// How many kernel variants a load measures, for each problem that has no stored result: 0, 4, 12 or all.
 enum class Tune : std::uint8_t { none, rapid, normal, exhaustive };
 
-/// Any device with OpenCL 1.2.
+/// The backend for any device with OpenCL 1.2.
 struct NNRT_BUILD_TAG OpenCl {
   static constexpr std::string_view name = "opencl";
   static constexpr Capabilities capabilities{.views = true, .half_storage = true, .alignment = 128};
@@ -34,15 +36,15 @@ struct NNRT_BUILD_TAG OpenCl {
     cl::CommandQueue queue = {};
     /// Where compiled programs and tuning results are kept. By default nothing is written.
     std::filesystem::path cache_dir = {};
-    /// What `Device::export_programs` gave. Programs for another device or driver are ignored.
+    /// Compiled programs from `Device::export_programs`. Those for another device or driver are ignored.
     std::vector<std::byte> programs = {};
     Tune tune = Tune::none;
-    /// Is told of each measurement of the tuner, as a line of text.
+    /// Called with a line of text for each variant that the tuner measures or rejects.
     std::function<void(std::string_view)> progress = {};
-    /// Picks kernels as for this kind of device.
+    /// Overrides the detected kind of device when kernels are chosen.
     std::optional<DeviceFamily> family = {};
-    /// Picks a kernel variant for each problem, in place of the tuning file and the built-in choice, which is the
-    /// first.
+    /// Returns the index of the kernel variant to use for a problem, in place of the tuning file and the tuner. The
+    /// variants are sorted by estimated cost, so the first is the built-in choice.
     std::function<std::size_t(std::string_view problem, std::span<const std::string> variants)> choose = {};
   };
 
@@ -53,7 +55,7 @@ struct NNRT_BUILD_TAG OpenCl {
     std::string source;
     /// The number of work-items; by default one for each output element.
     std::function<std::int64_t(const Task&)> items = {};
-    /// Items in a work-group; by default the driver's choice.
+    /// The work-items in a work-group; by default the driver's choice.
     std::int64_t group = 0;
   };
 

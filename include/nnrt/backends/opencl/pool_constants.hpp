@@ -1,5 +1,8 @@
 #pragma once
 
+// Gathers a workload's small constants into one buffer, since each buffer argument makes a launch slower to enqueue.
+// This has nothing to do with the pooling primitive.
+
 #include <algorithm>
 #include <cstdint>
 #include <map>
@@ -10,8 +13,9 @@
 
 namespace nnrt::detail::opencl {
 
-/// `recipe` with the small constants that its generated code reads, such as a quantised layer's bias, multipliers and
-/// shifts, in one buffer. See `Arguments` for why.
+/// Copies the small constant operands that generated code reads, such as a quantised layer's bias, multipliers and
+/// shifts, into one buffer, and returns `recipe` with its pointers redirected there. Fewer than two are left as they
+/// are.
 inline Recipe pool_constants(Preparation<OpenCl>& preparation, const Task& task, Recipe recipe) {
   constexpr std::int64_t most_elements = 1 << 14;  // a larger one is better shared with other layers than copied
   std::map<std::size_t, std::int64_t> offsets;

@@ -1,5 +1,40 @@
 #pragma once
 
+// Runs convolutions and matrix multiplications as GEMMs, which nnrt calls products:
+//
+//     x [rows, depth]  times  w [depth, columns]  gives  [rows, columns]       or M x K times K x N gives M x N
+//
+// One launch computes `matrices` of them: the batches of a matrix multiplication, or the groups of a convolution. A
+// convolution is an implicit GEMM. Each row is an output pixel, the depth runs over the window's taps and then the
+// input channels, and the kernel gathers x from the image as it goes.
+//
+// `product_variants` lists the rows of product_table.hpp that can compute a `Product`, `choose` in tuner.hpp picks one,
+// and `add_product` packs the weights and describes the launch. launch.hpp explains macros and arguments in general.
+// The three product kernels take these arguments:
+//
+//     product_blocked               x, w, zeros, ProductArguments, GENERATED_PARAMS
+//     product_tiled, product_mma    x, w, ProductArguments, column_tiles, GENERATED_PARAMS
+//
+// and these macros:
+//
+//     all kernels   BLOCK_M, SPLIT               from the `Tiling`
+//                   SPATIAL_AXES, TRANSPOSED     from the `Product`
+//                   UNIT                         the channels of x that one load reads
+//                   X_STORED, load_x, ...        from `Launch::reads`, for x and w
+//                   x_matrix(index)              the offset in x of one batch or group
+//                   LANES, Result, ...           from the epilogue: see epilogue.hpp
+//     blocked       VECTORS, X_VECTOR            the vectors in a row of a block, and the type of UNIT channels
+//                   HALF_PRODUCTS                defined to multiply in half precision
+//     tiled, mma    TILE_M, TILE_N, BLOCK_N      from the `Tiling`, as is TILE_K_WORDS or TILE_K_BYTES
+//                   DOT                          defined if x and w are bytes
+//                   WEIGHT_ZERO                  with DOT: 1 if the packed weights' zero point is not 0
+//                   FILTERED, ...                for a fused depthwise convolution: see separable.hpp
+//     tiled         KHR_DOT, ARM_DOT             with DOT: the dot-product extensions that the device has
+//     mma           STAGES, STAGES_IN_FLIGHT     the buffers of the pipeline, and two less
+//                   X_SIGN                       with DOT: "u" or "s", the signedness of x in a PTX type
+//
+// They also rely on the layout of the packed weights, which `packing_for` chooses.
+
 #include <algorithm>
 #include <functional>
 #include <string>
@@ -12,48 +47,52 @@
 
 namespace nnrt::detail::opencl {
 
-/// A convolution or a matrix product, as the kernels of product.cl see it.
+/// A convolution or a matrix multiplication in GEMM form, before a kernel is chosen for it.
 struct Product {
   ProductSize size;
   View x;  ///< [matrices..., pixels or rows, channels]
   Pointer x_pointer = Pointer::to_operand(0);
-  std::int32_t x_zero = 0;
+  std::int32_t x_zero = 0;  ///< the zero point of a quantised x
   WeightSource weights;
-  EpilogueSpec epilogue;  ///< [matrices..., rows..., columns], or [rows..., matrices, columns] if `interleaved`
-  bool interleaved = false;
-  int spatial_axes = 0;  ///< 0 if each row is one pixel, else 2 or 3
-  bool transposed = false;
-  std::array<Axis, 3> axes = {};
-  bool half_products = false;  ///< multiplies halves without widening them; the sums are still floats
-  /// Adds what product.cl needs to filter x, so many channels at a time, as it is read.
+  EpilogueSpec epilogue;          ///< [matrices..., rows..., columns], or [rows..., matrices, columns] if `interleaved`
+  bool interleaved = false;       ///< the matrices are a convolution's groups, which lie side by side in each pixel
+  int spatial_axes = 0;           ///< of the window: 2 or 3, or 0 if row i of x is simply pixel or row i
+  bool transposed = false;        ///< a transposed convolution
+  std::array<Axis, 3> axes = {};  ///< the window's depth, height and width
+  bool half_products = false;     ///< multiplies halves without widening them; the sums are still floats
+  /// Set for a separable convolution. It adds to the launch what product.cl needs to apply the depthwise filter to x
+  /// while loading it, `lanes` channels at a time.
   std::function<void(Launch&, int lanes)> filter_input = {};
 
-  /// Whether four bytes can be multiplied at once.
+  /// Whether both operands are 8-bit, so that dot-product instructions apply.
   bool is_bytes() const { return size_of(x.dtype) == 1 && size_of(weights.view.dtype) == 1; }
   DType sum_type() const { return compute_type(op::Product::result_type(x.dtype)); }
 
-  /// The most channels of `choices` that can be read at once.
+  /// The first of `choices`, given largest first, that divides the channels and keeps loads of x aligned; else 1.
   int unit(std::initializer_list<int> choices) const {
     const auto fits = [&](int lanes) { return x.columns() % lanes == 0 && is_aligned(x, lanes); };
     const auto* found = std::ranges::find_if(choices, fits);
     return found == choices.end() ? 1 : *found;
   }
 
+  /// Whether the tiling fits the device's limits, and its kernel supports these types.
   bool allows(const OpenClDeviceInfo& device, const Tiling& tiling) const {
     if (tiling.items() > device.max_group || tiling.local_bytes() > device.local_bytes) return false;
     if (tiling.kernel == Tiling::mma) return device.tensor_cores && (is_bytes() || weights.view.dtype == f16);
     return tiling.kernel == Tiling::blocked || is_bytes() || is_float(x.dtype);
   }
 
-  /// Only by constant weights: the product of two activations, such as attention's, may pass the range of a half.
+  /// Whether `blocked` may multiply in half precision. The weights must be constant: the product of two activations, as
+  /// in attention, may overflow a half.
   bool allows_half_products(const OpenClDeviceInfo& device, const Tiling& tiling) const {
     return device.has("cl_khr_fp16") && tiling.kernel == Tiling::blocked && tiling.items() > 1 && x.dtype == f16 &&
            weights.view.dtype == f16 && weights.constant && unit({4}) == 4;
   }
 
-  /// Bytes for each element of the depth, in the kernel's local memory.
+  /// The bytes that one element takes in the local memory of `tiled` or `mma`. `tiled` widens halves to floats.
   std::int64_t depth_bytes(const Tiling& tiling) const { return is_bytes() ? 1 : tiling.kernel == Tiling::mma ? 2 : 4; }
 
+  /// The start of the problem's name in tuning files. Changing it makes users' stored results unreachable.
   std::string key() const {
     return text("product ", x.dtype, " ", weights.view.dtype, " ", size.matrices, "x", size.rows, "x", size.columns,
                 "x", size.depth, " channels ", x.columns(), transposed ? " transposed" : "", " stride ",
@@ -61,7 +100,8 @@ struct Product {
   }
 };
 
-/// The struct `Product` of product.cl.
+/// The sizes that a product kernel is given. The layout must match `Product` in product.cl, which describes the
+/// members.
 struct ProductArguments {
   cl_int rows, columns, depth;
   Divisor channels;
@@ -69,19 +109,29 @@ struct ProductArguments {
   std::array<Axis, 3> axes;
 };
 
+/// The layout in which a kernel reads its weights: see pack.cl.
+///
+///     kernel     panel      run         depth padded to    8-bit weights
+///     blocked    block_n    1           (not padded)       become i16, with the zero point subtracted
+///     tiled      32         one word    128 words          become i8: 128 is subtracted from u8
+///     mma        32         64 bytes    256 bytes          likewise
+///
+/// The padding is a multiple of every variant's tile depth, so the kernels load weights with no bounds check on the
+/// depth.
 inline Packing packing_for(const Product& product, const Tiling& tiling) {
   const DType dtype = product.weights.view.dtype;
   if (tiling.kernel == Tiling::blocked) {
     const DType wide = is_float(dtype) ? dtype : size_of(dtype) == 1 ? i16 : compute_type(dtype);
     return {wide, tiling.block_n, 1, 1, product.weights.zero};
   }
-  // One layout serves all variants of a kernel, so a new batch size finds its weights on the device.
+  // The layout does not depend on the tile, so a new batch size that picks another tile reuses the packed weights.
   const std::int64_t bytes = product.depth_bytes(tiling);
   const bool mma = tiling.kernel == Tiling::mma;
   return {product.is_bytes() ? i8 : dtype, 32, (mma ? 64 : 4) / bytes, (mma ? 256 : 512) / bytes,
           dtype == u8 ? 128 : 0};
 }
 
+/// The macros and grid that are particular to `product_blocked`. The grid's axes are rows, columns and matrices.
 inline Launch blocked_launch(Preparation<OpenCl>& preparation, const Product& product, const Tiling& tiling,
                              const Packing& packing) {
   const OpenClDeviceInfo& device = preparation.device().info();
@@ -97,6 +147,8 @@ inline Launch blocked_launch(Preparation<OpenCl>& preparation, const Product& pr
                        {tiling.tile_m / tiling.block_m, tiling.tile_n / tiling.block_n});
 }
 
+/// The same for the kernels that stage tiles in local memory, `product_tiled` and `product_mma`. The grid's first axis
+/// counts output tiles in row-major order, and its third counts matrices.
 inline Launch staged_launch(const OpenClDeviceInfo& device, const Product& product, const Tiling& tiling,
                             const Packing& packing) {
   const DType dtype = product.x.dtype;
@@ -127,7 +179,7 @@ inline Launch staged_launch(const OpenClDeviceInfo& device, const Product& produ
                        {tiling.items(), 1});
 }
 
-/// Adds to `recipe` the launches of one variant.
+/// Adds one variant to `recipe`: a launch that packs the weights if they are not constant, and then the product.
 inline void add_product(Preparation<OpenCl>& preparation, const Product& product, const Tiling& tiling,
                         Recipe& recipe) {
   const ProductSize& size = product.size;
@@ -141,6 +193,7 @@ inline void add_product(Preparation<OpenCl>& preparation, const Product& product
   if (product.transposed) launch.define("TRANSPOSED");
   launch.define("x_matrix(index)", launch.offset_in(axes_of(x, 0, x.shape.rank() - 2), "(index)"));
 
+  // `tiled` multiplies signed bytes only. It subtracts 128 from unsigned inputs, so their zero point moves too.
   const bool made_signed = tiling.kernel == Tiling::tiled && x.dtype == u8;
   const ProductArguments arguments{int32(size.rows),
                                    int32(size.columns),
@@ -156,18 +209,21 @@ inline void add_product(Preparation<OpenCl>& preparation, const Product& product
                                    product.axes};
   launch.pass(product.x_pointer, weights);
   if (blocked) {
+    // One pixel of the input's zero point, which the kernel reads in place of a pixel in the padding.
     Tensor zeros(i32, {product.spatial_axes > 0 ? x.columns() : 1});
     std::ranges::fill(zeros.values<std::int32_t>(), product.x_zero);
     launch.pass(Pointer::to_buffer(preparation.upload(zeros.cast(x.dtype))), arguments);
   } else {
     launch.pass(arguments, Divisor(ceil_div(size.columns, tiling.tile_n)));
   }
+  // The adjacent output columns that a work-item holds, and so hands to the epilogue at once.
   const int lanes = blocked ? tiling.lanes : tiling.kernel == Tiling::mma && tiling.block_n % 32 == 0 ? 8 : 4;
   recipe.launches.push_back(
       add_epilogue(launch, product.epilogue, product.epilogue.output.shape.rank() - 1, lanes, product.sum_type()));
 }
 
-/// Every tiling that can do `product`. It and `preparation` must outlive the result.
+/// The variants that are worth considering for `product`, with their estimated costs. They refer to `product` and
+/// `preparation`, which must outlive them.
 inline std::vector<Variant> product_variants(Preparation<OpenCl>& preparation, const Product& product) {
   const OpenClDeviceInfo& device = preparation.device().info();
   const bool tensor_cores = std::ranges::any_of(
@@ -176,7 +232,10 @@ inline std::vector<Variant> product_variants(Preparation<OpenCl>& preparation, c
   bool has_oracle = false;
   for (const Tiling& tiling : tilings) {
     if (!product.allows(device, tiling)) continue;
-    // The plainest kernel for the kind of device is the oracle. Of the kernels that cannot win, only it is offered.
+    // A `blocked` tiling is native if it is meant for this kind of device: one work-item in a group for a CPU, and
+    // several for a GPU. The first native one is the tuner's reference, so it is always offered. Any other tiling is
+    // offered only if it contends: `blocked` where the device or the type calls for it, and on a GPU `mma` if it
+    // applies, or else `tiled`.
     const bool blocked = tiling.kernel == Tiling::blocked;
     const bool native = blocked && (tiling.items() == 1) == (device.family == DeviceFamily::cpu);
     const bool oracle = native && !std::exchange(has_oracle, true);
@@ -191,7 +250,7 @@ inline std::vector<Variant> product_variants(Preparation<OpenCl>& preparation, c
       return recipe;
     };
     const double cost = estimate(device, tiling, product.size, product.depth_bytes(tiling));
-    // First, so that it wins the tie with its twin.
+    // The half-precision form has the same cost as the plain one. Listing it first makes it the default of the two.
     if (native && product.allows_half_products(device, tiling))
       variants.push_back({tiling.name() + "-half", cost, std::bind_front(make, true)});
     if (oracle || contends) variants.push_back({tiling.name(), cost, std::bind_front(make, false), oracle});
@@ -199,6 +258,7 @@ inline std::vector<Variant> product_variants(Preparation<OpenCl>& preparation, c
   return variants;
 }
 
+/// A matrix multiplication. If the right operand is a single matrix, all leading axes of the left one count as rows.
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::MatMul& op, const Task& task) {
   const View& a = task.inputs[0];
   const View& b = task.inputs[1];

@@ -1,5 +1,11 @@
 #pragma once
 
+// The variants of the product (GEMM) kernels, and the cost model that ranks them when there is no tuning result.
+//
+// To add a variant, add a row to `tilings`; its name and its launch follow from the row. The top of each kernel's file
+// lists the sizes that it supports. For `tiled` and `mma`, then run benchmarks/fit_products.py to fill in the row's
+// costs: until then they are zero, so it outranks the other rows of its kernel.
+
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -8,11 +14,10 @@
 #include "nnrt/backends/opencl/hardware.hpp"
 #include "nnrt/core/shape.hpp"
 
-// The variants of the product kernels, and the rules that choose among them.
-
 namespace nnrt::detail::opencl {
 
-/// The coefficients of a variant's running time, in microseconds. benchmarks/fit_products.py fitted them to an H200.
+/// The coefficients of a variant's running time, in microseconds: see `estimate`. benchmarks/fit_products.py fitted
+/// them to measurements on an NVIDIA H200. A word is 32 bits.
 struct FittedCost {
   float launch_us;       ///< once for each launch
   float depth_us;        ///< for each 1,000 words of depth
@@ -20,7 +25,18 @@ struct FittedCost {
   float group_depth_us;  ///< for each such work-group and each 1,000 words of depth
 };
 
-/// One variant. A work-group computes `tile_m` x `tile_n` outputs, and an item or a warp `block_m` x `block_n`.
+/// One variant: a kernel, and how it divides the output. A work-group computes a tile, and each of its work-items (for
+/// `mma`, each warp) keeps the accumulators of one block of that tile in registers:
+///
+///     <------------ tile_n ------------>
+///     +----------+----------+----------+  ^
+///     | block_m  |          |          |  |
+///     | x block_n|          |          |  tile_m
+///     +----------+----------+----------+  |
+///     |          |          |          |  |
+///     +----------+----------+----------+  v
+///
+/// In `tiled` the rows and columns of neighbouring blocks are interleaved.
 struct Tiling {
   enum Kernel : std::uint8_t { blocked, tiled, mma };
   Kernel kernel;
@@ -29,8 +45,8 @@ struct Tiling {
   int tile_k_words;  ///< `tiled` only, else 0: the depth of a tile, in 32-bit words
   int tile_k_bytes;  ///< `mma` only, else 0: the depth of a tile, in bytes
   int block_m, block_n;
-  int split;        ///< ways that the depth is shared within a work-group
-  int stages;       ///< tiles in local memory
+  int split;        ///< the slices of a work-group that each sum a part of the depth (sliced-K)
+  int stages;       ///< the buffers in local memory, each for a tile of x and one of w
   FittedCost cost;  ///< zeros for `blocked`
 
   /// A row of `tilings`, in the form that benchmarks/fit_products.py reads and writes. `lanes_or_depth` is whichever of
@@ -52,13 +68,16 @@ struct Tiling {
 
   /// The bytes of depth that one step of the main loop consumes; 0 for `blocked`, which stages no tiles.
   constexpr int step_bytes() const { return kernel == tiled ? 4 * tile_k_words : tile_k_bytes; }
+  /// The work-items in a work-group.
   constexpr int items() const { return (kernel == mma ? 32 : 1) * (tile_m / block_m) * (tile_n / block_n) * split; }
-  /// Vectors of x that an item fetches for one tile.
+  /// The 16-byte pieces of a tile of x that each work-item fetches in one step of the main loop.
   constexpr int loads() const { return static_cast<int>(ceil_div(tile_m * step_bytes() / 16, items())); }
+  /// The local memory that a work-group needs. The slices' partial sums reuse the memory of the staged tiles.
   constexpr int local_bytes() const {
     const int staged = stages * (tile_m + tile_n) * step_bytes();
     return std::max(staged, split > 1 ? split * tile_m * tile_n * 4 : 0);
   }
+  /// The name in tuning files, such as "tiled-32x48x64-4x12-split8". benchmarks/fit_products.py spells it the same way.
   std::string name() const {
     constexpr const char* kernels[] = {"blocked", "tiled", "mma"};
     const int lanes_or_depth = kernel == blocked ? lanes : kernel == tiled ? tile_k_words : tile_k_bytes;
@@ -67,6 +86,7 @@ struct Tiling {
   }
 };
 
+// Columns: kernel, tile_m, tile_n, lanes or tile depth, block_m, block_n, split, stages, and the four of `FittedCost`.
 // clang-format off
 inline constexpr Tiling tilings[] = {
     // For CPUs, by the width of their vectors.
@@ -140,12 +160,21 @@ struct ProductSize {
   std::int64_t matrices, rows, columns, depth;
 };
 
+/// Whether such a device gains nothing from staging tiles in local memory, and so is best served by `blocked`.
 inline bool prefers_registers(DeviceFamily family) {
   return family == DeviceFamily::cpu || family == DeviceFamily::mali || family == DeviceFamily::mali_midgard ||
          family == DeviceFamily::adreno;
 }
 
-/// The built-in estimate, in microseconds where it was measured. `bytes` is the size of one element of the depth.
+/// The estimated cost of a variant; the lowest is the default. `bytes` is `Product::depth_bytes`.
+///
+/// The work-groups are shared evenly among the compute units, so the busiest runs `per_unit` of them. For `tiled` and
+/// `mma`, with the depth in thousands of words and rounded up to whole tiles, the time on an H200 is
+///
+///     launch_us + depth * depth_us + per_unit * (group_us + depth * group_depth_us)
+///
+/// Other GPUs use the same coefficients. `read_samples` in benchmarks/fit_products.py must compute the same terms. For
+/// `blocked` the cost is in proportion to the vector operations that the busiest compute unit issues.
 inline double estimate(const OpenClDeviceInfo& device, const Tiling& tiling, const ProductSize& size,
                        std::int64_t bytes) {
   // A penalty that ranks an unsuitable variant after all suitable ones. It is not a time.
@@ -154,7 +183,7 @@ inline double estimate(const OpenClDeviceInfo& device, const Tiling& tiling, con
       static_cast<double>(size.matrices * ceil_div(size.rows, tiling.tile_m) * ceil_div(size.columns, tiling.tile_n));
   const double per_unit = std::ceil(groups / static_cast<double>(device.compute_units));
   if (tiling.kernel == Tiling::blocked) {
-    // Vector operations issued: a block's multiplications, or else its loads if those are more.
+    // For each element of the depth, a work-item does block_m * vectors multiplications and block_m + vectors loads.
     // These constants are not fitted. The ranking that they give was checked on PoCL with AVX-512 only.
     constexpr double min_multiplications = 8;    // vector operations: a smaller block is charged as many
     constexpr double operations_per_load = 0.5;  // vector operations
@@ -175,7 +204,8 @@ inline double estimate(const OpenClDeviceInfo& device, const Tiling& tiling, con
   const double depth = std::ceil(static_cast<double>(size.depth * bytes) / 4 / step) * step / 1000;
   const FittedCost& fit = tiling.cost;
   const double cost = fit.launch_us + depth * fit.depth_us + per_unit * (fit.group_us + depth * fit.group_depth_us);
-  // Only NVIDIA's registers are known to hold more than 64 sums.
+  // The accumulators that a work-item is assumed to hold without spilling registers. Only NVIDIA's registers are known
+  // to hold more than 64.
   constexpr int max_nvidia_sums = 128;
   constexpr int max_amd_sums = 64;
   constexpr int max_other_sums = 32;
@@ -186,10 +216,12 @@ inline double estimate(const OpenClDeviceInfo& device, const Tiling& tiling, con
   return cost + (prefers_registers(device.family) || spills ? last_resort / 2 : 0);
 }
 
-/// The same for a product that filters its input with `taps` taps as it reads it.
+/// The estimated cost of a product that applies a depthwise filter of `taps` taps to x while loading it. Each load of x
+/// then becomes `taps` loads. They add a time that does not depend on the number of work-items, and one that grows with
+/// the work-items on the busiest compute unit.
 inline double estimate_separable(const OpenClDeviceInfo& device, const Tiling& tiling, const ProductSize& size,
                                  std::int64_t bytes, std::int64_t taps) {
-  // benchmarks/fit_products.py does not fit these, and no measurement of them is recorded.
+  // benchmarks/fit_products.py does not fit these constants, and no measurement of them is recorded.
   constexpr double load_us = 0.03;         // microseconds for each load in one work-item's sequence
   constexpr double item_load_us = 1.5e-4;  // the same, for each work-item that its compute unit runs
   constexpr double mma_load_factor = 2.6;  // a ratio: the cost of a load in `mma` to that in `tiled`

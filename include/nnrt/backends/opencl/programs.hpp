@@ -1,5 +1,7 @@
 #pragma once
 
+// Builds and caches OpenCL programs.
+
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
@@ -18,18 +20,20 @@
 
 namespace nnrt::detail::opencl {
 
-/// The programs of one device, by source. Each comes from memory, from shipped bytes, from the cache folder, or last
-/// from the compiler. Safe to use from several threads.
+/// The programs of one device, keyed by their source. Each is looked for in memory, then among the binaries that the
+/// application shipped (`Options::programs`), then in the cache folder, and is compiled only if all those fail. Safe to
+/// use from several threads.
 class Programs {
   struct State {
     std::mutex mutex;
     cl::Program program;
-    std::string shipped;
+    std::string shipped;  ///< a binary from `Options::programs`, or empty
     bool requested = false;
   };
   using Entry = std::pair<const std::string, State>;
 
  public:
+  /// Identifies a requested program for as long as this object lives.
   using Ticket = Entry*;
 
   Programs(cl::Context context, const OpenClDeviceInfo& device, std::filesystem::path cache_dir,
@@ -58,7 +62,7 @@ class Programs {
     return &wanted;
   }
 
-  /// Builds on all cores. A failure shows when that program is asked for.
+  /// Builds the programs requested since the last call, in parallel. A build error is not reported until `get`.
   void build_requested() {
     std::unique_lock lock(mutex_);
     const std::vector<Entry*> jobs = std::exchange(requested_, {});
@@ -80,12 +84,13 @@ class Programs {
     for (std::future<void>& helper : helpers) helper.get();
   }
 
+  /// Returns the program, building it first if need be.
   cl::Program get(Ticket ticket) { return build(*ticket); }
 
   /// How many programs were compiled from source.
   int compiled() const { return compiled_; }
 
-  /// Every program so far, as bytes for `shipped`.
+  /// The binaries of all programs built or shipped so far, in the form that the constructor takes as `shipped`.
   std::vector<std::byte> export_all() {
     const std::scoped_lock lock(mutex_);
     std::string all;
@@ -138,7 +143,7 @@ class Programs {
     return program;
   }
 
-  /// Empty if the driver does not take it.
+  /// Returns a null program if the binary is empty or the driver rejects it.
   cl::Program from_binary(std::string_view binary) const {
     if (binary.empty()) return {};
     const std::size_t size = binary.size();
@@ -150,7 +155,8 @@ class Programs {
     return built ? program : cl::Program();
   }
 
-  /// A user's context may have other devices too, and the driver answers for all of them.
+  /// The program's binary for this device. A user's context may have other devices too, and the query covers all of
+  /// them.
   std::string binary_of(const cl::Program& program) const {
     const auto devices = query<std::vector<cl_device_id>>(clGetProgramInfo, program(), CL_PROGRAM_DEVICES);
     const auto sizes = query<std::vector<std::size_t>>(clGetProgramInfo, program(), CL_PROGRAM_BINARY_SIZES);

@@ -1,5 +1,16 @@
 #pragma once
 
+// Depthwise separable convolution: a depthwise convolution, an elementwise expression, and then a 1 x 1 (pointwise)
+// convolution. It runs in one of two ways:
+//
+//     apart    x --depthwise kernel--> scratch --product kernel--> output
+//     fused    x --product kernel, which filters x while loading it--> output
+//
+// The fused form saves a launch and a round trip through memory, but filters x again for each tile of output columns.
+//
+// The task's operands are x (0), the pointwise filters (1), the depthwise filters (2), the side operands of the
+// expression between the convolutions, and then those of the epilogue.
+
 #include <algorithm>
 #include <span>
 #include <vector>
@@ -8,8 +19,8 @@
 
 namespace nnrt::detail::opencl {
 
-/// A depthwise convolution and the pointwise one after it: either one product that filters its input as it reads it,
-/// which saves a launch and a trip through memory, or the two apart.
+/// Splits the task into its two convolutions, and offers both forms to the tuner. Its members refer to it, so it cannot
+/// be copied.
 class Separable {
  public:
   Separable(Preparation<OpenCl>& preparation, const op::Separable& op, const Task& task)
@@ -38,6 +49,8 @@ class Separable {
   Separable& operator=(const Separable&) = delete;
   ~Separable() = default;
 
+  /// "apart" costs the depthwise kernel, taken to be bound by memory, plus one more launch, plus the cheapest plain
+  /// product. For the fused variants see `estimate_separable`.
   Recipe choose() const {
     const OpenClDeviceInfo& device = preparation_.device().info();
     const double bytes = static_cast<double>(task_.inputs[0].type().bytes() + depthwise_.output.type().bytes());
@@ -61,11 +74,13 @@ class Separable {
   }
 
  private:
-  static constexpr std::size_t first_side = op::Separable::min_inputs;
+  static constexpr std::size_t first_side = op::Separable::min_inputs;  ///< the index of the first side operand
 
   std::int64_t taps() const { return op_.depthwise.window.taps(); }
   op::Conv pointwise_op() const { return {op_, {}}; }
 
+  /// Whether to offer the fused form with this tiling. It needs a kernel that stages x in local memory, channels that
+  /// fill whole 16-byte pieces of a tile, and few enough taps and loads, since the kernel unrolls both.
   bool suits(const OpenClDeviceInfo& device, const Tiling& tiling) const {
     const bool mma = tiling.kernel == Tiling::mma;
     const bool halves = fused_.x.dtype == f16 && fused_.weights.view.dtype == f16;
@@ -75,9 +90,13 @@ class Separable {
     return fused_.allows(device, tiling) && fused_.unit({lanes}) == lanes && taps() <= 25 && tiling.loads() <= 2;
   }
 
+  /// Defines what `filtered` in product.cl needs: FILTERED, the type of `lanes` sums; the window's SIZE_Y and SIZE_X;
+  /// UNFILTERED_ZERO, the zero point of x; FILTER and `load_filter`, for the packed depthwise filters; and the function
+  /// `between`, which evaluates the expression between the convolutions.
   void add_filter(Launch& launch, int lanes) const {
     const op::Conv& conv = op_.depthwise;
     Preparation<OpenCl> filters = preparation_.on_operands({0, 2});
+    // The filters are constant, so packing them adds no launch.
     Recipe unused;
     const auto [pointer, dtype] = pack_depthwise(filters, depthwise_, conv.weight_zero, unused);
     const DType sum = fused_.sum_type();
@@ -91,10 +110,12 @@ class Separable {
     EpilogueWriter(launch, between, between.output.shape.rank() - 1, lanes, sum).write_as("between");
   }
 
+  /// The two convolutions in turn, with the first one's result in scratch memory.
   Recipe apart() const {
     Recipe recipe;
     const Pointer middle = recipe.reserve(depthwise_.output.type());
-    // `indices` are the part's operands among the whole's, but for the first, which is `input`.
+    // Appends one convolution. Its operand i is operand `indices[i]` of the whole task, except that it reads `input` as
+    // x.
     const auto add = [&](const op::Conv& conv, const Task& task, const std::vector<std::size_t>& indices,
                          const Pointer& input, const Pointer& output) {
       Preparation<OpenCl> part = preparation_.on_operands(indices);
@@ -117,8 +138,8 @@ class Separable {
   const Task& task_;
   Task depthwise_;
   Task pointwise_;
-  Product plain_;
-  Product fused_;
+  Product plain_;  ///< the pointwise convolution alone
+  Product fused_;  ///< the same with the depthwise filter on its input
 };
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Separable& op, const Task& task) {

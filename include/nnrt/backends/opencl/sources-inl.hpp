@@ -1,10 +1,13 @@
 #pragma once
 
+// Embeds each file of cl/ as a string, with no build step.
+//
+// A kernel file opens and closes a C++ raw string, each inside an `#ifndef` block that OpenCL C skips, so it is valid
+// in both languages. The string therefore starts with a stray `#endif` and ends with an open `#ifndef`. The "#if 1" and
+// "#endif" round each include balance those.
+
 #include "nnrt/backends/opencl/sources.hpp"
 #include "nnrt/core/build.hpp"
-
-// The kernels, as strings. Each file opens and closes a raw string inside a block that OpenCL C skips, so it is valid
-// in both languages; the lines round each include balance those blocks within the string.
 
 namespace nnrt::detail::opencl::source {
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// The text of each file of cl/. The library compiles them apart, so that a change to a kernel rebuilds nothing else.
+// Declares the text of each file of cl/. The definitions are in sources-inl.hpp, which the compiled library builds on
+// its own, so that a change to a kernel recompiles nothing else. A new kernel file needs an entry in both headers.
 
 #include <string_view>
 

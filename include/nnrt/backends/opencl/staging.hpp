@@ -1,5 +1,7 @@
 #pragma once
 
+// Blocking transfers between host memory and OpenCL buffers.
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -11,8 +13,9 @@
 
 namespace nnrt::detail::opencl {
 
-/// Copies between the host and a buffer, and returns when that is done. With `pinned`, it goes through page-locked
-/// memory, which a device across a bus reaches several times as fast; its two halves let copying and sending overlap.
+/// Copies between the host and a buffer, and returns when that is done. With `pinned`, the data goes through a staging
+/// buffer of page-locked memory, which a device across a bus reaches several times as fast. Writes use its two halves
+/// in turn, so that the host fills one while the other is being sent.
 class Staging {
  public:
   Staging(cl::Context context, cl::CommandQueue queue, bool pinned)
@@ -57,8 +60,9 @@ class Staging {
   }
 
  private:
-  static constexpr std::size_t half = std::size_t{1} << 20;
+  static constexpr std::size_t half = std::size_t{1} << 20;  ///< the bytes in each half of the staging buffer
 
+  /// The mapped staging buffer, which is allocated on first use.
   std::byte* memory() {
     if (memory_ == nullptr) {
       buffer_ = make_buffer(context_(), 2 * half, CL_MEM_ALLOC_HOST_PTR);

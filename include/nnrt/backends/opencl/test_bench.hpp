@@ -1,6 +1,6 @@
 #pragma once
 
-// How the tuner measures one kernel variant.
+// Times kernel variants for the tuner, and checks that they agree.
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,8 @@
 
 namespace nnrt::detail::opencl {
 
-/// Times recipes for one task on memory of its own, and checks their answers.
+/// Runs the variants of one task on its own queue and buffers. Constant operands have their real values, and the others
+/// are pseudo-random.
 class TestBench {
  public:
   TestBench(Preparation<OpenCl>& preparation, const Task& task)
@@ -27,11 +28,12 @@ class TestBench {
     }
   }
 
-  /// The median time of several runs, in microseconds. Throws if the answer is not that of the first recipe measured.
+  /// Returns the median of `runs` timings, in microseconds. Throws if the output differs from that of the first kernels
+  /// that were measured.
   double measure(Kernels& kernels, int runs) {
     const Address<OpenCl> scratch{device_.allocate(std::max<std::int64_t>(kernels.scratch_bytes(), 1))};
     kernels.bind({operands_, output_ + task_.output.offset * size_of(task_.output.dtype), scratch});
-    // The start, the middle and the end of the output stand for all of it, which keeps large layers quick to tune.
+    // Only the start, the middle and the end of the output are compared, which keeps large layers quick to tune.
     const TensorType whole = span_of(task_.output);
     Tensor answer(whole.dtype, {3, std::min<std::int64_t>(whole.shape[0], 1 << 15)});
     const auto each_sample = [&](auto f) {
@@ -46,6 +48,7 @@ class TestBench {
     each_sample([&](const Address<OpenCl>& at, std::span<std::byte> sample) { device_.read(at, sample); });
     if (!expected_) expected_ = answer;
     if (!agrees(answer)) throw Error(ErrorCode::device, "its answer is wrong");
+    // Each timing repeats a short kernel, up to 12 times, so as to last about 200 microseconds.
     const double once = time_in_a_row(kernels, 1);
     std::vector<double> times;
     while (std::ssize(times) < runs)
@@ -55,8 +58,11 @@ class TestBench {
   }
 
  private:
-  /// Microseconds for each of `count` runs. A delay holds the device until the host has enqueued them all, since
-  /// enqueueing a small kernel takes longer than running it.
+  /// The mean time of `count` back-to-back runs, in microseconds. Enqueueing a small kernel takes longer than running
+  /// it, so a delay kernel first keeps the device busy while the host enqueues them all:
+  ///
+  ///     | long delay | run 1 | run 2 | ... | empty delay |
+  ///                  <----- measured ----->
   double time_in_a_row(const Kernels& kernels, int count) {
     constexpr int steps_per_launch = 8000;
     const auto delay = [&](int steps) {
@@ -75,7 +81,7 @@ class TestBench {
            1e3 / count;
   }
 
-  /// All the memory up to the last element of a view.
+  /// The type of a flat tensor that reaches from the start of a view's buffer to its last element.
   static TensorType span_of(const View& view) {
     std::int64_t last = view.offset;
     for (int axis = 0; axis < view.shape.rank(); ++axis)
@@ -83,6 +89,7 @@ class TestBench {
     return {view.dtype, {last + 1}};
   }
 
+  /// Repeatable pseudo-random values: floats between -1 and 1, or integers cast from values between -100 and 100.
   static Tensor noise(const TensorType& type) {
     constexpr std::int64_t period = 8191;
     std::minstd_rand random(1);
@@ -99,6 +106,7 @@ class TestBench {
     return tensor;
   }
 
+  /// Integers must match exactly. Floats are compared by their relative L2 error, where the expected value is finite.
   bool agrees(const Tensor& answer) const {
     if (!is_float(answer.dtype())) return answer == *expected_;
     const std::vector<float> got = answer.to<float>();

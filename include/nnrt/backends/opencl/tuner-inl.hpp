@@ -1,6 +1,6 @@
 #pragma once
 
-// The bodies of tuner.hpp.
+// The implementation of tuner.hpp: measuring variants, and looking up earlier results.
 
 #include <algorithm>
 #include <string>
@@ -14,7 +14,8 @@
 
 namespace nnrt::detail::opencl {
 
-/// The first load reads the tuning file, so that code which only names a device need not compile a JSON parser.
+/// The device's tuning results. The file is read on first use, and not when the device is opened, so that code which
+/// only opens a device need not compile a JSON parser.
 inline TuningFile& tuning_of(Context& context) {
   const std::scoped_lock lock(context.tuning_mutex);
   if (!context.tuning) {
@@ -24,7 +25,9 @@ inline TuningFile& tuning_of(Context& context) {
   return *context.tuning;
 }
 
-/// Measures the most promising of `variants`, which are in order of cost, and stores the winner.
+/// Measures the reference variant and the first few of `variants`, which are sorted by cost, and records the fastest.
+/// Each launch counts `launch_microseconds` on top of its measured time. A candidate that fails to build or run, or
+/// whose output differs from the reference's, is skipped.
 inline void tune(Preparation<OpenCl>& preparation, const Task& task, const std::string& problem,
                  std::vector<Variant> variants) {
   Context& context = preparation.device().shared();
@@ -43,6 +46,7 @@ inline void tune(Preparation<OpenCl>& preparation, const Task& task, const std::
   const auto cost = [](double microseconds, const Kernels& kernels) {
     return microseconds + launch_microseconds * kernels.describe().launches;
   };
+  // The cost, the measured time and the name. The reference runs first, and so sets the expected output.
   std::tuple best{0.0, bench.measure(trusted, 1), oracle.name};
   std::get<0>(best) = cost(std::get<1>(best), trusted);
   for (std::size_t i = 0; i < count; ++i) {
@@ -69,6 +73,7 @@ NNRT_FUNC Recipe choose(Preparation<OpenCl>& preparation, const Task& task, std:
   std::ranges::stable_sort(variants, {}, &Variant::cost);
   std::vector<std::string> names;
   for (const Variant& variant : variants) names.push_back(variant.name);
+  // The index of the variant that the tuning file names, or `names.size()` if it names none of these.
   const auto stored = [&] {
     return static_cast<std::size_t>(std::ranges::find(names, tuning_of(context).variant(problem)) - names.begin());
   };

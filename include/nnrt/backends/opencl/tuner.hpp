@@ -1,6 +1,6 @@
 #pragma once
 
-// Chooses among the kernel variants that can do a task.
+// Chooses among the kernel variants that can compute a task, by an estimated cost or by measuring them.
 
 #include <functional>
 #include <string>
@@ -11,7 +11,8 @@
 
 namespace nnrt::detail::opencl {
 
-/// What each launch counts for beyond its time on the device, since a network of small layers waits for the host.
+/// The host's time to enqueue a launch, in microseconds. It is added to the time on the device, since a network of
+/// small layers waits for the host. It is not fitted, and no measurement of it is recorded.
 inline constexpr double launch_microseconds = 5;
 
 /// The memory bandwidth of one compute unit, in bytes per microsecond, for the cost of a launch that memory bounds.
@@ -19,16 +20,17 @@ inline constexpr double launch_microseconds = 5;
 inline constexpr double gpu_unit_bytes_per_us = 2.5e4;
 inline constexpr double cpu_unit_bytes_per_us = 1e4;
 
-/// One way of doing a task.
+/// One way of computing a task.
 struct Variant {
-  std::string name;
-  double cost = 0;  ///< by the built-in rules; the lowest is the default
-  std::function<Recipe()> make;
-  bool oracle = false;  ///< the plainest, which the tuner checks the others against
+  std::string name;              ///< as tuning files hold it, so it must not change
+  double cost = 0;               ///< an estimate, to compare with the task's other variants; the lowest is the default
+  std::function<Recipe()> make;  ///< may pack weights, so it is called only for a variant that is to run
+  bool oracle = false;           ///< this is the reference, whose output the tuner checks the others against
 };
 
-/// The recipe of the variant that the user, the tuning file or the built-in rules choose, in that order. If tuning is
-/// on and the file has no result for `problem`, the variants are measured first.
+/// Returns the recipe of the variant that `Options::choose` picks, or without that the one in the tuning file, or else
+/// the cheapest. If tuning is on and the file has no usable result, the variants are measured first. `problem` names
+/// the task in that file; the output's type and the epilogue's functions are appended to it.
 Recipe choose(Preparation<OpenCl>& preparation, const Task& task, std::string problem, std::vector<Variant> variants);
 
 }  // namespace nnrt::detail::opencl

@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads and writes the tuner's results.
+
 #include <cmath>
 #include <filesystem>
 #include <map>
@@ -22,6 +24,7 @@ class TuningFile {
  public:
   static constexpr int version = 1;
 
+  /// Loads the results for `device`. With an empty `cache_dir`, results are kept in memory only.
   TuningFile(const std::filesystem::path& cache_dir, std::string device)
       : path_(cache_dir.empty() ? cache_dir : cache_dir / "tuning.json"), device_(std::move(device)) {
     if (path_.empty()) return;
@@ -37,6 +40,7 @@ class TuningFile {
     return found == variants_.end() ? std::string() : found->second;
   }
 
+  /// Stores a result, and rewrites the file under a lock.
   void record(const std::string& problem, const std::string& variant, double microseconds) {
     const std::scoped_lock lock(mutex_);
     variants_[problem] = variant;
@@ -60,6 +64,7 @@ class TuningFile {
     return Error(ErrorCode::invalid_model, "the tuning file '", path_.string(), "' ", cause..., "; mend or delete it");
   }
 
+  /// Parses and validates the file's text. An empty text gives an empty table, and a malformed one throws.
   Json parse(const std::string& contents) const {
     if (contents.find_first_not_of(" \t\r\n") == std::string::npos)
       return {{"version", version}, {"devices", Json::object()}};

@@ -1,15 +1,26 @@
 #pragma once
 
+// A 3 x 3 convolution by Winograd's algorithm F(4 x 4, 3 x 3). The output is divided into patches of 4 x 4 pixels, each
+// computed from 6 x 6 input pixels, in three launches:
+//
+//     image --winograd_inputs--> [36, patches, channels]
+//           --36 products------> [36, patches, filters]       by the transformed filters [36, channels, filters]
+//           --winograd_outputs-> output                       with the task's epilogue
+//
+// Both intermediate tensors are in scratch memory. The filters are transformed and packed once, at load. The transforms
+// are in winograd.cl, and the products use the kernels of product.hpp.
+
 #include <vector>
 
 #include "nnrt/backends/opencl/product.hpp"
 
 namespace nnrt::detail::opencl {
 
-/// A 3 x 3 convolution as Winograd's F(4 x 4, 3 x 3): two transforms round 36 matrix products.
+/// Makes the Winograd variants of one convolution.
 class Winograd {
  public:
-  /// Halves would lose too much in the transforms, and tensor cores gain little.
+  /// Whether the algorithm is offered. It needs constant f32 filters: halves would lose too much accuracy in the
+  /// transforms, and tensor cores gain little. Channels in multiples of 16 fill whole vectors on every device.
   static bool applies(const op::Conv& conv, const Task& task) {
     const op::Window& window = conv.window;
     const op::Extent ones{1, 1, 1};
@@ -43,9 +54,11 @@ class Winograd {
                 .epilogue = {results_, start_.reserve(results_.type())}};
   }
 
-  /// One for each variant of the products. This must outlive them.
+  /// One variant for each variant of the products, at that one's cost plus the transforms'. This object must outlive
+  /// them.
   std::vector<Variant> variants() const {
-    // The transforms are bound by memory: they move the image and the result, and 2.25 times each.
+    // The transforms are bound by memory. Each moves its transformed tensor, and an image that is `expansion` times
+    // smaller. Reading the transformed filters is charged too, and on a GPU so are the two extra launches.
     constexpr double expansion = 2.25;  // a ratio: 36 transformed points for each 16 pixels
     constexpr double transforms_start_us =
         6;  // microseconds for both on a GPU; not fitted, and no measurement is recorded
@@ -64,9 +77,9 @@ class Winograd {
   }
 
  private:
-  static constexpr std::int64_t max_scratch_elements = std::int64_t{1} << 26;
+  static constexpr std::int64_t max_scratch_elements = std::int64_t{1} << 26;  ///< in each intermediate tensor
 
-  /// The struct of the same name in winograd.cl.
+  /// The layout must match `Patches` in winograd.cl.
   struct Patches {
     cl_int count;
     Divisor vectors, across, down;
@@ -78,6 +91,7 @@ class Winograd {
   }
   const OpenClDeviceInfo& device() const { return preparation_.device().info(); }
 
+  /// Puts the input transform before the one launch of `products`, and the output transform after it.
   Recipe around(const Recipe& products) const {
     const View& x = task_.inputs[0];
     const Shape& shape = task_.output.shape;
@@ -105,7 +119,7 @@ class Winograd {
   std::int64_t patches_;
   View inputs_;
   View results_;
-  Recipe start_;
+  Recipe start_;  ///< has no launches, and only lays out the scratch memory
   Product product_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// The class that runs each primitive on an OpenCL device.
+// Makes a workload of each primitive on an OpenCL device. The headers included here each add overloads of
+// `make_recipe`, which describe the launches of a task (launch.hpp); `Kernels` then runs them (kernels.hpp).
 
 #include <algorithm>
 #include <limits>
@@ -19,7 +20,8 @@ namespace nnrt::detail {
 
 namespace opencl {
 
-/// Kernels index with 32 bits, and leave room for a tile that overhangs.
+/// Why a tensor is too large for the device; empty if it is not. Kernels index with 32-bit ints, and half of that range
+/// is left for tiles that reach past the tensor's end.
 inline Message refuse_size(const OpenClDeviceInfo& device, const View& view) {
   constexpr std::int64_t most = std::numeric_limits<cl_int>::max() / 2;
   std::int64_t reach = 1;
@@ -39,7 +41,7 @@ inline Message refuse_size(const OpenClDeviceInfo& device, const View& view) {
 
 }  // namespace opencl
 
-/// Every primitive is a recipe of launches: see `make_recipe` in the headers above.
+/// The workload of every primitive. One with further reasons to refuse a task adds an overload of `refuse`.
 template <class T>
 class Implementation<OpenCl, T> : public opencl::Kernels {
  public:
