@@ -29,7 +29,7 @@ static_assert([] {
   return std::string_view(g.error()).starts_with("inner sizes differ: [2, 3] x [4, 5]");
 }());
 
-// Fusion and the schedule: a transposing copy, the convolution with all its tail, the pooling and the softmax.
+// Fusion and the schedule: a transposing copy, the convolution with all its epilogue, the pooling and the softmax.
 static_assert([] {
   Graph g = block();
   detail::GraphEditor(g).tidy();

@@ -15,6 +15,7 @@ void main() {
 #else
   vec4 total = vec4(0);
 #endif
+  vec4 blocks = vec4(0);  // A long sum is added up in blocks, so that small terms are not lost beside a large total.
   int count = 0;
   for (int tap = 0; tap < TAPS; ++tap) {
     int start = offset_of(corner, tap);
@@ -29,8 +30,15 @@ void main() {
     for (int lane = 0; lane < 4; ++lane) total[lane] = fn_max(total[lane], value[lane]);
 #else
     total += value;
+    if (tap % 256 == 255) {
+      blocks += total;
+      total = vec4(0);
+    }
 #endif
   }
+#ifndef MAX
+  total += blocks;
+#endif
   emit4(item / VECTORS, column, total / float(max(count, 1)));
 }
 #ifndef GL_ES

@@ -10,18 +10,26 @@
 
 namespace nnrt::detail {
 
-/// How to make the device of `B`. The function comes from the user's file, so that a library which holds an executor of
-/// two backends need not link the second one.
+/// The options for a device of `B`, on their way from a `Runtime` to the file that holds its executor.
 template <class B>
-struct DeviceRequest {
-  const typename B::Options* options;
-  typename B::Device (*make)(const typename B::Options&);
-};
+class DeviceRequest {
+ public:
+  explicit DeviceRequest(const typename B::Options& options) : options_(&options) {}
 
-template <class B>
-typename B::Device make_device(const typename B::Options& options) {
-  return typename B::Device(options);
-}
+#ifdef NNRT_COMPILED
+  // The constructor is called from the user's file, so that a library with an executor of two backends need not link both.
+  typename B::Device make() const { return make_(*options_); }
+
+ private:
+  static typename B::Device construct(const typename B::Options& options) { return typename B::Device(options); }
+  typename B::Device (*make_)(const typename B::Options&) = construct;
+#else
+  typename B::Device make() const { return typename B::Device(*options_); }
+
+ private:
+#endif
+  const typename B::Options* options_;
+};
 
 template <class... Backends>
 struct Devices {

@@ -29,8 +29,7 @@ auto Executor<Backends...>::open(const std::vector<std::string>* wanted, detail:
     try {
       detail::with_backend<Backends...>(index, [&]<class B>() {
         constexpr std::size_t at = detail::backend_index<B, Backends...>;
-        const auto request = std::get<at>(std::tie(requests...));
-        std::get<at>(devices->each).emplace(request.make(*request.options));
+        std::get<at>(devices->each).emplace(std::get<at>(std::tie(requests...)).make());
       });
       devices->order.push_back(index);
     } catch (const Error& error) {

@@ -107,9 +107,11 @@ class Runtime {
  public:
   /// Prefers the backends in the order of the list. There is one set of options for each.
   Runtime() : Runtime(typename Backends::Options{}...) {}
-  explicit Runtime(const typename Backends::Options&... options);
+  explicit Runtime(const typename Backends::Options&... options)
+      : devices_(Executor<Backends...>::open(nullptr, detail::DeviceRequest<Backends>(options)...)) {}
   /// Uses only the backends that `order` names, and prefers them in that order.
-  Runtime(const std::vector<std::string>& order, const typename Backends::Options&... options);
+  Runtime(const std::vector<std::string>& order, const typename Backends::Options&... options)
+      : devices_(Executor<Backends...>::open(&order, detail::DeviceRequest<Backends>(options)...)) {}
 
   /// Copies share their devices. Moving copies too, so a runtime always has them.
   Runtime(const Runtime&) = default;
@@ -157,16 +159,6 @@ class Runtime {
 
   std::shared_ptr<const detail::Devices<Backends...>> devices_;
 };
-
-// These lie outside the class, so that a file with `extern template` for it needs no backend's device.hpp.
-
-template <Backend... Backends>
-Runtime<Backends...>::Runtime(const typename Backends::Options&... options)
-    : devices_(Executor<Backends...>::open(nullptr, {&options, detail::make_device<Backends>}...)) {}
-
-template <Backend... Backends>
-Runtime<Backends...>::Runtime(const std::vector<std::string>& order, const typename Backends::Options&... options)
-    : devices_(Executor<Backends...>::open(&order, {&options, detail::make_device<Backends>}...)) {}
 
 }  // namespace nnrt
 

@@ -31,7 +31,7 @@ inline std::optional<Wire> rescale(Wire x, Wire multipliers, Wire exponents, std
               {true, rounding, count > 1, false, false});
 }
 
-/// The tail of a quantised layer, clamp(rescale(x) + zero point), as one rescale to bytes and a clamp.
+/// The epilogue of a quantised layer, clamp(rescale(x) + zero point), as one rescale to bytes and a clamp.
 inline std::optional<Wire> rescale_to_bytes(Wire x, DType dtype) {
   const auto peel = [&](Code code) -> std::optional<double> {
     if (x->code != code || !is_number(x->inputs[1])) return {};
