@@ -89,6 +89,12 @@ TEST_CASE("a long sum stays accurate") {
   for (const char* backend : {"cpu", "opencl"}) {
     if (is_selected(backend)) with_rows(pooled, 1, backend);
   }
+  // The longest window that those drivers run. A naive sum of it is off by 0.03%.
+  with_rows(
+      [](Value x) {
+        return average_pool(slice(reshape(x, {2, 900, 1000, 1}), 1, 0, 41), {.size = {40, 1000}, .stride = 2});
+      },
+      1);
   with_rows([](Value x) { return select(cumulative_sum(x, 1), 1, length - 1); }, length);
 }
 

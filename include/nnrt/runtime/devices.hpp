@@ -17,7 +17,8 @@ class DeviceRequest {
   explicit DeviceRequest(const typename B::Options& options) : options_(&options) {}
 
 #ifdef NNRT_COMPILED
-  // The constructor is called from the user's file, so that a library with an executor of two backends need not link both.
+  // The constructor is called from the user's file, so that a library with an executor of two backends need not link
+  // both.
   typename B::Device make() const { return make_(*options_); }
 
  private:
