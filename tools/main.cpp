@@ -60,6 +60,7 @@ int dispatch(int argc, char** argv) {
   request.cache_dir = default_cache_dir();
   int (*chosen)(const Request&) = nullptr;
   CLI::App app("Runs neural networks on OpenCL devices and on the CPU", "nnrt");
+  app.allow_windows_style_options(false);  // a path may start with a slash
   app.require_subcommand(1);
   app.set_version_flag("--version", NNRT_VERSION);
   const auto add = [&](const char* name, const char* purpose, int (*action)(const Request&)) -> CLI::App& {
