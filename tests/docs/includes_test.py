@@ -75,6 +75,16 @@ class Includes(unittest.TestCase):
             folders = {folder_of(name) for own in reached for name in other_includes(own)}
             self.assertFalse(folders & {"Eigen", "unsupported", "nlohmann", "protozero", "flatbuffers"}, header)
 
+    def test_only_layers_and_readers_are_first_read_at_the_lower_level_of_optimisation(self) -> None:
+        for header in ("graph/layers.hpp", "io/onnx-inl.hpp", "io/tflite-inl.hpp"):
+            includes = own_includes(header)
+            opening = includes.index("graph/begin_builders.inc") + 1
+            before = set().union(*map(reached_from, includes[:opening]))
+            inside = set().union(*map(reached_from, includes[opening:])) - before
+            known = {name for own in before | {header} for name in other_includes(own)}
+            self.assertEqual({name for own in inside for name in other_includes(own)} - known, set(), header)
+            self.assertEqual({own for own in inside if not own.startswith(("graph/", "io/", "core/restore"))}, set())
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -305,7 +305,9 @@ TEST_CASE("MediaPipe's face mesh cuts out a turned crop, and maps landmarks back
   // left. The box is 4 tall and 2 wide about (3, 3), and is widened to 6. So (x, y) in the crop is (6 - 3 y, 1 + 2 x).
   const Tensor landmarks = floats({4, 1, 9, 4, 5, 9, 2, 2, 9}).reshaped({1, 3, 3});
   std::vector<float> ramp;  // 10 times the row, plus the column
-  for (int i = 0; i < 24; ++i) ramp.push_back(static_cast<float>(i / 4 * 10 + i % 4));
+  for (int row = 0; row < 6; ++row) {
+    for (int column = 0; column < 4; ++column) ramp.push_back(static_cast<float>(row * 10 + column));
+  }
   const std::vector<Tensor> results = run(model(1), {landmarks, floats(ramp).reshaped({1, 6, 4, 1})});
   const auto matches = [&](int output, const std::vector<float>& wanted) {
     return difference(results.at(output), floats(wanted).reshaped(results[output].shape())) < 1e-6;

@@ -4,6 +4,10 @@
 
 #include "nnrt/core/hide_macros.inc"
 
+#include "nnrt/core/quantization.hpp"
+
+#include "nnrt/graph/begin_builders.inc"
+
 #include "nnrt/graph/layers/blocks.hpp"
 #include "nnrt/graph/layers/custom.hpp"
 #include "nnrt/graph/layers/detection.hpp"
@@ -19,5 +23,7 @@
 #include "nnrt/graph/layers/resize.hpp"
 #include "nnrt/graph/layers/views.hpp"
 #include "nnrt/graph/layers/windows.hpp"
+
+#include "nnrt/graph/end_builders.inc"
 
 #include "nnrt/core/restore_macros.inc"

@@ -2,12 +2,22 @@
 
 // The bodies of `read_tflite`.
 
+#include <flatbuffers/flatbuffers.h>
+
 #include <cstddef>
 #include <filesystem>
 #include <span>
 
 #include "nnrt/core/build.hpp"
+#include "nnrt/io/file.hpp"
+#include "nnrt/model/model.hpp"
+#include "nnrt/model/network.hpp"
+
+#include "nnrt/graph/begin_builders.inc"
+
 #include "nnrt/io/tflite/reader.hpp"
+
+#include "nnrt/graph/end_builders.inc"
 
 namespace nnrt {
 

@@ -41,7 +41,7 @@ class SupportCheck {
   static void refuse_unreadable(const GraphProto& graph) {
     for (const NodeProto& node : graph.nodes) {
       for (const std::string_view name : node.inputs) {
-        if (node.needed && graph.unreadable.contains(name)) throw graph.unreadable.at(name);
+        if (node.needed && graph.unreadable.contains(name)) throw Error(graph.unreadable.at(name));
       }
     }
   }
