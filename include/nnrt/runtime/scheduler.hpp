@@ -1,5 +1,23 @@
 #pragma once
 
+// Turns a graph into a schedule: the steps of a run, and the place of every tensor that they read and write.
+//
+// A place is a view of a storage, and a storage is a port, a constant or a block of the arena. residence.hpp has
+// already decided each value's backend and type. What is left is to avoid copies, in three sweeps:
+//
+//   1. Backwards, each value that ends up in an output or in a concat is offered its final place there, its home. Its
+//   producer
+//      can then write it in place:
+//
+//          conv A --+                       +-----------+-----------+
+//                   +-- concat -- output    |  A's home | B's home  |    one storage, and no step for the concat
+//          conv B --+                       +-----------+-----------+
+//
+//   2. Forwards, each node becomes a step, or just a view if it only rearranges elements. A copy or a transfer is added
+//   where a
+//      workload cannot take the view that it would get.
+//   3. Forwards again, an elementwise step takes over the storage of an operand that nothing later reads.
+
 #include <algorithm>
 #include <optional>
 #include <vector>
@@ -9,9 +27,6 @@
 
 namespace nnrt::detail {
 
-/// Turns a graph into steps. Going backwards, it gives each value that ends up in an output or a concat its home there,
-/// so that it is written in place. Going forwards, reshapes and strided copies become views, and a copy is made only
-/// where a workload cannot take the view that it would get.
 class Scheduler {
  public:
   constexpr Scheduler(const Graph& graph, const Targets& targets)
@@ -34,6 +49,7 @@ class Scheduler {
  private:
   static constexpr std::uint32_t unused = ~std::uint32_t{0};
 
+  /// Where one value is to be written, and where it can be read.
   struct Whereabouts {
     std::optional<Place> home;
     std::vector<Place> places;  ///< the first, then copies in other layouts, types or backends
@@ -42,6 +58,7 @@ class Scheduler {
   constexpr std::uint8_t backend_of(const Place& place) const { return schedule_.storages[place.storage].backend; }
   constexpr const Capabilities& can(std::uint8_t backend) const { return targets_.capabilities[backend]; }
 
+  /// A new storage, and a dense view of all of it. The memory planner gives arena storages their addresses later.
   constexpr Place allocate(std::uint8_t backend, const TensorType& type, Storage::Kind kind = Storage::arena,
                            std::uint32_t index = 0) {
     schedule_.storages.push_back({kind, backend, index, {round_up(type.bytes(), can(backend).alignment), unused}});
@@ -56,6 +73,7 @@ class Scheduler {
     return {storage, View::dense(graph_[graph_.outputs()[index].node].type)};
   }
 
+  /// The first storages are the inputs and then the outputs, in the order of the graph. The engine relies on that.
   constexpr void add_ports() {
     for (std::uint32_t i = 0; i < graph_.inputs().size(); ++i) {
       const NodeId id = graph_.inputs()[i].node;
@@ -68,6 +86,7 @@ class Scheduler {
     }
   }
 
+  /// Makes `home` the place where a value is written, unless it has one already or its producer could not write there.
   constexpr void offer(NodeId id, const Place& home) {
     const Node& node = graph_[id];
     if (values_[id].home || node.constant || residences_[id].backend != backend_of(home)) return;
@@ -93,6 +112,8 @@ class Scheduler {
     }
   }
 
+  /// Passes a home on to a node's operands: a slice of it to each part of a concat, and through a reshape or a
+  /// transpose the same memory in the operand's own shape.
   constexpr void offer_homes(NodeId id) {
     const Node& node = graph_[id];
     if (node.constant || !is_movement(node)) return;
@@ -112,6 +133,7 @@ class Scheduler {
     }
   }
 
+  /// Appends a step, and stretches the lifetime of every storage that it touches to include it.
   constexpr void emit(Step::Kind kind, NodeId id, std::span<const Place> operands, const Place& output) {
     if (output.view.shape.elements() == 0) return;
     const auto now = static_cast<std::uint32_t>(schedule_.steps.size());
@@ -126,24 +148,29 @@ class Scheduler {
     for (const Place& operand : operands) touch(schedule_.operands.emplace_back(operand));
   }
 
-  /// The value on `backend`, in `layout` or stricter. Where it has to be copied, or `exact` is set, it is in `dtype`.
+  /// The value on `backend`, in `layout` or a stricter one. Where it has to be copied, or `exact` is set, it is in
+  /// `dtype`. Every copy is remembered, so later readers share it.
   constexpr Place fetch(NodeId id, std::uint8_t backend, Layout layout, DType dtype, bool exact = false) {
     const Shape& shape = graph_[id].type.shape;
     if (graph_[id].constant) return allocate(backend, {dtype, shape}, Storage::constant, id);
     if (!can(backend).views) layout = Layout::dense;
     std::vector<Place>& places = values_[id].places;
+    // Best is a place on this backend that will do as it is.
     std::optional<Place> local;
     for (const Place& place : places) {
       if (backend_of(place) != backend) continue;
       if (place.view.layout() <= layout && (!exact || place.view.dtype == dtype)) return place;
       if (!local) local = place;
     }
+    // Next best is a copy within this backend, which changes the layout and the type in one step.
     if (local) {
       const Place copy = allocate(backend, {dtype, shape});
       emit(Step::copy, id, {&*local, 1}, copy);
       places.push_back(copy);
       return copy;
     }
+    // Otherwise it is transferred, which takes dense bytes, and then fetched again. A backend without views cannot
+    // copy, so for that one the value gets its type before it leaves.
     const std::uint8_t origin = backend_of(places[0]);
     const bool convert_first = exact && !can(backend).views;
     const Place remote = fetch(id, origin, Layout::dense, convert_first ? dtype : places[0].view.dtype, convert_first);
@@ -152,6 +179,7 @@ class Scheduler {
     return fetch(id, backend, layout, dtype, exact);
   }
 
+  /// The value on `backend`, in whatever layout and type it has there.
   constexpr Place fetch_any(NodeId id, std::uint8_t backend) {
     return fetch(id, backend, Layout::strided, residences_[id].dtype);
   }
@@ -164,6 +192,7 @@ class Scheduler {
     emit(plain ? Step::transfer : Step::copy, id, {&source, 1}, target);
   }
 
+  /// Sweep 2, for one node.
   constexpr void place(NodeId id) {
     const Node& node = graph_[id];
     const std::optional<Place> home = values_[id].home;
@@ -183,6 +212,8 @@ class Scheduler {
     }
   }
 
+  /// The result of a reshape or a strided copy, as a view of its operand. A reshape that the operand's strides cannot
+  /// express takes a dense copy first.
   constexpr Place view_of_operand(NodeId id) {
     const NodeId source = graph_.operands(id)[0];
     const auto [backend, dtype] = residences_[id];
@@ -193,6 +224,7 @@ class Scheduler {
     return {place.storage, place.view.reshaped(shape).value_or(View{})};
   }
 
+  /// Each input in the layout that the primitive asks for, and then the side operands, which may have any strides.
   constexpr std::vector<Place> fetch_operands(NodeId id) {
     const Node& node = graph_[id];
     const std::span<const NodeId> operands = graph_.operands(id);
