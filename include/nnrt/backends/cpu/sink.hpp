@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "nnrt/backends/cpu/simd.hpp"
+#include "nnrt/backends/cpu/matrix.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
