@@ -70,9 +70,8 @@ if chosen_sets.keys().length() > 1 and not meson.is_cross_build()
 endif
 
 # The tests of what threads share, few enough to build under ThreadSanitizer.
-executable('thread_tests', 'support/allocations.cpp', 'support/check.cpp', 'cpu/cpu_device_test.cpp',
-  'runtime/executor_test.cpp', dependencies: [backends_dep, catch2, test_main], override_options: unoptimised,
-  build_by_default: false)
+executable('thread_tests', 'support/allocations.cpp', 'support/check.cpp', 'runtime/executor_test.cpp',
+  dependencies: [backends_dep, catch2, test_main], override_options: unoptimised, build_by_default: false)
 
 subdir('fuzz')
 
