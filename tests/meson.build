@@ -71,6 +71,7 @@ endif
 
 # The tests of what threads share, few enough to build under ThreadSanitizer.
 executable('thread_tests', 'support/allocations.cpp', 'support/check.cpp', 'runtime/executor_test.cpp',
+  'runtime/handles_test.cpp', 'runtime/memory_test.cpp',
   dependencies: [backends_dep, catch2, test_main], override_options: unoptimised, build_by_default: false)
 
 subdir('fuzz')
