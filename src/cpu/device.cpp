@@ -19,7 +19,7 @@ namespace {
 
 #ifdef __x86_64__
 
-// These ask for what the flags in src/meson.build allow. The builtin also checks that the system saves the registers.
+// These ask for what the flags in meson.build allow. The builtin also checks that the system saves the registers.
 
 [[maybe_unused]] bool has_avx2() {
   __builtin_cpu_init();
