@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import nnls
 
-TABLE = Path(__file__).parent.parent / "include/nnrt/backends/opencl/product_table.hpp"
+TABLE = Path(__file__).parent.parent / "include/nnrt/backends/opencl/tuning/product_table.hpp"
 LINE = re.compile(r"(?m)^(product (\w+) \w+ (\d+)x(\d+)x(\d+)x(\d+) .*) \| ((?:tiled|mma)-\S+) \| ([\d.]+) us")
 ROW = re.compile(r"\{Tiling::(tiled|mma),((?: *\d+,){6} *\d+)[^}]*\}")
 

@@ -8,7 +8,7 @@
 #include <sys/auxv.h>
 #endif
 
-#include "nnrt/backends/cpu/device-inl.hpp"
+#include "nnrt/backends/cpu/device/device-inl.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ABI {
 

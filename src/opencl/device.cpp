@@ -1,5 +1,5 @@
 // OpenCL devices, with their caches of programs.
 
-#include "nnrt/backends/opencl/hardware-inl.hpp"
-#include "nnrt/backends/opencl/interface-inl.hpp"
-#include "nnrt/backends/opencl/library-inl.hpp"
+#include "nnrt/backends/opencl/device/hardware-inl.hpp"
+#include "nnrt/backends/opencl/device/interface-inl.hpp"
+#include "nnrt/backends/opencl/device/library-inl.hpp"

@@ -1,3 +1,3 @@
 // The text of the OpenCL kernels.
 
-#include "nnrt/backends/opencl/sources-inl.hpp"
+#include "nnrt/backends/opencl/kernels/sources-inl.hpp"

@@ -1,3 +1,3 @@
 // The tuner, and its file.
 
-#include "nnrt/backends/opencl/tuner-inl.hpp"
+#include "nnrt/backends/opencl/tuning/tuner-inl.hpp"

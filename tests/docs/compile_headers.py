@@ -20,21 +20,21 @@ PRECOMPILED = [
     "graph/graph.hpp",
     "passes/match.hpp",
     "model/evaluate.hpp",
-    "backends/cpu/simd.hpp",
+    "backends/cpu/simd/simd.hpp",
     "backends/cpu/device.hpp",
-    "backends/cpu/workload_base.hpp",
-    "backends/opencl/api.hpp",
+    "backends/cpu/kernels/workload_base.hpp",
+    "backends/opencl/device/api.hpp",
     "backends/opencl/device.hpp",
-    "backends/opencl/kernels.hpp",
+    "backends/opencl/kernels/kernels.hpp",
     "io/onnx/call.hpp",
     "io/tflite/call.hpp",
     "io/tosa/program.hpp",
 ]
 # The files of intrinsics, with the machine that each is for and the flag that it needs.
 INSTRUCTION_SETS = {
-    "backends/cpu/isa_avx2.hpp": ("x86_64", "-march=x86-64-v3"),
-    "backends/cpu/isa_avx512.hpp": ("x86_64", "-march=x86-64-v4"),
-    "backends/cpu/isa_neon.hpp": ("aarch64", "-march=armv8-a"),
+    "backends/cpu/simd/isa_avx2.hpp": ("x86_64", "-march=x86-64-v3"),
+    "backends/cpu/simd/isa_avx512.hpp": ("x86_64", "-march=x86-64-v4"),
+    "backends/cpu/simd/isa_neon.hpp": ("aarch64", "-march=armv8-a"),
 }
 
 COMMAND = [*sys.argv[1:], *strict_flags()]

@@ -71,7 +71,7 @@ class Includes(unittest.TestCase):
     def test_with_the_libraries_a_user_reads_nothing_that_is_slow_to_compile(self) -> None:
         for header in ("backends/cpu.hpp", "backends/opencl.hpp", "backends/gles.hpp", "io/onnx.hpp", "io/tflite.hpp"):
             reached = reached_from(header, compiled=True)
-            self.assertFalse(reached & {"graph/graph.hpp", "memory/planner.hpp", "backends/opencl/programs.hpp"})
+            self.assertFalse(reached & {"graph/graph.hpp", "memory/planner.hpp", "backends/opencl/device/programs.hpp"})
             folders = {folder_of(name) for own in reached for name in other_includes(own)}
             self.assertFalse(folders & {"Eigen", "unsupported", "nlohmann", "protozero", "flatbuffers"}, header)
 

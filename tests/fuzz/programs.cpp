@@ -2,7 +2,7 @@
 #include <string_view>
 
 #include "fuzz/fuzz.hpp"
-#include "nnrt/backends/opencl/cache_files.hpp"
+#include "nnrt/backends/opencl/device/cache_files.hpp"
 
 using namespace nnrt;
 using detail::opencl::StoredProgram;

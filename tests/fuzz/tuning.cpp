@@ -1,5 +1,5 @@
 #include "fuzz/fuzz.hpp"
-#include "nnrt/backends/opencl/tuning_file.hpp"
+#include "nnrt/backends/opencl/tuning/tuning_file.hpp"
 #include "support/files.hpp"
 
 using namespace nnrt;

@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-#include "nnrt/backends/opencl/tuning_file.hpp"
+#include "nnrt/backends/opencl/tuning/tuning_file.hpp"
 #include "support/catch.hpp"
 #include "support/files.hpp"
 

@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "nnrt/backends/opencl/api.hpp"
+#include "nnrt/backends/opencl/device/api.hpp"
 #include "nnrt/backends/opencl/library.hpp"
 #include "support/faults.hpp"
 

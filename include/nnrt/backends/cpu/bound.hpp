@@ -2,4 +2,4 @@
 
 // An earlier path of this header, which stays valid.
 
-#include "nnrt/backends/cpu/workload_base.hpp"
+#include "nnrt/backends/cpu/kernels/workload_base.hpp"

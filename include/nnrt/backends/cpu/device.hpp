@@ -25,7 +25,7 @@ struct Startup {
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ABI
 
 #ifndef NNRT_COMPILED
-#include "nnrt/backends/cpu/device-inl.hpp"
+#include "nnrt/backends/cpu/device/device-inl.hpp"
 #endif
 
 #include "nnrt/core/restore_macros.inc"

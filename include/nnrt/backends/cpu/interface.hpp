@@ -13,7 +13,7 @@
 #include <string_view>
 #include <utility>
 
-#include "nnrt/backends/cpu/isa.hpp"
+#include "nnrt/backends/cpu/device/isa.hpp"
 #include "nnrt/runtime/builtin.hpp"
 
 namespace nnrt::inline NNRT_CPU_ABI {
@@ -135,7 +135,7 @@ struct nnrt::detail::Builtin<nnrt::Cpu> {
 };
 
 #ifndef NNRT_COMPILED
-#include "nnrt/backends/cpu/interface-inl.hpp"
+#include "nnrt/backends/cpu/device/interface-inl.hpp"
 #endif
 
 #include "nnrt/core/restore_macros.inc"

@@ -2,4 +2,4 @@
 
 // An earlier path of this header, which stays valid.
 
-#include "nnrt/backends/cpu/interpreter.hpp"
+#include "nnrt/backends/cpu/epilogue/interpreter.hpp"

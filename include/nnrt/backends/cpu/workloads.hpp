@@ -2,16 +2,16 @@
 
 // The class that runs each primitive on the CPU, for the instruction set that this file is compiled for.
 
-#include "nnrt/backends/cpu/convolution.hpp"
-#include "nnrt/backends/cpu/custom.hpp"
 #include "nnrt/backends/cpu/device.hpp"
-#include "nnrt/backends/cpu/elementwise.hpp"
-#include "nnrt/backends/cpu/gemm.hpp"
-#include "nnrt/backends/cpu/movement.hpp"
-#include "nnrt/backends/cpu/pool.hpp"
-#include "nnrt/backends/cpu/ranking.hpp"
-#include "nnrt/backends/cpu/reductions.hpp"
-#include "nnrt/backends/cpu/resample.hpp"
+#include "nnrt/backends/cpu/kernels/convolution.hpp"
+#include "nnrt/backends/cpu/kernels/custom.hpp"
+#include "nnrt/backends/cpu/kernels/elementwise.hpp"
+#include "nnrt/backends/cpu/kernels/gemm.hpp"
+#include "nnrt/backends/cpu/kernels/movement.hpp"
+#include "nnrt/backends/cpu/kernels/pool.hpp"
+#include "nnrt/backends/cpu/kernels/ranking.hpp"
+#include "nnrt/backends/cpu/kernels/reductions.hpp"
+#include "nnrt/backends/cpu/kernels/resample.hpp"
 
 namespace nnrt::detail {
 

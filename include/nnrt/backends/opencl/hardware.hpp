@@ -7,12 +7,12 @@
 #include <string_view>
 #include <vector>
 
-#include "nnrt/backends/opencl/api.hpp"
+#include "nnrt/backends/opencl/device/api.hpp"
 
 #ifdef NNRT_LOAD_GPU_LIBRARIES
 #include "nnrt/backends/opencl/library.hpp"
 #ifndef NNRT_COMPILED
-#include "nnrt/backends/opencl/entry_points.hpp"
+#include "nnrt/backends/opencl/device/entry_points.hpp"
 #endif
 #endif
 
@@ -62,5 +62,5 @@ OpenClDeviceInfo find_device(std::string_view wanted);
 }  // namespace nnrt
 
 #ifndef NNRT_COMPILED
-#include "nnrt/backends/opencl/hardware-inl.hpp"
+#include "nnrt/backends/opencl/device/hardware-inl.hpp"
 #endif

@@ -116,7 +116,7 @@ struct detail::Builtin<OpenCl> {
 }  // namespace nnrt
 
 #ifndef NNRT_COMPILED
-#include "nnrt/backends/opencl/interface-inl.hpp"
+#include "nnrt/backends/opencl/device/interface-inl.hpp"
 #endif
 
 #include "nnrt/core/restore_macros.inc"

@@ -18,5 +18,5 @@ inline void use_opencl_library(const std::filesystem::path& path) { detail::open
 }  // namespace nnrt
 
 #ifndef NNRT_COMPILED
-#include "nnrt/backends/opencl/library-inl.hpp"
+#include "nnrt/backends/opencl/device/library-inl.hpp"
 #endif

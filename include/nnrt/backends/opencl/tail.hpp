@@ -2,4 +2,4 @@
 
 // An earlier path of this header, which stays valid.
 
-#include "nnrt/backends/opencl/epilogue.hpp"
+#include "nnrt/backends/opencl/kernels/epilogue.hpp"

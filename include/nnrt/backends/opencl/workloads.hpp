@@ -6,15 +6,15 @@
 #include <algorithm>
 #include <limits>
 
-#include "nnrt/backends/opencl/attention.hpp"
-#include "nnrt/backends/opencl/convolution.hpp"
-#include "nnrt/backends/opencl/custom.hpp"
-#include "nnrt/backends/opencl/elementwise.hpp"
-#include "nnrt/backends/opencl/image.hpp"
-#include "nnrt/backends/opencl/lines.hpp"
-#include "nnrt/backends/opencl/movement.hpp"
-#include "nnrt/backends/opencl/pool_constants.hpp"
-#include "nnrt/backends/opencl/separable.hpp"
+#include "nnrt/backends/opencl/kernels/attention.hpp"
+#include "nnrt/backends/opencl/kernels/convolution.hpp"
+#include "nnrt/backends/opencl/kernels/custom.hpp"
+#include "nnrt/backends/opencl/kernels/elementwise.hpp"
+#include "nnrt/backends/opencl/kernels/image.hpp"
+#include "nnrt/backends/opencl/kernels/lines.hpp"
+#include "nnrt/backends/opencl/kernels/movement.hpp"
+#include "nnrt/backends/opencl/kernels/pool_constants.hpp"
+#include "nnrt/backends/opencl/kernels/separable.hpp"
 
 namespace nnrt::detail {
 

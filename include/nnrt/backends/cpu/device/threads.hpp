@@ -1,0 +1,113 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "nnrt/backends/cpu/device/isa.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ABI {
+
+using Scheduler = std::function<void(std::function<void()>)>;
+
+/// The calling thread, and helpers borrowed from a pool. The caller never waits for a helper to arrive, so a busy pool
+/// only costs speed. Helpers stay a moment after each loop, since the next layer follows sooner than a thread wakes.
+class Team {
+ public:
+  Team(int threads, Scheduler scheduler) : scheduler_(std::move(scheduler)), board_(new Board(threads)) {}
+
+  int size() const { return static_cast<int>(board_->present.size()); }
+  const Scheduler& scheduler() const { return scheduler_; }
+
+  /// Calls `f(first, last, thread)` on ranges that cover `count` items, each of which takes about `cycles`.
+  /// `thread` is below `size()`, and no two calls that overlap in time have the same.
+  template <class F>
+  void split(Index count, Index cycles, const F& f) {
+    const double worthwhile = static_cast<double>(count) * static_cast<double>(cycles) / least_cycles;
+    const auto parts = static_cast<Index>(std::min<double>(worthwhile, std::min<Index>(count, parts_each * size())));
+    run({&f, count, parts, [](const void* body, Index first, Index last, int thread) {
+           (*static_cast<const F*>(body))(first, last, thread);
+         }});
+  }
+
+ private:
+  static constexpr double least_cycles = 20'000;
+  static constexpr Index parts_each = 4;
+  static constexpr std::chrono::microseconds patience{200};
+
+  struct Loop {
+    const void* body = nullptr;
+    Index count = 0;
+    Index parts = 0;
+    void (*call)(const void*, Index, Index, int) = nullptr;
+  };
+
+  /// What the threads share. A helper may start after the team is gone, and a task that held a `shared_ptr` would
+  /// make `std::function` allocate, so it counts its owners itself.
+  struct Board {
+    explicit Board(int threads) : present(static_cast<std::size_t>(threads)) {}
+
+    /// Runs parts until none is left, and says whether there was any. `loop` is only read while a part is held.
+    bool work(int thread) {
+      bool worked = false;
+      for (Index left = unclaimed.load(); left > 0;) {
+        if (!unclaimed.compare_exchange_weak(left, left - 1)) continue;
+        const Index part = loop.parts - left;
+        loop.call(loop.body, loop.count * part / loop.parts, loop.count * (part + 1) / loop.parts, thread);
+        --unfinished;
+        worked = true;
+        left = unclaimed.load();
+      }
+      return worked;
+    }
+
+    void help(int thread) {
+      using Clock = std::chrono::steady_clock;
+      for (auto last = Clock::now(); Clock::now() - last < patience; std::this_thread::yield()) {
+        if (work(thread)) last = Clock::now();
+      }
+      present[thread] = false;
+      Release{}(this);
+    }
+
+    Loop loop;
+    std::atomic<Index> unclaimed = 0;
+    std::atomic<Index> unfinished = 0;
+    std::atomic<int> owners = 1;
+    std::vector<std::atomic<bool>> present;  ///< by thread; the caller is thread 0
+  };
+
+  struct Release {
+    void operator()(Board* board) const {
+      if (--board->owners == 0) delete board;
+    }
+  };
+
+  void run(const Loop& loop) {
+    Board* board = board_.get();
+    // A second caller, with another executor of the same device, works alone.
+    if (loop.parts < 2 || size() == 1 || board->present[0].exchange(true))
+      return loop.call(loop.body, 0, loop.count, 0);
+    for (int thread = 1; thread < std::min<Index>(size(), loop.parts); ++thread) {
+      if (board->present[thread].exchange(true)) continue;
+      ++board->owners;
+      scheduler_([board, thread] { board->help(thread); });
+    }
+    board->loop = loop;
+    board->unfinished = loop.parts;
+    board->unclaimed = loop.parts;
+    board->work(0);
+    while (board->unfinished > 0) std::this_thread::yield();
+    board->present[0] = false;
+  }
+
+  Scheduler scheduler_;
+  std::unique_ptr<Board, Release> board_;
+};
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ABI

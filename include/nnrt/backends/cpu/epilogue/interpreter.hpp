@@ -1,0 +1,144 @@
+#pragma once
+
+// Evaluates an elementwise expression on the CPU. Each term is one vectorised loop over a block of some hundred values,
+// so the cost of interpreting is paid once for a block, and the blocks stay in the first-level cache.
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <vector>
+
+#include "nnrt/backends/cpu/simd/functions.hpp"
+#include "nnrt/eval/expression.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+/// An expression, compiled to instructions that each make one pass over a block of values.
+class Interpreter {
+ public:
+  /// The memory for all blocks, which lies on the stack.
+  static constexpr Index memory_bytes = 32 * 1024;
+
+  explicit Interpreter(std::vector<Term> terms) : terms_(std::move(terms)) {
+    skip_idle_casts();
+    const std::vector<std::size_t> last_use = last_uses();
+    std::vector<std::size_t> busy_until;  // by slot
+    Index element_bytes = 4;
+    for (std::size_t i = 0; i < terms_.size(); ++i) {
+      if (last_use[i] == 0) continue;
+      const auto slot = std::ranges::find_if(busy_until, [&](std::size_t end) { return end < i; }) - busy_until.begin();
+      busy_until.resize(std::max<std::size_t>(busy_until.size(), slot + 1));
+      busy_until[slot] = last_use[i];
+      instructions_.push_back(compile(i, slot));
+      if (compute_type(terms_[i].type) == i64) element_bytes = 8;
+    }
+    block_ = std::min<Index>(2048, memory_bytes / std::ssize(busy_until) / element_bytes / lanes * lanes);
+    slot_bytes_ = block_ * element_bytes;
+  }
+
+  /// The most elements for one call of `run`.
+  Index block() const { return block_; }
+  const Term& last() const { return terms_.back(); }
+  /// Whether it only reads one leaf.
+  bool is_copy() const { return is_leaf(last()); }
+
+  /// Computes `count` elements and gives their address. `read(term, slot)` gives that of a leaf's, rounded up to whole
+  /// vectors; it may put them in `slot`. The last instruction writes whole vectors to `out`, unless that is null.
+  template <class Read>
+  const void* run(Index count, std::byte* memory, std::byte* out, Read read) const {
+    const void* values[max_terms];
+    values[0] = nullptr;  // what the arguments that a function lacks refer to
+    const Index vectors = ceil_div(count, lanes);
+    for (const Instruction& instruction : instructions_) {
+      const Term& term = terms_[instruction.term];
+      std::byte* slot = out != nullptr && &term == &last() ? out : memory + instruction.slot * slot_bytes_;
+      values[instruction.term] = slot;
+      if (is_leaf(term)) {
+        values[instruction.term] = read(term, slot);
+      } else if (instruction.function == nullptr) {
+        eval::compute(terms_, instruction.term, count, values, slot);
+      } else {
+        Stream arguments[3];
+        NNRT_UNROLL for (int i = 0; i < 3; ++i) {
+          arguments[i] = instruction.varies[i]
+                             ? Stream{static_cast<const std::byte*>(values[term.args[i]]), vector_bytes}
+                             : Stream{reinterpret_cast<const std::byte*>(instruction.constants + i), 0};
+        }
+        instruction.function(arguments, slot, vectors);
+        arguments[0] = {slot, vector_bytes};
+        if (instruction.wrap != nullptr) instruction.wrap(arguments, slot, vectors);
+      }
+    }
+    return values[terms_.size() - 1];
+  }
+
+ private:
+  struct Instruction {
+    Ints constants[3] = {};  ///< the bits of each argument that is one
+    bool varies[3] = {};
+    std::size_t term = 0;
+    Index slot = 0;
+    VectorFunction function = nullptr;
+    VectorFunction wrap = nullptr;
+  };
+
+  static bool is_leaf(const Term& term) { return term.fn == Fn::result || term.fn == Fn::operand; }
+  static std::span<const std::uint8_t> arguments_of(const Term& term) {
+    return {term.args, static_cast<std::size_t>(function_of(term.fn).arity)};
+  }
+
+  /// Narrow integers are held as i32 already, and storing them wraps.
+  void skip_idle_casts() {
+    const auto among_i32 = [&](const Term& term) {
+      return term.fn == Fn::cast && compute_type(term.type) == i32 && compute_type(terms_[term.args[0]].type) == i32;
+    };
+    for (Term& term : terms_) {
+      for (int i = 0; i < function_of(term.fn).arity; ++i) {
+        const Term& argument = terms_[term.args[i]];
+        if (among_i32(argument) && argument.type == i32) term.args[i] = argument.args[0];
+      }
+    }
+    if (among_i32(last())) terms_.resize(last().args[0] + 1U);
+  }
+
+  /// For each term, the last one that reads its block; 0 if it needs none.
+  std::vector<std::size_t> last_uses() const {
+    std::vector<std::size_t> uses(terms_.size());
+    uses.back() = terms_.size();
+    for (std::size_t i = terms_.size(); i-- > 0;) {
+      if (uses[i] == 0) continue;
+      for (const std::uint8_t argument : arguments_of(terms_[i])) {
+        const bool inlined = terms_[argument].fn == Fn::constant && vector_function(terms_, terms_[i]) != nullptr;
+        if (!inlined) uses[argument] = std::max(uses[argument], i);
+      }
+    }
+    return uses;
+  }
+
+  Instruction compile(std::size_t index, Index slot) const {
+    const Term& term = terms_[index];
+    Instruction instruction{.term = index, .slot = slot};
+    if (is_leaf(term)) return instruction;
+    instruction.function = vector_function(terms_, term);
+    const bool stays_in_range = function_of(term.fn).domain == FunctionInfo::test || term.fn == Fn::select ||
+                                term.fn == Fn::min || term.fn == Fn::max;
+    if (!stays_in_range) instruction.wrap = wrapping(term.type);
+    for (int i = 0; i < function_of(term.fn).arity; ++i) {
+      const Term& argument = terms_[term.args[i]];
+      instruction.varies[i] = argument.fn != Fn::constant;
+      if (instruction.varies[i] || instruction.function == nullptr) continue;
+      instruction.constants[i] = with_element(argument.type, [&]<class T>(T) {
+        if constexpr (is_float(dtype_of<T>)) return Ints(splat(argument.value.as<float>()));
+        return splat(convert<std::int32_t>(convert<T>(argument.value.as<std::int32_t>())));
+      });
+    }
+    return instruction;
+  }
+
+  std::vector<Term> terms_;
+  std::vector<Instruction> instructions_;
+  Index block_ = 0;
+  Index slot_bytes_ = 0;
+};
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -1,0 +1,110 @@
+#pragma once
+
+// Runs the steps that split_epilogue.hpp finds, and passes the result on to the rest of the epilogue.
+//
+// A kernel fills a `Sink` with one tile of sums. Where they go from there depends on what is left to do:
+//
+//     floats, nothing left      kernel ----------------------------------------> output
+//     floats, more to do        kernel -> spare tile ---------------> epilogue -> output
+//     integers, to bytes        kernel -> spare tile -> requantize -------------> output
+//     integers, more to do      kernel -> spare tile -> requantize -> epilogue -> output
+//
+// The spare tile is a small buffer on the kernel's stack, so it stays in the first-level cache.
+
+#include "nnrt/backends/cpu/epilogue/sink.hpp"
+#include "nnrt/backends/cpu/epilogue/split_epilogue.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+class OutputStage {
+ public:
+  explicit OutputStage(const StageSteps& steps) : steps_(steps) {
+    if (steps.requantize == Fn::requantize) choose_loop<Fn::requantize>();
+    if (steps.requantize == Fn::requantize_up) choose_loop<Fn::requantize_up>();
+    if (steps.requantize == Fn::requantize_even) choose_loop<Fn::requantize_even>();
+  }
+
+  /// `memory` as a spare tile. Kernels store integers as whole vectors, so their rows are rounded up.
+  static Matrix spare(void* memory, DType type, Index columns) {
+    return {memory, type, type == f32 ? columns : round_up(columns, lanes)};
+  }
+
+  /// Where the sums of the tile at `row` and `column` go: to the output if that finishes them, or else to `spare`.
+  NNRT_INLINE Sink sink(const Epilogue& epilogue, Index row, Index column, const Matrix& spare) const {
+    if (spare.dtype != f32) return {spare.data, spare.pitch};
+    Sink sink{spare.data, spare.pitch, nullptr, nullptr, 0, steps_.low.as<float>(), steps_.high.as<float>()};
+    const auto floats = [&](const BoundView& operand) {
+      return reinterpret_cast<float*>(operand.data) + row * operand.rows.stride() + column;
+    };
+    if (finishes(epilogue)) {
+      sink.out = floats(epilogue.output());
+      sink.pitch = epilogue.output().rows.stride();
+    }
+    if (steps_.bias.side >= 0) sink.bias = floats(epilogue.side(steps_.bias.side));
+    if (steps_.residual >= 0) {
+      sink.residual = floats(epilogue.side(steps_.residual));
+      sink.residual_pitch = epilogue.side(steps_.residual).rows.stride();
+    }
+    return sink;
+  }
+
+  /// Does all that is left once a kernel has filled the sink of `tile`.
+  NNRT_INLINE void finish(const Epilogue& epilogue, const Tile& tile, const Matrix& spare) const {
+    if (spare.dtype == f32 && finishes(epilogue)) return;
+    if (requantize_ != nullptr) {
+      const BoundView& output = epilogue.output();
+      const bool to_bytes = epilogue.is_plain() && (output.dtype == i8 || output.dtype == u8);
+      (this->*requantize_)(epilogue, tile, spare, to_bytes ? output.at(tile.row, tile.column) : spare);
+      if (to_bytes) return;
+    }
+    epilogue(tile, spare);
+  }
+
+ private:
+  /// Whether float sums are final once the sink has stored them.
+  static bool finishes(const Epilogue& epilogue) { return epilogue.is_plain() && epilogue.output().dtype == f32; }
+
+  NNRT_INLINE static Ints numbers(const PerColumn& source, const Epilogue& epilogue, Index column, Index count) {
+    if (source.side < 0) return splat(source.value);
+    return load(reinterpret_cast<const std::int32_t*>(epilogue.side(source.side).data) + column, count);
+  }
+
+  template <Fn Rounding>
+  void choose_loop() {
+    requantize_ = steps_.shrinks ? &OutputStage::requantize<Requantizer<Rounding, true>>
+                                 : &OutputStage::requantize<Requantizer<Rounding>>;
+  }
+
+  /// Goes down each vector of columns in turn, so that the columns' constants stay in registers. `out` may be `sums`.
+  template <class Scale>
+  void requantize(const Epilogue& epilogue, const Tile& tile, const Matrix& sums, const Matrix& out) const {
+    const Index rows = tile.rows;
+    const Index sums_pitch = sums.pitch;
+    const Index out_pitch = out.pitch;
+    const Ints zero = splat(steps_.zero_point.as<std::int32_t>());
+    const Ints low = splat(steps_.low.as<std::int32_t>());
+    const Ints high = splat(steps_.high.as<std::int32_t>());
+    for (Index i = 0; i < tile.columns; i += lanes) {
+      const Index count = lanes_for(tile.columns - i);
+      const Ints bias = numbers(steps_.bias, epilogue, tile.column + i, count);
+      const Scale scale(numbers(steps_.multiplier, epilogue, tile.column + i, count),
+                        numbers(steps_.shift, epilogue, tile.column + i, count));
+      const std::int32_t* from = sums.row<std::int32_t>(0) + i;
+      const auto value = [&](Index row) {
+        return smaller(larger(plus(scale(plus(load_as<Ints>(from + row * sums_pitch), bias)), zero), low), high);
+      };
+      if (out.dtype == i32) {
+        std::int32_t* to = out.row<std::int32_t>(0) + i;
+        for (Index row = 0; row < rows; ++row) store(to + row * out_pitch, value(row));
+      } else {
+        std::uint8_t* to = out.row<std::uint8_t>(0) + i;
+        for (Index row = 0; row < rows; ++row) store(to + row * out_pitch, value(row), count);
+      }
+    }
+  }
+
+  StageSteps steps_;
+  void (OutputStage::*requantize_)(const Epilogue&, const Tile&, const Matrix&, const Matrix&) const = nullptr;
+};
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -1,0 +1,170 @@
+#pragma once
+
+// Splits a product's epilogue in two: the usual first steps, for which there are fast loops, and the rest.
+//
+// An epilogue is a general expression, which the CPU interprets. But nearly every layer starts it in one of two ways:
+//
+//     floats    result -> + bias -> + residual -> max -> min
+//     integers  result -> + bias -> requantize -> + zero point -> max -> min
+//
+// Those steps are the output stage. Any of them may be absent, except `requantize`.
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "nnrt/backends/cpu/epilogue/epilogue.hpp"
+#include "nnrt/backends/cpu/epilogue/requantize.hpp"
+#include "nnrt/runtime/preparation.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+/// One number for each column of the output: from a side operand, or else the same constant for all.
+struct PerColumn {
+  int side = -1;
+  std::int32_t value = 0;
+};
+
+/// The steps of an output stage. The defaults change nothing.
+struct StageSteps {
+  PerColumn bias;
+  int residual = -1;             ///< a side operand
+  std::optional<Fn> requantize;  ///< which of the `requantize` functions; they differ in how they round
+  PerColumn multiplier;
+  PerColumn shift;
+  bool shrinks = false;  ///< whether every multiplier and shift is known to allow the shorter arithmetic
+  Scalar zero_point;
+  Scalar low = -infinity;
+  Scalar high = infinity;
+};
+
+struct SplitEpilogue {
+  StageSteps steps;
+  Task rest;  ///< the task whose epilogue reads the stage's value as its `Fn::result`
+};
+
+/// Follows the product's result forward through an epilogue, one step at a time. It goes on only while the value has a
+/// single reader, since a value with two would have to be kept.
+class StageMatcher {
+ public:
+  StageMatcher(const Preparation<Cpu>& preparation, const Task& task, std::size_t result)
+      : preparation_(preparation), task_(task), last_(result) {}
+
+  /// The term whose value the steps give.
+  std::size_t last() const { return last_; }
+
+  StageSteps match_floats() {
+    StageSteps steps;
+    step_over(Fn::add, [&](const Term& term) { return as_per_column(term, steps.bias); });
+    step_over(Fn::add, [&](const Term& term) {
+      if (has_dense_rows(term)) steps.residual = term.args[0];
+      return steps.residual >= 0;
+    });
+    step_over_constant(Fn::max, steps.low);
+    step_over_constant(Fn::min, steps.high);
+    return steps;
+  }
+
+  /// Nothing unless the sums are requantised.
+  std::optional<StageSteps> match_integers() {
+    StageSteps steps;
+    step_over(Fn::add, [&](const Term& term) { return as_per_column(term, steps.bias); });
+    const std::optional<std::size_t> reader = only_reader();
+    if (!reader) return std::nullopt;
+    const Term& call = task_.epilogue[*reader];
+    if (call.fn < Fn::requantize || call.fn > Fn::requantize_even ||
+        !as_per_column(task_.epilogue[call.args[1]], steps.multiplier) ||
+        !as_per_column(task_.epilogue[call.args[2]], steps.shift)) {
+      return std::nullopt;
+    }
+    last_ = *reader;
+    steps.requantize = call.fn;
+    steps.shrinks = all_known_and(steps.multiplier, [](std::int32_t multiplier) { return shrinks(multiplier, -1); }) &&
+                    all_known_and(steps.shift, [](std::int32_t shift) { return shrinks(0, shift); });
+    steps.low = INT32_MIN;
+    steps.high = INT32_MAX;
+    step_over_constant(Fn::add, steps.zero_point);
+    step_over_constant(Fn::max, steps.low);
+    step_over_constant(Fn::min, steps.high);
+    return steps;
+  }
+
+ private:
+  /// The term that reads the value so far, if exactly one does, and does so once.
+  std::optional<std::size_t> only_reader() const {
+    std::optional<std::size_t> reader;
+    for (std::size_t i = last_ + 1; i < task_.epilogue.size(); ++i) {
+      const Term& term = task_.epilogue[i];
+      for (int k = 0; k < function_of(term.fn).arity; ++k) {
+        if (term.args[k] == last_ && std::exchange(reader, i)) return std::nullopt;
+      }
+    }
+    return reader;
+  }
+
+  /// Moves on if the next step is a call of the commutative `fn`, and `accept` takes its other argument.
+  template <class Accept>
+  void step_over(Fn fn, Accept accept) {
+    const std::optional<std::size_t> reader = only_reader();
+    if (!reader || task_.epilogue[*reader].fn != fn) return;
+    const auto& args = task_.epilogue[*reader].args;
+    if (accept(task_.epilogue[args[args[0] == last_ ? 1 : 0]])) last_ = *reader;
+  }
+
+  void step_over_constant(Fn fn, Scalar& found) {
+    step_over(fn, [&](const Term& term) {
+      const bool number = term.fn == Fn::constant && !std::isnan(term.value.real);
+      if (number) found = term.value;
+      return number;
+    });
+  }
+
+  /// Whether `term` is a side operand that kernels can load: dense rows in the compute type, with one pitch.
+  bool has_dense_rows(const Term& term) const {
+    if (term.fn != Fn::operand) return false;
+    const BoundView side(task_.sides[term.args[0]]);
+    return side.dtype == compute_type(term.type) && side.stride == 1 && side.rows.single();
+  }
+
+  /// Fills `found` if `term` is the same in every row.
+  bool as_per_column(const Term& term, PerColumn& found) const {
+    if (term.fn == Fn::constant && term.type == i32) {
+      found.value = term.value.as<std::int32_t>();
+    } else if (has_dense_rows(term) && BoundView(task_.sides[term.args[0]]).rows.stride() == 0) {
+      found.side = term.args[0];
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool all_known_and(const PerColumn& numbers, bool (*test)(std::int32_t)) const {
+    if (numbers.side < 0) return test(numbers.value);
+    const std::size_t operand = task_.inputs.size() + numbers.side;
+    return task_.constant[operand] && std::ranges::all_of(preparation_.constant(operand).values<std::int32_t>(), test);
+  }
+
+  const Preparation<Cpu>& preparation_;
+  const Task& task_;
+  std::size_t last_;
+};
+
+/// An epilogue that starts in neither usual way gets an empty stage, and is interpreted whole.
+inline SplitEpilogue split_epilogue(const Preparation<Cpu>& preparation, const Task& task) {
+  if (std::ranges::count(task.epilogue, Fn::result, &Term::fn) != 1) return {{}, task};
+  const auto result = std::ranges::find(task.epilogue, Fn::result, &Term::fn);
+  StageMatcher matcher(preparation, task, result - task.epilogue.begin());
+  std::optional<StageSteps> steps;
+  if (is_float(result->type)) steps = matcher.match_floats();
+  if (result->type == i32) steps = matcher.match_integers();
+  if (!steps) return {{}, task};
+
+  // The stage's own terms stay in the list, so that the others keep their numbers. Nothing reads them any more, and the
+  // interpreter skips such terms.
+  Task rest = task;
+  rest.epilogue[matcher.last()] = {Fn::result, task.epilogue[matcher.last()].type};
+  return {*steps, std::move(rest)};
+}
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -1,0 +1,243 @@
+#pragma once
+
+// Matrix products and convolutions on the CPU, as one general matrix multiplication (GEMM):
+//
+//     output [rows, columns]  =  left [rows, depth]  x  right [depth, columns]
+//
+//     product       a row is a row of the first operand, and the right matrix is the second
+//     convolution   a row is the window of one output pixel, and a column is one filter
+//
+// The right matrix is packed into panels (packing.hpp). The left one is read where it lies, through a pointer to each
+// row. A window is not contiguous, so a row is a list of segments, whose offsets are the same for all rows:
+//
+//     image   . . . . . . .
+//             . a a a . . .      a 3 x 3 window is three segments, each of 3 x channels elements
+//             . b b b . . .
+//             . c c c . . .
+//
+// The image is copied ("staged") only when it must be padded or its elements widened.
+//
+// The work is cut up as follows. Threads share the outer three loops.
+//
+//     for each batch              one matrix of a product, or one group of a convolution
+//       for each block of rows    sized to stay in the second-level cache
+//         for each panel
+//           for each tile         `tile_rows` rows, which the micro-kernel sums in registers over the whole depth
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "nnrt/backends/cpu/kernels/packing.hpp"
+#include "nnrt/backends/cpu/kernels/padding.hpp"
+#include "nnrt/backends/cpu/kernels/product_base.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+/// Each public constructor describes its primitive as rows, segments and right matrices. All else is common to them.
+class Gemm : public ProductBase {
+ public:
+  Gemm(Preparation<Cpu>& preparation, const op::MatMul& op, const Task& task)
+      : Gemm(preparation, Arithmetic(op, task), task) {
+    const View right = weights_view(task);
+    const int batch_axes = right.shape.rank() - 2;
+    const Shape& shape = task.output.shape;
+    length_ = right.shape[-2];
+    const View left = stage(op, task.inputs[0], {}).broadcast_to(shape.with(-1, length_));
+    rows_ = Runs(left, batch_axes, shape.rank() - 1);
+    left_batches_ = Runs(left, 0, batch_axes);
+    right_batches_ =
+        Runs(View::dense({i64, right.shape.slice(0, batch_axes)}).broadcast_to(shape.slice(0, batch_axes)));
+    batch_rows_ = rows_.count();
+    prepare(preparation, task, op.name,
+            {right.dtype, Runs(right, 0, batch_axes), right.strides[-2], Runs(right, batch_axes + 1, batch_axes + 2)});
+  }
+
+  Gemm(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task)
+      : Gemm(preparation, Arithmetic(op, task), task) {
+    const op::Window& window = op.window;
+    const Shape& filter = task.inputs[1].shape;
+    const int rank = filter.rank();
+    const View& given = task.inputs[0];
+    // The taps along the width follow one another in memory, unless groups, dilation or a strided view leave gaps.
+    const bool touching = op.groups == 1 && window.dilation[2] == 1 && (window.padded() || given.pitch() == filter[-1]);
+    const Index merged = touching ? window.size[2] : 1;  // taps in one segment
+    length_ = merged * filter[-1];
+    const View image = stage(op, given, window);
+    View pixels{image.dtype, task.output.shape, image.strides};
+    View taps{image.dtype, filter.with(-2, filter[-2] / merged), image.strides};
+    for (int axis = 1; axis < rank - 1; ++axis) {
+      pixels.strides[axis] *= window.stride[axis + 4 - rank];
+      taps.strides[axis] *= window.dilation[axis + 4 - rank];
+    }
+    rows_ = Runs(pixels, 0, rank - 1);
+    const Runs segments(taps, 1, rank - 1);
+    segments_.resize(static_cast<std::size_t>(segments.count()));
+    for (Index i = 0; i < segments.count(); ++i) segments_[i] = segments.offset(i) * size_of(image.dtype);
+    prepare_groups(preparation, task, op, {filter[0] / op.groups}, {filter.product(1, rank)});
+  }
+
+  /// The first half of a transposed convolution: each input pixel times each tap, as [pixels, groups, taps, filters].
+  Gemm(Preparation<Cpu>& preparation, const op::ConvTranspose& op, const Task& task)
+      : Gemm(preparation, Arithmetic(op, task), task) {
+    const Shape& filter = task.inputs[1].shape;
+    length_ = filter[-1];
+    rows_ = Runs(stage(op, task.inputs[0], {}), 0, filter.rank() - 1);
+    prepare_groups(preparation, task, op, {op.window.taps(), filter[0] / op.groups},
+                   {length_, op.window.taps() * length_});
+  }
+
+  KernelInfo describe() const { return {text("gemm ", arithmetic_.input, " ", tile_rows, "x", panels_->width())}; }
+
+  void enqueue(Cpu::Device& device) const {
+    Team& team = device.team();
+    if (staging_) (*staging_)(team, input(0), scratch(staged_));
+    const std::byte* right = weights(team, *panels_);
+    const Index panels = panels_->count();
+    // A rough cost of one block times one panel. `split` uses it to judge whether more threads would pay.
+    const Index cycles =
+        block_rows_ * panels_->width() / lanes * (panels_->column_bytes() / 8 + 2 + 8 * epilogue().cycles());
+    team.split(left_batches_.count() * blocks_ * panels, cycles, [&](Index first, Index last, int) {
+      for (Index block = first / panels; block * panels < last; ++block) {
+        multiply(right, block / blocks_, block % blocks_ * block_rows_, std::max<Index>(first - block * panels, 0),
+                 std::min(last - block * panels, panels));
+      }
+    });
+  }
+
+ private:
+  static constexpr Index max_block_rows = 64 * tile_rows;
+  static constexpr Index spare_bytes = 8 * 1024;
+
+  Gemm(Preparation<Cpu>& preparation, const Arithmetic& arithmetic, const Task& task)
+      : ProductBase(split_epilogue(preparation, task)), arithmetic_(arithmetic) {}
+
+  /// Arranges a copy of the input if kernels cannot read it as it is, and gives the view that they will read.
+  View stage(const op::Product& op, const View& input, const op::Window& window) {
+    // A segment that ends inside a word would be read past the end of the input.
+    if (!window.padded() && input.dtype == arithmetic_.input && length_ % arithmetic_.group() == 0) return input;
+    const int rank = input.shape.rank();
+    op::Pad pad{{}, op::Pad::constant, Dims::filled(rank, 0), Dims::filled(rank, 0), op.input_zero};
+    for (int axis = 1; window.padded() && axis < rank - 1; ++axis) {
+      pad.before[axis] = window.before[axis + 4 - rank];
+      pad.after[axis] = window.after[axis + 4 - rank];
+    }
+    staging_.emplace(pad, input, arithmetic_.input);
+    staged_ = reserve(staging_->output().bytes() + arithmetic_.word_bytes());
+    return View::dense(staging_->output());
+  }
+
+  /// Makes each group of a convolution a batch. `columns` and `strides` place one group's filters in the weights.
+  void prepare_groups(Preparation<Cpu>& preparation, const Task& task, const op::Conv& op, const Shape& columns,
+                      const Dims& strides) {
+    const auto& [dtype, filter] = task.inputs[1].type();
+    const auto spaced = [&](Index stride) { return Runs(View{i64, {op.groups}, {stride}}); };
+    left_batches_ = spaced(filter[-1]);
+    right_batches_ = spaced(1);
+    batch_columns_ = columns.elements();
+    prepare(preparation, task, columns.rank() == 1 ? op::Conv::name : op::ConvTranspose::name,
+            {dtype, spaced(filter.elements() / op.groups), 1, Runs(View{dtype, columns, strides})});
+  }
+
+  /// Packs the weights, and chooses the height of a block.
+  void prepare(Preparation<Cpu>& preparation, const Task& task, const char* primitive, const RightMatrices& right) {
+    panels_.emplace(arithmetic_, right, std::ssize(segments_), length_);
+    prepare_weights(preparation, task, primitive, *panels_);
+    // Each block of rows reads all the weights. If those fit the cache, short blocks are best. If not, a block is made
+    // as tall as the cache allows, so that the weights come from memory fewer times. Blocks are then evened out.
+    const Index rows = std::max<Index>(rows_.count(), 1);
+    const Index fitting = Panels::cache_bytes / std::max<Index>(length_ * size_of(arithmetic_.input), 1) * 2 / 3;
+    const Index most = panels_->matrix_bytes() <= Panels::cache_bytes / 2 ? 0 : fitting;
+    block_rows_ =
+        round_up(ceil_div(rows, ceil_div(rows, std::clamp<Index>(most, 10 * tile_rows, max_block_rows))), tile_rows);
+    blocks_ = ceil_div(rows_.count(), block_rows_);
+  }
+
+  /// One block of rows, from `first_row`, times some of the panels.
+  void multiply(const std::byte* right, Index batch, Index first_row, Index first_panel, Index last_panel) const {
+    const Index rows = std::min(block_rows_, rows_.count() - first_row);
+    const std::byte* pointers[max_block_rows];
+    std::int32_t row_starts[max_block_rows];
+    alignas(64) std::byte sums[spare_bytes];
+    locate_rows(batch, first_row, rows, pointers);
+    right += right_batches_.offset(batch) * panels_->matrix_bytes();
+    MicroTask task{pointers, 0, 0, segments_, panels_->steps(), right, 0, row_starts, splat(arithmetic_.flip)};
+    if (arithmetic_.sum == i32) find_row_starts(task, rows, row_starts);
+
+    const Index panel_bytes = panels_->width() * panels_->column_bytes();
+    const Index fetched_bytes = panels_->column_bytes() * 16;  // of the next panel, which each tile prefetches in turn
+    for (Index panel = first_panel; panel < last_panel; ++panel) {
+      const Index column = panel * panels_->width();
+      task.columns = std::min(panels_->width(), panels_->columns() - column);
+      task.panel = right + panel * panel_bytes;
+      const Matrix spare = OutputStage::spare(sums, arithmetic_.sum, task.columns);
+      const MicroKernel full = arithmetic_.kernel(tile_rows, task.columns);
+      // The epilogue takes several tiles at a time, which spreads its overhead.
+      const Index span = spare_bytes / size_of(spare.dtype) / round_up(task.columns, lanes) / tile_rows * tile_rows;
+      for (Index first = 0, fetched = 0; first < rows; first += span) {
+        const Tile tile{batch * batch_rows_ + first_row + first, batch * batch_columns_ + column,
+                        std::min(span, rows - first), task.columns};
+        Sink out = sink(tile.row, tile.column, spare);
+        for (Index row = first; row < first + tile.rows; row += tile_rows, fetched += fetched_bytes) {
+          task.rows = pointers + row;
+          task.row_starts = row_starts + row;
+          task.row_count = std::min<Index>(tile_rows, rows - row);
+          task.ahead = fetched < panel_bytes ? panel_bytes + fetched : 0;
+          (task.row_count == tile_rows ? full : arithmetic_.kernel(task.row_count, task.columns))(task, out);
+          out.skip(tile_rows, size_of(spare.dtype));
+        }
+        finish(tile, spare);
+      }
+    }
+  }
+
+  /// Fills `pointers` with the start of each row. The last is repeated up to a whole tile, so that kernels may read
+  /// them.
+  void locate_rows(Index batch, Index first, Index count, const std::byte** pointers) const {
+    const Index size = size_of(arithmetic_.input);
+    const std::byte* left = (staging_ ? scratch(staged_) : input(0)) + left_batches_.offset(batch) * size;
+    const Index step = rows_.stride() * size;
+    for (Index done = 0, run = 0; done < count; done += run) {
+      run = rows_.length(first + done, count - done);
+      const std::byte* start = left + rows_.offset(first + done) * size;
+      for (Index i = 0; i < run; ++i) pointers[done + i] = start + i * step;
+    }
+    std::fill(pointers + count, pointers + round_up(count, tile_rows), pointers[count - 1]);
+  }
+
+  /// What each row's integer sums start from: the last term of the formula at `Arithmetic`. A row's sum is found by a
+  /// product with the panel of ones.
+  void find_row_starts(const MicroTask& first, Index rows, std::int32_t* starts) const {
+    std::fill_n(starts, round_up(rows, tile_rows), 0);
+    if (arithmetic_.weight_zero == 0) return;
+    MicroTask task = first;
+    task.panel += panels_->ones_offset();
+    task.row_count = tile_rows;
+    task.columns = 1;
+    for (Index row = 0; row < rows; row += tile_rows, task.rows += tile_rows, task.row_starts += tile_rows) {
+      alignas(64) std::int32_t sums[tile_rows][lanes];
+      micro_kernel<Ints, tile_rows, 1>(task, {sums, lanes});
+      for (int r = 0; r < tile_rows; ++r)
+        starts[row + r] = static_cast<std::int32_t>(sums[r][0] * -arithmetic_.weight_zero);
+    }
+  }
+
+  Arithmetic arithmetic_;
+  std::optional<Padder> staging_;
+  ScratchRegion staged_;
+  std::optional<Panels> panels_;
+  Runs rows_;                          ///< the offset of each row in the left matrix, in elements
+  std::vector<Index> segments_ = {0};  ///< the offset of each segment from the start of its row, in bytes
+  Index length_ = 0;                   ///< of a segment, in elements
+
+  // A batch is one matrix of a product, or one group of a convolution.
+  Runs left_batches_;        ///< offsets in the input
+  Runs right_batches_;       ///< numbers of packed matrices
+  Index batch_rows_ = 0;     ///< how far down the output each batch moves
+  Index batch_columns_ = 0;  ///< and how far to the right
+
+  Index block_rows_ = 0;
+  Index blocks_ = 0;
+};
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

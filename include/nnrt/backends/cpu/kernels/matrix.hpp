@@ -1,0 +1,304 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstring>
+
+#include "nnrt/backends/cpu/simd/intrinsics.hpp"
+#include "nnrt/core/view.hpp"
+#include "nnrt/eval/expression.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+/// Elements in memory, by row and column. Strides count elements, and 0 repeats.
+struct Matrix {
+  std::byte* data;
+  DType dtype;
+  Index pitch;
+  Index stride;
+
+  Matrix(const void* first, DType type, Index row_stride, Index column_stride = 1)
+      : data(static_cast<std::byte*>(const_cast<void*>(first))),
+        dtype(type),
+        pitch(row_stride),
+        stride(column_stride) {}
+
+  Matrix from(Index row, Index column) const {
+    return {data + (row * pitch + column * stride) * size_of(dtype), dtype, pitch, stride};
+  }
+  Matrix transposed() const { return {data, dtype, stride, pitch}; }
+  bool dense(Index rows, Index columns) const {
+    return (columns == 1 || stride == 1) && (rows == 1 || pitch == columns);
+  }
+
+  template <class T>
+  T* row(Index index) const {
+    return reinterpret_cast<T*>(data) + index * pitch;
+  }
+};
+
+/// The offsets of a view's elements, as runs that each have one stride.
+class Runs {
+ public:
+  Runs() = default;
+  explicit Runs(const View& view) : view_(view.collapsed()) {
+    view_.offset = 0;
+    if (view_.shape.empty()) view_ = {view.dtype, {1}, {0}};
+  }
+  /// The axes of `view` from `first` up to, not including, `last`.
+  Runs(const View& view, int first, int last)
+      : Runs(View{view.dtype, view.shape.slice(first, last), view.strides.slice(first, last)}) {}
+
+  Index count() const { return view_.shape.elements(); }
+  Index stride() const { return view_.strides[-1]; }
+  bool single() const { return view_.shape.rank() == 1; }
+  Index offset(Index index) const { return single() ? index * view_.strides[0] : view_.offset_of(index); }
+  /// How many of the `most` elements from `index` on lie in one run.
+  Index length(Index index, Index most) const {
+    return single() ? most : std::min(most, view_.shape[-1] - index % view_.shape[-1]);
+  }
+
+ private:
+  View view_{f32, {1}, {0}};
+};
+
+/// Calls `f` with an unsigned integer as large as an element of `type`.
+template <class F>
+void with_size_of(DType type, F f) {
+  switch (size_of(type)) {
+    case 1: return f(std::uint8_t{});
+    case 2: return f(std::uint16_t{});
+    case 4: return f(std::uint32_t{});
+    default: return f(std::uint64_t{});
+  }
+}
+
+/// One element of any integer type.
+inline Index integer_at(const std::byte* data, DType type, Index index) {
+  return with_element(type, [&]<class T>(T) { return convert<Index>(reinterpret_cast<const T*>(data)[index]); });
+}
+
+/// A number as one element of `type`, for use as a matrix with strides of 0.
+class Repeated {
+ public:
+  Repeated(Scalar value, DType type) : type_(type) {
+    with_element(type, [&]<class T>(T) { store(bytes_, value.as<T>()); });
+  }
+  operator Matrix() const { return {bytes_, type_, 0, 0}; }
+
+ private:
+  alignas(8) std::byte bytes_[8] = {};
+  DType type_;
+};
+
+/// Copies between any strides, and converts among floats or among integers.
+inline void copy(Matrix from, Matrix to, Index rows, Index columns);
+
+namespace copying {
+
+template <class From, class To>
+void by_vectors(Matrix from, Matrix to, Index rows, Index columns) {
+  const Index whole = columns / lanes * lanes;
+  for (Index row = 0; row < rows; ++row) {
+    const From* in = from.row<From>(row);
+    To* out = to.row<To>(row);
+    for (Index i = 0; i < whole; i += lanes) store(out + i, load(in + i), lanes);
+    if (whole < columns) store(out + whole, load(in + whole, columns - whole), columns - whole);
+  }
+}
+
+/// Each row is one element of 4 bytes, repeated.
+inline void spread(Matrix from, Matrix to, Index rows, Index columns) {
+  for (Index row = 0; row < rows; ++row) {
+    const Ints value = splat(load_as<std::int32_t>(from.row<std::int32_t>(row)));
+    for (Index i = 0; i < columns; i += lanes) store(to.row<std::int32_t>(row) + i, value, lanes_for(columns - i));
+  }
+}
+
+/// Elements of 4 bytes, from dense columns to dense rows.
+inline void transposing(Matrix from, Matrix to, Index rows, Index columns) {
+  for (Index row = 0; row < rows; row += lanes) {
+    const Index height = lanes_for(rows - row);
+    for (Index column = 0; column < columns; column += lanes) {
+      const Index width = lanes_for(columns - column);
+      const float* in = from.row<float>(row) + column * from.stride;
+      Floats square[lanes];
+      NNRT_UNROLL for (Index i = 0; i < lanes; ++i) square[i] =
+          i < width ? load(in + i * from.stride, height) : Floats{};
+      transpose_square(square);
+      NNRT_UNROLL for (Index i = 0; i < lanes; ++i) {
+        if (i < height) store(to.row<float>(row + i) + column, square[i], width);
+      }
+    }
+  }
+}
+
+/// Planes to pixels of a few channels, or back: colours, and channel shuffles.
+template <class T, int Channels, bool ToPixels>
+void weave(const T* __restrict from, T* __restrict to, Index plane, Index count) {
+  const auto move = [&](Index i) __attribute__((always_inline)) {
+    NNRT_UNROLL for (int c = 0; c < Channels; ++c) {
+      const Index planar = c * plane + i;
+      to[ToPixels ? i * Channels + c : planar] = from[ToPixels ? planar : i * Channels + c];
+    }
+  };
+  constexpr Index block = vector_bytes / sizeof(T);  // a fixed count is vectorised at -O2
+  for (; count >= block;
+       count -= block, from += block * (ToPixels ? 1 : Channels), to += block * (ToPixels ? Channels : 1)) {
+    NNRT_INDEPENDENT for (Index i = 0; i < block; ++i) move(i);
+  }
+  for (Index i = 0; i < count; ++i) move(i);
+}
+
+template <class T, bool ToPixels>
+void weaving(Matrix from, Matrix to, Index plane, Index channels, Index count) {
+  constexpr std::array loops{weave<T, 2, ToPixels>, weave<T, 3, ToPixels>, weave<T, 4, ToPixels>};
+  loops[channels - 2](from.row<T>(0), to.row<T>(0), plane, count);
+}
+
+inline void by_elements(Matrix from, Matrix to, Index rows, Index columns) {
+  with_size_of(to.dtype, [=]<class T>(T) {
+    for (Index row = 0; row < rows; ++row) {
+      const T* in = from.row<T>(row);
+      T* out = to.row<T>(row);
+      _Pragma("GCC unroll 4") for (Index i = 0; i < columns; ++i)
+          store(out + i * to.stride, load_as<T>(in + i * from.stride));
+    }
+  });
+}
+
+/// Any float type to another, or any integer type to another.
+inline void converting(Matrix from, Matrix to, Index rows, Index columns) {
+  constexpr Index block = 256;
+  std::int64_t wide[block];
+  alignas(float) std::int32_t narrow[block];
+  const bool from_wide = compute_type(from.dtype) == i64;
+  const bool to_wide = compute_type(to.dtype) == i64;
+  void* loaded = from_wide ? static_cast<void*>(wide) : narrow;
+  void* stored = to_wide ? static_cast<void*>(wide) : narrow;
+  for (Index row = 0; row < rows; ++row) {
+    for (Index first = 0; first < columns; first += block) {
+      const Index count = std::min(block, columns - first);
+      eval::load(from.dtype, from.from(row, first).data, from.stride, count, loaded);
+      if (from_wide && !to_wide) std::transform(wide, wide + count, narrow, convert<std::int32_t, std::int64_t>);
+      if (to_wide && !from_wide) std::copy_n(narrow, count, wide);
+      eval::store(to.dtype, stored, count, to.from(row, first).data, to.stride);
+    }
+  }
+}
+
+/// Bytes to 16-bit integers.
+template <class From>
+void doubling(Matrix from, Matrix to, Index rows, Index columns) {
+  for (Index row = 0; row < rows; ++row) {
+    const From* in = from.row<From>(row);
+    std::int16_t* out = to.row<std::int16_t>(row);
+    Index i = 0;
+    for (; i + 16 <= columns; i += 16) {
+      NNRT_INDEPENDENT for (Index j = 0; j < 16; ++j) out[i + j] = in[i + j];  // a fixed count is vectorised at -O2
+    }
+    for (; i < columns; ++i) out[i] = in[i];
+  }
+}
+
+/// Halves to floats, which is how a network with f16 inputs or weights starts.
+inline void widening_halves(Matrix from, Matrix to, Index rows, Index columns) {
+  using Halves = std::uint16_t __attribute__((vector_size(vector_bytes / 2)));
+  for (Index row = 0; row < rows; ++row) {
+    const Half* in = from.row<Half>(row);
+    float* out = to.row<float>(row);
+    Index i = 0;
+    for (; i + lanes <= columns; i += lanes) {
+      const Words bits = __builtin_convertvector(load_as<Halves>(in + i), Words);
+      const Ints size = Ints(bits & 0x7fff);
+      constexpr std::int32_t rebias = (127 - 15) << 23;
+      const Ints normal = (size << 13) + (size >= 0x7c00 ? splat(2 * rebias) : splat(rebias));
+      const Ints value = size < 0x400 ? Ints(__builtin_convertvector(size, Floats) * 0x1p-24F) : normal;
+      store(out + i, Words(value) | (bits & 0x8000) << 16);
+    }
+    std::copy(in + i, in + columns, out + i);
+  }
+}
+
+inline bool same_type(Matrix from, Matrix to, Index rows, Index columns) {
+  const Index size = size_of(to.dtype);
+  const auto woven = [=](Matrix planes, Matrix pixels, Index count, Index channels) {
+    return (size == 1 || size == 4) && channels >= 2 && channels <= 4 && planes.pitch == 1 &&
+           pixels.dense(count, channels);
+  };
+  if (to.stride != 1) return false;
+  if (from.stride == 1 && size == 4 && columns <= 256) {
+    by_vectors<float, float>(from, to, rows, columns);
+  } else if (from.stride == 1 && columns * size >= 8) {
+    for (Index row = 0; row < rows; ++row) std::memmove(to.from(row, 0).data, from.from(row, 0).data, columns * size);
+  } else if (from.stride == 0 && size == 4) {
+    spread(from, to, rows, columns);
+  } else if (from.stride == 0 && size == 1) {
+    for (Index row = 0; row < rows; ++row) std::fill_n(to.row<std::byte>(row), columns, *from.row<std::byte>(row));
+  } else if (woven(from, to, rows, columns)) {
+    (size == 1 ? weaving<std::uint8_t, true> : weaving<std::uint32_t, true>)(from, to, from.stride, columns, rows);
+  } else if (woven(to.transposed(), from.transposed(), columns, rows)) {
+    (size == 1 ? weaving<std::uint8_t, false> : weaving<std::uint32_t, false>)(from, to, to.pitch, rows, columns);
+  } else if (from.pitch == 1 && size == 4 && std::min(rows, columns) >= 4) {
+    transposing(from, to, rows, columns);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+inline bool other_type(Matrix from, Matrix to, Index rows, Index columns) {
+  if (from.stride != 1 || to.stride != 1) return false;
+  if (size_of(from.dtype) == 1 && to.dtype == i32) {
+    (from.dtype == i8 ? by_vectors<std::int8_t, std::int32_t> : by_vectors<std::uint8_t, std::int32_t>)(from, to, rows,
+                                                                                                        columns);
+  } else if (size_of(from.dtype) == 1 && to.dtype == i16) {
+    (from.dtype == i8 ? doubling<std::int8_t> : doubling<std::uint8_t>)(from, to, rows, columns);
+  } else if (from.dtype == f16 && to.dtype == f32) {
+    widening_halves(from, to, rows, columns);
+  } else if (from.dtype == i32 && (to.dtype == i8 || to.dtype == u8)) {
+    by_vectors<std::int32_t, std::uint8_t>(from, to, rows, columns);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+/// Converts along dense columns, and then transposes.
+inline void in_two_steps(Matrix from, Matrix to, Index rows, Index columns) {
+  constexpr Index block = 1024;
+  alignas(64) std::byte converted[block * sizeof(Index)];
+  const Index width = std::min(columns, lanes);
+  const Index height = std::min(rows, block / width / lanes * lanes);
+  const Matrix between(converted, to.dtype, height);
+  for (Index row = 0; row < rows; row += height) {
+    for (Index column = 0; column < columns; column += width) {
+      const Index part_rows = std::min(height, rows - row);
+      const Index part_columns = std::min(width, columns - column);
+      copy(from.from(row, column).transposed(), between, part_columns, part_rows);
+      copy(between.transposed(), to.from(row, column), part_rows, part_columns);
+    }
+  }
+}
+
+}  // namespace copying
+
+inline void copy(Matrix from, Matrix to, Index rows, Index columns) {
+  if (rows <= 0 || columns <= 0) return;
+  const auto exchange_axes = [&] {
+    from = from.transposed();
+    to = to.transposed();
+    std::swap(rows, columns);
+  };
+  if (columns == 1) exchange_axes();
+  if (from.pitch == columns * from.stride && to.pitch == columns * to.stride) columns *= std::exchange(rows, 1);
+  const bool same = from.dtype == to.dtype;
+  if ((same ? copying::same_type : copying::other_type)(from, to, rows, columns)) return;
+  if (!same && std::abs(from.stride) > 1 && from.pitch == 1 && rows > 1)
+    return copying::in_two_steps(from, to, rows, columns);
+  if (columns < 8 && rows > columns) exchange_axes();
+  (same ? copying::by_elements : copying::converting)(from, to, rows, columns);
+}
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

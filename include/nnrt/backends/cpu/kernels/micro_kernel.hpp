@@ -1,0 +1,127 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "nnrt/backends/cpu/epilogue/sink.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+/// The largest tile of a product, whose sums and operands must fit the registers. On Arm, each row's operand has one.
+inline constexpr int tile_rows = 6;
+#if defined(__AVX512F__)
+inline constexpr int tile_vectors = 4;
+#elif defined(__aarch64__)
+inline constexpr int tile_vectors = 3;
+#else
+inline constexpr int tile_vectors = 2;
+#endif
+inline constexpr Index tile_columns = tile_vectors * lanes;
+
+/// A few rows of the left matrix, read where they lie, times one packed panel of the right.
+///
+/// A row is some segments of `steps` words each: for a convolution, the pieces of the image under the window. A word
+/// is one number, or for narrow integers as many as fill 4 bytes. The panel has a word for each column at each step,
+/// and for integers starts with what each column's sum starts from.
+struct MicroTask {
+  const std::byte* const* rows;  ///< `tile_rows` of them; those past `row_count` must be readable too
+  Index row_count;
+  Index columns;
+  std::span<const Index> segments;  ///< offsets in bytes from the start of a row
+  Index steps;
+  const std::byte* panel;
+  Index ahead = 0;                           ///< bytes from the panel to memory that is prefetched, a line each step
+  const std::int32_t* row_starts = nullptr;  ///< integers: added to each row's sums
+  Ints flip = {};                            ///< integers: bits to invert in each word of a row
+};
+
+using MicroKernel = void (*)(const MicroTask&, const Sink&);
+
+template <class V, int Rows, int Vectors>
+void micro_kernel(const MicroTask& task, const Sink& given) {
+  constexpr bool real = std::same_as<V, Floats>;
+  const Index last_lanes = task.columns - (Vectors - 1) * lanes;
+  const std::byte* panel = task.panel;
+  auto ahead = reinterpret_cast<std::uintptr_t>(task.panel) + task.ahead;
+  const Ints flip = task.flip;
+
+  V sums[Rows][Vectors];
+  NNRT_UNROLL for (int v = 0; v < Vectors; ++v) {
+    if constexpr (real) {
+      const Floats start = given.start(v * lanes, v + 1 < Vectors ? lanes : last_lanes);
+      NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
+        sums[r][v] = start;
+        if (v * vector_bytes % 64 == 0) given.prefetch(r, v * lanes);
+      }
+    } else {
+      NNRT_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = plus(load_as<Ints>(panel), splat(task.row_starts[r]));
+      panel += vector_bytes;
+    }
+  }
+
+  const std::byte* rows[Rows];
+  NNRT_UNROLL for (int r = 0; r < Rows; ++r) rows[r] = task.rows[r];
+  for (const Index segment : task.segments) {
+    for (Index at = segment, end = segment + 4 * task.steps; at != end; at += 4) {
+      V weights[Vectors];
+      NNRT_UNROLL for (int v = 0; v < Vectors; ++v) weights[v] = load_as<V>(panel + v * vector_bytes);
+      panel += Vectors * vector_bytes;
+      if constexpr (Vectors > 1) __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+      ahead += std::min<Index>(64, Vectors * vector_bytes);
+      NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
+        if constexpr (real) {
+          const Floats x = splat(load_as<float>(rows[r] + at));
+          NNRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add(x, weights[v], sums[r][v]);
+        } else {
+          Ints x = splat(load_as<std::int32_t>(rows[r] + at));
+          if constexpr (sizeof(DotInput) == 1) x ^= flip;
+          NNRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = dot(sums[r][v], x, weights[v]);
+        }
+      }
+    }
+  }
+
+  const Sink sink = given;  // a copy, which the stores cannot change
+  const Index row_count = task.row_count;
+  NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
+    if (real && r >= row_count) break;
+    NNRT_UNROLL for (int v = 0; v < Vectors; ++v)
+        sink.put(r, v * lanes, sums[r][v], v + 1 < Vectors ? lanes : last_lanes);
+  }
+}
+
+/// For operands wider than a byte: words are i64, and sums are stored as `Result`.
+template <class Result>
+void wide_kernel(const MicroTask& task, const Sink& sink) {
+  const Index width = round_up(task.columns, lanes);
+  for (Index r = 0; r < task.row_count; ++r) {
+    const auto* panel = reinterpret_cast<const Index*>(task.panel);
+    Index sums[tile_columns];
+    std::copy_n(panel, width, sums);
+    for (const Index segment : task.segments) {
+      for (const Index x : std::span(reinterpret_cast<const Index*>(task.rows[r] + segment), task.steps)) {
+        panel += width;
+        for (Index i = 0; i < task.columns; ++i) sums[i] = plus(sums[i], times(x, panel[i]));
+      }
+    }
+    std::transform(sums, sums + width, static_cast<Result*>(sink.out) + r * sink.pitch, convert<Result, Index>);
+  }
+}
+
+/// The smallest kernel that covers a tile.
+template <class V>
+MicroKernel micro_kernel_for(Index rows, Index columns) {
+  static constexpr auto kernels = []<int... I>(std::integer_sequence<int, I...>) {
+    return std::array{std::array<MicroKernel, 3>{micro_kernel<V, 1, I + 1>, micro_kernel<V, tile_rows / 2, I + 1>,
+                                                 micro_kernel<V, tile_rows, I + 1>}...};
+  }(std::make_integer_sequence<int, tile_vectors>{});
+  return kernels[(columns - 1) / lanes][rows == 1 ? 0 : rows <= tile_rows / 2 ? 1 : 2];
+}
+
+/// The width of the panels that `columns` are cut into: as even as whole vectors allow.
+constexpr Index panel_width(Index columns, Index most = tile_columns) {
+  return round_up(ceil_div(columns, ceil_div(columns, most)), lanes);
+}
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

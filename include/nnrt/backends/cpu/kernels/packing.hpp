@@ -1,0 +1,190 @@
+#pragma once
+
+// Rearranges the right-hand matrix of a product into the order in which the micro-kernel reads it.
+//
+// The matrix is cut into panels of a few vectors of columns. A panel is stored row by row, so the kernel reads it
+// straight through:
+//
+//              panel 0     panel 1
+//            +-----------+-----------+
+//      depth | 0  1  2   | 9  10 11  |      the numbers are the order of the vectors in memory
+//        |   | 3  4  5   | 12 13 14  |
+//        v   | 6  7  8   | 15 16 17  |
+//            +-----------+-----------+
+
+#include <algorithm>
+#include <string>
+
+#include "nnrt/backends/cpu/device/threads.hpp"
+#include "nnrt/backends/cpu/kernels/matrix.hpp"
+#include "nnrt/backends/cpu/kernels/micro_kernel.hpp"
+#include "nnrt/runtime/preparation.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+/// Whether both operands are bytes, with zero points that bytes can hold.
+inline bool multiplies_bytes(const op::Product& op, const Task& task) {
+  const auto holds = [](DType type, Index zero) {
+    return size_of(type) == 1 && zero >= lowest(type).integer && zero <= highest(type).integer;
+  };
+  return holds(task.inputs[0].dtype, op.input_zero) && holds(task.inputs[1].dtype, op.weight_zero);
+}
+
+/// How a product is computed. With x and w as the kernel sees them, and their zero points moved alike,
+///
+///     sum (x - zx)(w - zw)  =  sum x w  -  zx sum (w - zw)  -  zw sum x
+///
+/// The second term is packed with each column. The third, which symmetric weights lack, is found for each row.
+struct Arithmetic {
+  Arithmetic(const op::Product& op, const Task& task)
+      : sum(compute_type(op::Product::result_type(task.inputs[0].dtype))),
+        input_zero(op.input_zero),
+        weight_shift(op.weight_zero) {
+    if (sum == f32) return;
+    input = i64;
+    if (!multiplies_bytes(op, task)) return;
+    input = i16;
+    if (sizeof(DotInput) == 2) return;
+    input = task.inputs[0].dtype;
+    if (input != dtype_of<DotInput>) {
+      flip = static_cast<std::int32_t>(0x8080'8080U);
+      input_zero += input == i8 ? 128 : -128;
+    }
+    weight_shift = task.inputs[1].dtype == u8 ? 128 : 0;
+    weight_zero = op.weight_zero - weight_shift;
+  }
+
+  bool real() const { return input == f32; }
+  bool wide() const { return input == i64; }
+  Index word_bytes() const { return wide() ? 8 : 4; }
+  /// Elements in a word.
+  Index group() const { return word_bytes() / size_of(input); }
+
+  MicroKernel kernel(Index rows, Index columns) const {
+    if (wide()) return sum == i64 ? wide_kernel<std::int64_t> : wide_kernel<std::int32_t>;
+    return real() ? micro_kernel_for<Floats>(rows, columns) : micro_kernel_for<Ints>(rows, columns);
+  }
+
+  DType sum;
+  DType input = f32;  ///< what the kernel reads
+  std::int32_t flip =
+      0;  ///< bits that the kernel inverts in each word, to read signed bytes as unsigned or the reverse
+  Index input_zero;
+  Index weight_shift;  ///< subtracted while packing
+  Index weight_zero = 0;
+};
+
+/// Where the right-hand matrices of a product lie: element (k, n) of matrix m is at the sum of three offsets.
+struct RightMatrices {
+  DType dtype;
+  Runs matrices;
+  Index depth_stride;
+  Runs columns;
+};
+
+/// Copies `count` columns from `first` into rows of whole vectors.
+inline void pack_floats(const RightMatrices& right, const std::byte* matrix, Index depth, Index first, Index count,
+                        std::byte* to) {
+  const Matrix panel(to, f32, round_up(count, lanes));
+  copy(Repeated(0, f32), panel.from(0, count), depth, panel.pitch - count);
+  for (Index done = 0, run = 0; done < count; done += run) {
+    run = right.columns.length(first + done, count - done);
+    copy({matrix + right.columns.offset(first + done) * 4, f32, right.depth_stride, right.columns.stride()},
+         panel.from(0, done), depth, run);
+  }
+}
+
+/// The packed form of right-hand matrices: panels of `width` columns, of which the last may be narrower, and then one
+/// of all ones if rows must be summed.
+class Panels {
+ public:
+  Panels(const Arithmetic& arithmetic, const RightMatrices& right, Index segments, Index length)
+      : arithmetic_(arithmetic),
+        right_(right),
+        segments_(segments),
+        length_(length),
+        steps_(ceil_div(length, arithmetic.group())),
+        columns_(right.columns.count()),
+        column_bytes_((segments * steps_ + (arithmetic.real() ? 0 : 1)) * arithmetic.word_bytes()),
+        width_(panel_width(columns_, column_bytes_ * tile_columns > cache_bytes ? 2 * lanes : tile_columns)) {}
+
+  /// How much of the second-level cache one operand may count on.
+  static constexpr Index cache_bytes = 600 * 1024;
+
+  Index steps() const { return steps_; }
+  Index columns() const { return columns_; }
+  Index width() const { return width_; }
+  Index count() const { return ceil_div(columns_, width_); }
+  Index matrices() const { return right_.matrices.count(); }
+  Index column_bytes() const { return column_bytes_; }
+  Index ones_offset() const { return round_up(columns_, lanes) * column_bytes_; }
+  Index matrix_bytes() const { return ones_offset() + (arithmetic_.weight_zero != 0 ? lanes * column_bytes_ : 0); }
+  Index bytes() const { return matrices() * matrix_bytes(); }
+
+  std::string form() const {
+    return text("panels ", matrices(), " ", segments_, " ", length_, " ", width_, " ", arithmetic_.input, " ",
+                arithmetic_.input_zero, " ", arithmetic_.weight_shift, " ", arithmetic_.weight_zero);
+  }
+
+  void pack(Team& team, const std::byte* from, std::byte* to) const {
+    team.split(matrices() * count(), width_ * column_bytes_ / 8, [&](Index first, Index last, int) {
+      for (Index i = first; i < last; ++i) {
+        pack_panel(from + right_.matrices.offset(i / count()) * size_of(right_.dtype), i % count() * width_,
+                   to + i / count() * matrix_bytes());
+      }
+    });
+  }
+
+ private:
+  void pack_panel(const std::byte* from, Index first, std::byte* matrix) const {
+    const Index count = std::min(width_, columns_ - first);
+    std::byte* panel = matrix + first * column_bytes_;
+    if (arithmetic_.real()) return pack_floats(right_, from, segments_ * length_, first, count, panel);
+    if (arithmetic_.wide()) return pack_integers<Index, Index>(from, first, count, panel);
+    pack_integers<DotWeight, std::int32_t>(from, first, count, panel);
+    if (first > 0 || arithmetic_.weight_zero == 0) return;
+    std::fill_n(matrix + ones_offset(), lanes * column_bytes_, std::byte{});
+    pack_column<DotWeight, std::int32_t>(matrix + ones_offset(), lanes, [](Index) { return 1; });
+  }
+
+  template <class Weight, class Word>
+  void pack_integers(const std::byte* from, Index first, Index count, std::byte* panel) const {
+    const Index width = round_up(count, lanes);
+    std::fill_n(panel, width * column_bytes_, std::byte{});
+    for (Index n = 0; n < count; ++n) {
+      const Index column = right_.columns.offset(first + n);
+      const Index sum = pack_column<Weight, Word>(panel + n * sizeof(Word), width, [&](Index k) {
+        return plus(integer_at(from, right_.dtype, column + k * right_.depth_stride), -arithmetic_.weight_shift);
+      });
+      const Index centred = plus(sum, -arithmetic_.weight_zero * segments_ * length_);
+      store(panel + n * sizeof(Word), static_cast<Word>(times(-arithmetic_.input_zero, centred)));
+    }
+  }
+
+  /// Fills one column of a panel with `weight(k)`, and gives their sum.
+  template <class Weight, class Word, class F>
+  Index pack_column(std::byte* column, Index width, F weight) const {
+    constexpr Index group = sizeof(Word) / sizeof(Weight);
+    Index sum = 0;
+    for (Index segment = 0; segment < segments_; ++segment) {
+      auto* words = reinterpret_cast<Weight*>(column) + (1 + segment * steps_) * width * group;
+      for (Index i = 0; i < length_; ++i) {
+        const Index value = weight(segment * length_ + i);
+        words[i / group * width * group + i % group] = static_cast<Weight>(value);
+        sum = plus(sum, value);
+      }
+    }
+    return sum;
+  }
+
+  Arithmetic arithmetic_;
+  RightMatrices right_;
+  Index segments_;
+  Index length_;  ///< of a segment, in elements
+  Index steps_;
+  Index columns_;
+  Index column_bytes_;
+  Index width_;
+};
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+
+#include "nnrt/backends/cpu/device/threads.hpp"
+#include "nnrt/backends/cpu/kernels/matrix.hpp"
+#include "nnrt/ops/movement.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+/// Pads a view into dense memory, a plane of its last two axes at a time.
+class Padder {
+ public:
+  Padder(const op::Pad& op, const View& input, DType result) : op_(op), input_(input), value_(op.value, result) {
+    while (input_.shape.rank() < 2) {
+      input_ = {input_.dtype, Shape{1} + input_.shape, Dims{0} + input_.strides};
+      op_.before = Dims{0} + op_.before;
+      op_.after = Dims{0} + op_.after;
+    }
+    input_.offset = 0;
+    Shape shape = input_.shape;
+    for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] += op_.before[axis] + op_.after[axis];
+    output_ = {result, shape};
+  }
+
+  const TensorType& output() const { return output_; }
+
+  void operator()(Team& team, const std::byte* from, std::byte* to) const {
+    const Shape& shape = output_.shape;
+    const Index plane = shape[-2] * shape[-1];
+    team.split(shape.product(0, shape.rank() - 2), 50 + plane * size_of(output_.dtype) / 16,
+               [&](Index first, Index last, int) {
+                 for (Index i = first; i < last; ++i)
+                   pad_plane(from, i, Matrix(to, output_.dtype, shape[-1]).from(i * shape[-2], 0));
+               });
+  }
+
+ private:
+  void pad_plane(const std::byte* from, Index index, const Matrix& out) const {
+    const Shape& shape = output_.shape;
+    for (int axis = shape.rank() - 3; axis >= 0; index /= shape[axis--]) {
+      const Index entry = op_.source(index % shape[axis] - op_.before[axis], input_.shape[axis]);
+      if (entry < 0) return copy(value_, out, shape[-2], shape[-1]);
+      from += entry * input_.strides[axis] * size_of(input_.dtype);
+    }
+    const Index rows = input_.shape[-2];
+    copy({from, input_.dtype, input_.strides[-2], input_.strides[-1]}, out.from(op_.before[-2], op_.before[-1]), rows,
+         input_.shape[-1]);
+    extend(out.from(op_.before[-2], 0), rows, -1);
+    extend(out.transposed(), shape[-1], -2);
+  }
+
+  /// Fills the columns on either side of those that are there.
+  void extend(const Matrix& out, Index rows, int axis) const {
+    const Index before = op_.before[axis];
+    const Index size = input_.shape[axis];
+    const auto put = [&](const Matrix& source, Index column, Index columns) {
+      if (out.stride == 1) return copy(source, out.from(0, column), rows, columns);
+      copy(source.transposed(), out.from(0, column).transposed(), columns, rows);
+    };
+    for (const auto& [first, count] : {std::pair{Index{0}, before}, std::pair{before + size, op_.after[axis]}}) {
+      if (op_.mode == op::Pad::constant) {
+        put(value_, first, count);
+      } else {
+        for (Index i = first; i < first + count; ++i) put(out.from(0, before + op_.source(i - before, size)), i, 1);
+      }
+    }
+  }
+
+  op::Pad op_;
+  View input_;
+  Repeated value_;
+  TensorType output_;
+};
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <algorithm>
+
+#include "nnrt/backends/cpu/kernels/readers.hpp"
+#include "nnrt/backends/cpu/kernels/sliding.hpp"
+#include "nnrt/backends/cpu/kernels/workload_base.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+/// Pools a line of pixels at a time: first the input lines under it into one, and then along that.
+class Pool : public WorkloadBase {
+ public:
+  Pool(Preparation<Cpu>& preparation, const op::Pool& op, const Task& task)
+      : WorkloadBase(task),
+        sliding_(op.window, task.inputs[0], task.output.shape),
+        kind_(op.kind),
+        type_(task.inputs[0].dtype),
+        channels_(task.output.columns()),
+        merged_(reserve((sliding_.in[2] * channels_ + lanes) * number_bytes(type_), preparation.device().threads())),
+        results_(reserve((sliding_.out[2] * channels_ + lanes) * number_bytes(type_), preparation.device().threads())) {
+  }
+
+  void enqueue(Cpu::Device& device) const {
+    const Index width = sliding_.out[2];
+    const Index taps = sliding_.window.taps();
+    const Index cycles = width * ceil_div(channels_, lanes) * (std::min<Index>(taps, 1024) + 8);
+    device.team().split(sliding_.lines(), cycles, [&](Index first, Index last, int thread) {
+      with_reader(type_, input(0), taps, [&]<class Reader>(Reader reader) {
+        auto* merged = scratch<typename Reader::Number>(merged_, thread);
+        auto* results = scratch<typename Reader::Number>(results_, thread);
+        for (Index line = first; line < last; ++line) {
+          kind_ == op::Pool::max ? pool<true>(reader, line, merged, results)
+                                 : pool<false>(reader, line, merged, results);
+          epilogue()({line * width, 0, width, channels_}, {results, dtype_of<typename Reader::Number>, channels_});
+        }
+      });
+    });
+  }
+
+ private:
+  /// Taps along one axis that count in an average.
+  Index counted(int axis, Index at) const {
+    const op::Window& window = sliding_.window;
+    const Taps taps = kind_ == op::Pool::average
+                          ? sliding_.taps(axis, at)
+                          : sliding_.taps(axis, at, -window.before[axis], sliding_.in[axis] + window.after[axis]);
+    return taps.last - taps.first;
+  }
+
+  /// Both buffers have a vector to spare, so whole vectors are read and written.
+  template <bool Largest, class Reader, class Number>
+  void pool(Reader reader, Index index, Number* merged, Number* out) const {
+    using Value = typename Reader::Value;
+    const auto combine = [](Value a, Value b) { return Largest ? larger(a, b) : plus(a, b); };
+    const Value start = Reader::repeat(Largest ? lowest(type_).as<Number>() : 0);
+    const Sliding sliding = sliding_;  // a copy, which the stores cannot change
+    const Index channels = channels_;
+
+    const Index run = sliding.pitch == channels ? sliding.in[2] * channels : channels;
+    for (Index i = 0; i <= sliding.in[2] * channels; i += Reader::width) store(merged + i, start);
+    sliding.for_each_input_line(
+        sliding.line(index), [&](Index offset, Index) __attribute__((always_inline)) {
+          for (Number* to = merged; to < merged + sliding.in[2] * channels; to += run, offset += sliding.pitch) {
+            Index i = 0;
+            for (; i + Reader::width <= run; i += Reader::width)
+              store(to + i, combine(load_as<Value>(to + i), reader.read(offset + i, lanes)));
+            if (i < run)
+              Reader::write(to + i, combine(load_as<Value>(to + i), reader.read(offset + i, run - i)), run - i);
+          }
+        });
+
+    const bool averages = !Largest && kind_ != op::Pool::sum;
+    const Index line_taps = counted(0, index / sliding.out[1] % sliding.out[0]) * counted(1, index % sliding.out[1]);
+    const Index step = sliding.window.dilation[2] * channels;
+    for (Index x = 0; x < sliding.out[2]; ++x, out += channels) {
+      const Taps taps = sliding.taps(2, x);
+      const Index divisor = averages ? std::max<Index>(line_taps * counted(2, x), 1) : 1;
+      const Value half = Reader::repeat(static_cast<Number>(std::integral<Number> ? divisor / 2 : 0));
+      for (Index c = 0; c < channels; c += Reader::width) {
+        Value result = start;
+        for (Index k = taps.first; k < taps.last; ++k)
+          result = combine(result, load_as<Value>(merged + (taps.origin * channels + c + k * step)));
+        store(out + c, averages ? divided(plus(result, result < 0 ? -half : half), divisor) : result);
+      }
+    }
+  }
+
+  Sliding sliding_;
+  op::Pool::Kind kind_;
+  DType type_;
+  Index channels_;
+  ScratchRegion merged_;
+  ScratchRegion results_;
+};
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -1,0 +1,57 @@
+#pragma once
+
+// What the workloads that multiply by weights share: `Gemm`, `Depthwise` and `Winograd`.
+
+#include "nnrt/backends/cpu/epilogue/output_stage.hpp"
+#include "nnrt/backends/cpu/kernels/workload_base.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+/// Adds packed weights and an output stage to `WorkloadBase`.
+///
+/// Each workload has a `Form`, a class that describes its packed layout. It has `bytes()`, `pack(team, from, to)`, and
+/// `form()`, a text that is equal only for equal layouts, so that workloads can share the packed copy of a constant.
+class ProductBase : public WorkloadBase {
+ protected:
+  explicit ProductBase(const SplitEpilogue& split) : WorkloadBase(split.rest), stage_(split.steps) {}
+
+  /// The layout that packing reads the weights in. A constant is handed over dense, whatever view the task has of it.
+  static View weights_view(const Task& task) {
+    return task.constant[1] ? View::dense(task.inputs[1].type()) : task.inputs[1];
+  }
+
+  /// Packs constant weights now, or else reserves scratch memory to pack them in each run.
+  template <class Form>
+  void prepare_weights(Preparation<Cpu>& preparation, const Task& task, const char* primitive, const Form& form) {
+    if (!task.constant[1]) {
+      repacked_ = reserve(form.bytes());
+      return;
+    }
+    packed_ = preparation.packed(1, text(primitive, " ", form.form()), [&](const Tensor& weights) {
+      Tensor packed = Tensor::uninitialized({u8, {form.bytes()}});
+      form.pack(preparation.device().team(), weights.data().get(), packed.data().get());
+      return packed;
+    });
+  }
+
+  /// The packed weights, for one run.
+  template <class Form>
+  const std::byte* weights(Team& team, const Form& form) const {
+    if (packed_) return packed_.get();
+    form.pack(team, input(1), scratch(repacked_));
+    return scratch(repacked_);
+  }
+
+  /// A kernel calls `sink` before it sums a tile, and `finish` afterwards: see output_stage.hpp.
+  NNRT_INLINE Sink sink(Index row, Index column, const Matrix& spare) const {
+    return stage_.sink(epilogue(), row, column, spare);
+  }
+  NNRT_INLINE void finish(const Tile& tile, const Matrix& spare) const { stage_.finish(epilogue(), tile, spare); }
+
+ private:
+  OutputStage stage_;
+  Cpu::Buffer packed_;  ///< null unless the weights are constant
+  ScratchRegion repacked_;
+};
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

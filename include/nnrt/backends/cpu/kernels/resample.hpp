@@ -1,0 +1,98 @@
+#pragma once
+
+#include <algorithm>
+
+#include "nnrt/backends/cpu/kernels/readers.hpp"
+#include "nnrt/backends/cpu/kernels/workload_base.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+/// For each output row, blends the input rows under it into one, and then blends that one's pixels.
+class Resample : public WorkloadBase {
+ public:
+  Resample(Preparation<Cpu>& preparation, const op::Resample&, const Task& task)
+      : WorkloadBase(task),
+        type_(task.inputs[0].dtype),
+        in_(task.inputs[0].shape),
+        out_(task.output.shape),
+        row_table_(task.inputs[1].shape),
+        column_table_(task.inputs[3].shape),
+        span_(std::clamp<Index>(4096 / in_[3], 1, out_[2])),
+        blended_(reserve((in_[2] * in_[3] + lanes) * number_bytes(type_), preparation.device().threads())),
+        results_(reserve((span_ * in_[3] + lanes) * number_bytes(type_), preparation.device().threads())) {}
+
+  void enqueue(Cpu::Device& device) const {
+    const Index cycles = out_[2] * ceil_div(in_[3], lanes) * (4 + 4 * epilogue().cycles());
+    device.team().split(out_[0] * out_[1], cycles, [&](Index first, Index last, int thread) {
+      with_reader(type_, input(0), 0, [&]<class Reader>(Reader reader) {
+        using Number = typename Reader::Number;
+        for (Index line = first; line < last; ++line) {
+          blend_rows(reader, line, scratch<Number>(blended_, thread));
+          for (Index x = 0; x < out_[2]; x += span_) {
+            const Tile tile{line * out_[2] + x, 0, std::min(span_, out_[2] - x), in_[3]};
+            blend_pixels<Reader>(scratch<Number>(blended_, thread), line / out_[1], x, tile.rows,
+                                 scratch<Number>(results_, thread));
+            epilogue()(tile, {scratch(results_, thread), dtype_of<Number>, in_[3]});
+          }
+        }
+      });
+    });
+  }
+
+ private:
+  template <class Number>
+  using Weight = std::conditional_t<std::integral<Number>, std::int32_t, float>;
+
+  // Both buffers have a vector to spare, so whole vectors are read and written.
+
+  template <class Reader, class Number>
+  void blend_rows(Reader reader, Index line, Number* out) const {
+    using Value = typename Reader::Value;
+    const Index size = in_[2] * in_[3];
+    const Index taps = row_table_[2];
+    const Index entry = line % (row_table_[0] * out_[1]) * taps;
+    std::fill_n(out, size + lanes, Number{});
+    for (Index tap = entry; tap < entry + taps; ++tap) {
+      const Number weight = input<Weight<Number>>(2)[tap];
+      const Index start =
+          (line / out_[1] * in_[1] + std::clamp<Index>(input<std::int32_t>(1)[tap], 0, in_[1] - 1)) * size;
+      for (Index i = 0; weight != 0 && i < size; i += Reader::width) {
+        store(out + i, plus(load_as<Value>(out + i),
+                            times(Reader::repeat(weight), reader.read(start + i, lanes_for(size - i)))));
+      }
+    }
+  }
+
+  template <class Reader, class Number>
+  void blend_pixels(const Number* row, Index image, Index first, Index count, Number* out) const {
+    using Value = typename Reader::Value;
+    const Index taps = column_table_[2];
+    const Index channels = in_[3];
+    const Index last = in_[2] - 1;
+    const Index entry = (image % column_table_[0] * out_[2] + first) * taps;
+    const std::int32_t* columns = input<std::int32_t>(3) + entry;
+    const Weight<Number>* weights = input<Weight<Number>>(4) + entry;
+    for (Index x = 0; x < count; ++x, columns += taps, weights += taps, out += channels) {
+      for (Index c = 0; c < channels; c += Reader::width) {
+        Value sum = {};
+        for (Index tap = 0; tap < taps; ++tap) {
+          if (weights[tap] == 0) continue;
+          const Value value = load_as<Value>(row + std::clamp<Index>(columns[tap], 0, last) * channels + c);
+          sum = plus(sum, times(Reader::repeat(weights[tap]), value));
+        }
+        store(out + c, sum);
+      }
+    }
+  }
+
+  DType type_;
+  Shape in_;
+  Shape out_;
+  Shape row_table_;
+  Shape column_table_;
+  Index span_;  ///< pixels for one call of the epilogue
+  ScratchRegion blended_;
+  ScratchRegion results_;
+};
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -1,0 +1,263 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include "nnrt/backends/cpu/kernels/packing.hpp"
+#include "nnrt/backends/cpu/kernels/product_base.hpp"
+#include "nnrt/backends/cpu/kernels/sliding.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+/// Winograd's transforms along one axis, for `Size` outputs of a filter of 3 taps.
+template <int Size>
+struct Transforms;
+
+/// Interpolates at 0, 1, -1 and infinity.
+template <>
+struct Transforms<2> {
+  using Points = std::array<Floats, 4>;
+  static NNRT_INLINE Points input(const Points& d) { return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[3] - d[1]}; }
+  static NNRT_INLINE Points filter(Floats g0, Floats g1, Floats g2) {
+    return {g0, (g0 + g2 + g1) * 0.5F, (g0 + g2 - g1) * 0.5F, g2};
+  }
+  static NNRT_INLINE std::array<Floats, 2> output(const Points& m) { return {m[0] + m[1] + m[2], m[1] - m[2] + m[3]}; }
+};
+
+/// Interpolates at 0, a, -a, b, -b and infinity. These points round less than the usual 1 and 2.
+template <>
+struct Transforms<4> {
+  using Points = std::array<Floats, 6>;
+  static constexpr float a = 0.625F, b = 1.5F, aa = a * a, bb = b * b;
+
+  static NNRT_INLINE Points input(const Points& d) {
+    const Floats even_a = d[4] - bb * d[2], odd_a = d[3] - bb * d[1];
+    const Floats even_b = d[4] - aa * d[2], odd_b = d[3] - aa * d[1];
+    return {even_a - aa * (d[2] - bb * d[0]),
+            even_a + a * odd_a,
+            even_a - a * odd_a,
+            even_b + b * odd_b,
+            even_b - b * odd_b,
+            d[5] - bb * d[3] - aa * odd_a};
+  }
+  static NNRT_INLINE Points filter(Floats g0, Floats g1, Floats g2) {
+    const auto at = [&](float p, float other) { return (g0 + p * g1 + p * p * g2) / (2 * p * p * (p * p - other)); };
+    return {g0 / (aa * bb), at(a, bb), at(-a, bb), at(b, aa), at(-b, aa), g2};
+  }
+  static NNRT_INLINE std::array<Floats, 4> output(const Points& m) {
+    const Floats even_a = m[1] + m[2], odd_a = m[1] - m[2];
+    const Floats even_b = m[3] + m[4], odd_b = m[3] - m[4];
+    return {m[0] + even_a + even_b, a * odd_a + b * odd_b, aa * even_a + bb * even_b,
+            m[5] + a * aa * odd_a + b * bb * odd_b};
+  }
+};
+
+/// A 3 x 3 convolution by patches of `Size` x `Size` outputs, each of which takes (`Size` + 2)^2 multiplications for a
+/// pair of channels in place of 9 `Size`^2. A block of patches is transformed, multiplied and transformed back while it
+/// is in the cache.
+template <int Size>
+class Winograd : public ProductBase {
+ public:
+  /// It needs channels enough to pay for the transforms, and patches enough to pay for reading larger weights.
+  static bool suits(const op::Conv& op, const Task& task) {
+    const Shape& filter = task.inputs[1].shape;
+    const Shape& out = task.output.shape;
+    constexpr op::Extent ones{1, 1, 1};
+    return task.inputs[0].dtype == f32 && task.constant[1] && out.rank() == 4 && op.groups == 1 &&
+           op.window.size == op::Extent{1, 3, 3} && op.window.stride == ones && op.window.dilation == ones &&
+           filter[-1] >= 16 && std::min(out[1], out[2]) >= Size &&
+           out[0] * ceil_div(out[1], Size) * ceil_div(out[2], Size) >= 36;
+  }
+
+  Winograd(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task)
+      : ProductBase(split_epilogue(preparation, task)),
+        sliding_(op.window, task.inputs[0], task.output.shape),
+        filters_{task.inputs[1].shape[-1], task.inputs[1].shape[0], panel_width(task.inputs[1].shape[0])},
+        down_(ceil_div(sliding_.out[1], Size)),
+        across_(ceil_div(sliding_.out[2], Size)),
+        patches_(sliding_.batch * down_ * across_) {
+    prepare_weights(preparation, task, op.name, filters_);
+    const int threads = preparation.device().threads();
+    const Index most = filters_.bytes() <= Panels::cache_bytes / 2 ? 2 * tile_rows
+                       : filters_.bytes() <= Panels::cache_bytes   ? 4 * tile_rows
+                                                                   : max_block;
+    block_ = round_up(ceil_div(patches_, ceil_div(patches_, most)), tile_rows);
+    // The odd vector keeps the points of one patch out of each other's cache sets.
+    input_step_ = block_ * round_up(filters_.channels, lanes) + lanes;
+    product_step_ = block_ * filters_.width + lanes;
+    inputs_ = reserve(points * input_step_ * 4, threads);
+    products_ = reserve(points * product_step_ * 4, threads);
+  }
+
+  KernelInfo describe() const { return {text("winograd ", Size, "x", Size, ", blocks of ", block_)}; }
+
+  void enqueue(Cpu::Device& device) const {
+    const std::byte* filters = weights(device.team(), filters_);
+    const Index blocks = ceil_div(patches_, block_);
+    const Index panels = ceil_div(filters_.count, filters_.width);
+    // Threads that share a block each transform its input, so that happens only if blocks are few.
+    const Index shares = std::min(panels, ceil_div(device.threads(), blocks));
+    const Index cycles = points * block_ * filters_.channels * filters_.count / lanes / shares;
+    device.team().split(blocks * shares, cycles, [&](Index first, Index last, int thread) {
+      float* inputs = scratch<float>(inputs_, thread);
+      float* products = scratch<float>(products_, thread);
+      for (Index i = first; i < last; ++i) {
+        const Index patch = i / shares * block_;
+        const Index count = std::min(block_, patches_ - patch);
+        for (Index k = 0; k < count; ++k)
+          transform_input(place(patch + k), inputs + k * round_up(filters_.channels, lanes));
+        for (Index panel = i % shares * panels / shares; panel < (i % shares + 1) * panels / shares; ++panel) {
+          const Index column = panel * filters_.width;
+          const Index columns = std::min(filters_.width, filters_.count - column);
+          multiply(inputs, count, filters + column * filters_.column_bytes(), columns, products);
+          for (Index k = 0; k < count; ++k)
+            transform_output(place(patch + k), products + k * filters_.width, column, columns);
+        }
+      }
+    });
+  }
+
+ private:
+  using Transform = Transforms<Size>;
+  using Points = typename Transform::Points;
+  static constexpr int side = Size + 2;
+  static constexpr Index points = side * side;
+  static constexpr Index max_block = 10 * tile_rows;
+
+  /// Packed as [panels, points, channels, width].
+  struct Filters {
+    Index channels, count, width;
+
+    Index column_bytes() const { return points * channels * 4; }
+    Index bytes() const { return round_up(count, lanes) * column_bytes(); }
+    std::string form() const { return text("winograd ", Size); }
+
+    void pack(Team&, const std::byte* from, std::byte* to) const {
+      const RightMatrices right{f32, {}, 1, Runs(View{f32, {count}, {9 * channels}})};
+      Tensor plain = Tensor::uninitialized({f32, {9, channels, width}});
+      for (Index first = 0; first < count; first += width) {
+        const Index columns = std::min(width, count - first);
+        const Index step = channels * round_up(columns, lanes);
+        pack_floats(right, from, 9 * channels, first, columns, plain.data().get());
+        auto* panel = reinterpret_cast<float*>(to + first * column_bytes());
+        for (Index i = 0; i < step; i += lanes) transform(plain.values<float>().data() + i, panel + i, step);
+      }
+    }
+
+    static void transform(const float* taps, float* out, Index step) {
+      Points rows[3];
+      for (int y = 0; y < 3; ++y, taps += 3 * step)
+        rows[y] = Transform::filter(load(taps), load(taps + step), load(taps + 2 * step));
+      for (int x = 0; x < side; ++x) {
+        const Points column = Transform::filter(rows[0][x], rows[1][x], rows[2][x]);
+        for (int y = 0; y < side; ++y) store(out + (y * side + x) * step, column[y]);
+      }
+    }
+  };
+
+  /// The first output pixel of a patch.
+  struct Place {
+    Index image, y, x;
+  };
+  Place place(Index patch) const {
+    return {patch / across_ / down_, patch / across_ % down_ * Size, patch % across_ * Size};
+  }
+
+  void transform_input(const Place& patch, float* out) const {
+    const auto [depth, height, width] = sliding_.in;
+    const Index top = patch.y - sliding_.window.before[1];
+    const Index left = patch.x - sliding_.window.before[2];
+    const Index pitch = sliding_.pitch;
+    const Index step = input_step_;
+    for (Index c = 0; c < filters_.channels; c += lanes) {
+      const Index count = lanes_for(filters_.channels - c);
+      const float* image = input<float>(0) + c;
+      Points rows[side];
+      for (int y = 0; y < side; ++y) {
+        const Index start = ((patch.image * height + top + y) * width + left) * pitch;
+        const auto limit = static_cast<std::uint64_t>(top + y >= 0 && top + y < height ? width : 0);
+        Points row;
+        NNRT_UNROLL for (int x = 0; x < side; ++x) {
+          if (x >= 2) prefetch(image, start + (x + 2 * Size) * pitch);  // for the patch after next
+          row[x] = static_cast<std::uint64_t>(left + x) < limit ? load(image + start + x * pitch, count) : Floats{};
+        }
+        row = Transform::input(row);
+        NNRT_UNROLL for (int x = 0; x < side; ++x) rows[y][x] = row[x];
+      }
+      for (int x = 0; x < side; ++x) {
+        Points column;
+        NNRT_UNROLL for (int y = 0; y < side; ++y) column[y] = rows[y][x];
+        column = Transform::input(column);
+        NNRT_UNROLL for (int y = 0; y < side; ++y) store(out + (y * side + x) * step + c, column[y]);
+      }
+    }
+  }
+
+  void multiply(const float* inputs, Index count, const std::byte* panel, Index columns, float* products) const {
+    static constexpr Index whole_row[] = {0};
+    const Index pitch = round_up(filters_.channels, lanes);
+    const Index width = round_up(columns, lanes);
+    const Index point_bytes = filters_.channels * width * 4;
+    const std::byte* rows[tile_rows];
+    MicroTask task{rows, 0, width, whole_row, filters_.channels, panel};
+    for (Index point = 0; point < points; ++point, task.panel += point_bytes) {
+      for (Index row = 0, fetched = 0; row < count; row += tile_rows, fetched += filters_.channels * 64) {
+        task.row_count = std::min<Index>(tile_rows, count - row);
+        task.ahead = fetched < point_bytes ? point_bytes + fetched : 0;
+        for (Index r = 0; r < tile_rows; ++r) {
+          rows[r] =
+              reinterpret_cast<const std::byte*>(inputs + point * input_step_ + std::min(row + r, count - 1) * pitch);
+        }
+        micro_kernel_for<Floats>(task.row_count, width)(
+            task, {products + point * product_step_ + row * filters_.width, filters_.width});
+      }
+    }
+  }
+
+  void transform_output(const Place& patch, const float* products, Index column, Index columns) const {
+    const auto [depth, height, width] = sliding_.out;
+    const Index step = product_step_;
+    Floats half[Size][tile_vectors][side];
+    for (Index v = 0; v * lanes < columns; ++v) {
+      for (int x = 0; x < side; ++x) {
+        Points sums;
+        NNRT_UNROLL for (int y = 0; y < side; ++y) sums[y] = load(products + (y * side + x) * step + v * lanes);
+        const auto outputs = Transform::output(sums);
+        NNRT_UNROLL for (int y = 0; y < Size; ++y) half[y][v][x] = outputs[y];
+      }
+    }
+    Floats finished[Size * tile_vectors];
+    const Matrix spare = OutputStage::spare(finished, f32, columns);
+    for (Index y = 0; y < std::min<Index>(Size, height - patch.y); ++y) {
+      const Tile tile{(patch.image * height + patch.y + y) * width + patch.x, column,
+                      std::min<Index>(Size, width - patch.x), columns};
+      const Sink out = sink(tile.row, column, spare);
+      for (Index v = 0; v * lanes < columns; ++v) {
+        const Index count = lanes_for(columns - v * lanes);
+        Points sums;
+        NNRT_UNROLL for (int x = 0; x < side; ++x) sums[x] = half[y][v][x];
+        const auto outputs = Transform::output(sums);
+        const Floats bias = out.start(v * lanes, count);
+        NNRT_UNROLL for (int x = 0; x < Size; ++x) {
+          out.prefetch(x + 2 * Size, v * lanes);
+          if (x < tile.rows) out.put(x, v * lanes, outputs[x] + bias, count);
+        }
+      }
+      finish(tile, spare);
+    }
+  }
+
+  Sliding sliding_;
+  Filters filters_;
+  Index down_;
+  Index across_;
+  Index patches_;
+  Index block_ = 0;
+  Index input_step_ = 0;  ///< floats from one point to the next
+  Index product_step_ = 0;
+  ScratchRegion inputs_;
+  ScratchRegion products_;
+};
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

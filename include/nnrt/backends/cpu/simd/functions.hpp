@@ -1,0 +1,162 @@
+#pragma once
+
+#include <span>
+#include <tuple>
+#include <type_traits>
+
+#include "nnrt/backends/cpu/epilogue/requantize.hpp"
+#include "nnrt/backends/cpu/simd/math.hpp"
+
+// The common elementwise functions on vectors of f32 and i32. The plain loops serve the others.
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+/// Whole vectors, `step` bytes apart: 0 for a constant.
+struct Stream {
+  const std::byte* data;
+  Index step;
+};
+
+using VectorFunction = void (*)(const Stream* arguments, std::byte* out, Index vectors);
+
+/// The loop that applies `F`, a lambda on one to three vectors of type `V`.
+template <class V, class F>
+constexpr VectorFunction loop_of(F) {
+  return [](const Stream* arguments, std::byte* out, Index vectors) {
+    Stream a = arguments[0];
+    Stream b = arguments[1];
+    Stream c = arguments[2];
+    const auto next = [](Stream& stream) { return load_as<V>(std::exchange(stream.data, stream.data + stream.step)); };
+    for (const std::byte* end = out + vectors * vector_bytes; out != end; out += vector_bytes) {
+      if constexpr (std::is_invocable_v<F, V>) {
+        store(out, F{}(next(a)));
+      } else if constexpr (std::is_invocable_v<F, V, V>) {
+        store(out, F{}(next(a), next(b)));
+      } else {
+        store(out, F{}(next(a), next(b), next(c)));
+      }
+    }
+  };
+}
+
+template <class V>
+VectorFunction comparison(Fn fn) {
+  switch (fn) {
+    case Fn::min: return loop_of<V>([](V a, V b) { return smaller(a, b); });
+    case Fn::max: return loop_of<V>([](V a, V b) { return larger(a, b); });
+    case Fn::equal: return loop_of<V>([](V a, V b) { return (a == b) & 1; });
+    case Fn::not_equal: return loop_of<V>([](V a, V b) { return (a != b) & 1; });
+    case Fn::less: return loop_of<V>([](V a, V b) { return (a < b) & 1; });
+    case Fn::less_equal: return loop_of<V>([](V a, V b) { return (a <= b) & 1; });
+    default: return nullptr;
+  }
+}
+
+inline VectorFunction real_function(Fn fn) {
+  using V = Floats;
+  switch (fn) {
+    case Fn::neg: return loop_of<V>([](V a) { return -a; });
+    case Fn::abs: return loop_of<V>([](V a) { return magnitude(a); });
+    case Fn::floor: return loop_of<V>([](V a) { return round_down(a); });
+    case Fn::ceil: return loop_of<V>([](V a) { return -round_down(-a); });
+    case Fn::round: return loop_of<V>([](V a) { return round_to_even(a); });
+    case Fn::round_away:
+      return loop_of<V>([](V a) {
+        const V whole = round_down(magnitude(a));
+        return V(Ints(magnitude(a) - whole >= 0.5F ? whole + 1.0F : whole) | (Ints(a) & INT32_MIN));
+      });
+    case Fn::sqrt: return loop_of<V>([](V a) { return square_root(a); });
+    case Fn::rsqrt: return loop_of<V>([](V a) { return 1.0F / square_root(a); });
+    case Fn::exp: return loop_of<V>([](V a) { return exponential(a); });
+    case Fn::log: return loop_of<V>([](V a) { return logarithm(a); });
+    case Fn::tanh: return loop_of<V>([](V a) { return hyperbolic_tangent(a); });
+    case Fn::erf: return loop_of<V>([](V a) { return error_function(a); });
+    case Fn::sigmoid: return loop_of<V>([](V a) { return logistic(a); });
+    case Fn::silu: return loop_of<V>([](V a) { return a * logistic(a); });
+    case Fn::hard_swish:
+      return loop_of<V>([](V a) { return a * at_most(at_least(a * (1.0F / 6) + 0.5F, V{}), splat(1.0F)); });
+    case Fn::gelu: return loop_of<V>([](V a) { return gaussian_unit(a); });
+    case Fn::gelu_tanh: return loop_of<V>([](V a) { return a * logistic(1.59576912F * (a + 0.044715F * a * a * a)); });
+    case Fn::is_nan: return loop_of<V>([](V a) { return (a != a) & 1; });
+    case Fn::add: return loop_of<V>([](V a, V b) { return a + b; });
+    case Fn::sub: return loop_of<V>([](V a, V b) { return a - b; });
+    case Fn::mul: return loop_of<V>([](V a, V b) { return a * b; });
+    case Fn::div: return loop_of<V>([](V a, V b) { return a / b; });
+    case Fn::prelu: return loop_of<V>([](V a, V b) { return a < 0.0F ? a * b : a; });
+    default: return comparison<V>(fn);
+  }
+}
+
+template <Fn Rounding>
+void requantize_loop(const Stream* arguments, std::byte* out, Index vectors) {
+  const auto [x, multiplier, shift] = std::tie(arguments[0], arguments[1], arguments[2]);
+  if (multiplier.step != 0 || shift.step != 0) {
+    return loop_of<Ints>([](Ints a, Ints b, Ints c) { return Requantizer<Rounding>(b, c)(a); })(arguments, out,
+                                                                                                vectors);
+  }
+  const Requantizer<Rounding> requantize(load_as<Ints>(multiplier.data), load_as<Ints>(shift.data));
+  const Stream in = x;
+  for (Index i = 0; i < vectors; ++i) store(out + i * vector_bytes, requantize(load_as<Ints>(in.data + i * in.step)));
+}
+
+inline VectorFunction integer_function(Fn fn) {
+  using V = Ints;
+  switch (fn) {
+    case Fn::add: return loop_of<V>([](V a, V b) { return plus(a, b); });
+    case Fn::sub: return loop_of<V>([](V a, V b) { return minus(a, b); });
+    case Fn::mul: return loop_of<V>([](V a, V b) { return times(a, b); });
+    case Fn::bit_and: return loop_of<V>([](V a, V b) { return a & b; });
+    case Fn::bit_or: return loop_of<V>([](V a, V b) { return a | b; });
+    case Fn::bit_xor: return loop_of<V>([](V a, V b) { return a ^ b; });
+    case Fn::shift_left:
+      return loop_of<V>([](V a, V b) { return Words(b) < 32 ? Words(a) << Words(b & 31) : Words{}; });
+    case Fn::shift_right: return loop_of<V>([](V a, V b) { return a >> (Words(b) < 32 ? b : splat(31)); });
+    case Fn::requantize: return requantize_loop<Fn::requantize>;
+    case Fn::requantize_up: return requantize_loop<Fn::requantize_up>;
+    case Fn::requantize_even: return requantize_loop<Fn::requantize_even>;
+    default: return comparison<V>(fn);
+  }
+}
+
+/// What wraps i32 values into `type`; null if they need nothing.
+inline VectorFunction wrapping(DType type) {
+  switch (type) {
+    case i8: return loop_of<Words>([](Words a) { return Ints(a << 24) >> 24; });
+    case u8: return loop_of<Words>([](Words a) { return a & 0xff; });
+    case i16: return loop_of<Words>([](Words a) { return Ints(a << 16) >> 16; });
+    case u16: return loop_of<Words>([](Words a) { return a & 0xffff; });
+    case boolean: return loop_of<Ints>([](Ints a) { return (a != 0) & 1; });
+    default: return nullptr;
+  }
+}
+
+/// Rounds floats to the nearest f16, with ties to even, and keeps them as f32.
+inline VectorFunction rounding_to_half() {
+  return loop_of<Words>([](Words a) {
+    const Words size = a & 0x7fff'ffffU;
+    const Words normal = (size + 0xfffU + (size >> 13 & 1U)) & ~0x1fffU;
+    const Words subnormal = Words((Floats(size) + 0.5F) - 0.5F);  // the last bit of 0.5 is worth the least f16
+    const Words finite = size < 0x3880'0000U ? subnormal : normal;
+    const Words infinite = size > 0x7f80'0000U ? size : Words{} + 0x7f80'0000U;
+    return (size < 0x477f'f000U ? finite : infinite) | (a ^ size);
+  });
+}
+
+/// The loop for one term, short of wrapping its result; null if there is none.
+inline VectorFunction vector_function(std::span<const Term> terms, const Term& term) {
+  const DType from = terms[term.args[0]].type;
+  if (term.fn == Fn::constant || compute_type(term.type) == i64 || compute_type(from) == i64) return nullptr;
+  if (term.fn == Fn::select) return loop_of<Ints>([](Ints a, Ints b, Ints c) { return a != 0 ? b : c; });
+  if (term.fn == Fn::pow && is_float(from) && terms[term.args[1]].fn == Fn::constant &&
+      terms[term.args[1]].value.real == 2) {
+    return loop_of<Floats>([](Floats a) { return a * a; });
+  }
+  if (term.fn != Fn::cast) return is_float(from) ? real_function(term.fn) : integer_function(term.fn);
+  if (term.type == f16) return is_float(from) ? rounding_to_half() : nullptr;
+  if (is_float(from) == is_float(term.type)) return loop_of<Ints>([](Ints a) { return a; });
+  if (is_float(term.type)) return loop_of<Ints>([](Ints a) { return __builtin_convertvector(a, Floats); });
+  if (term.type == boolean) return loop_of<Floats>([](Floats a) { return (a != 0.0F) & 1; });
+  return loop_of<Floats>([](Floats a) { return to_integers(a); });
+}
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

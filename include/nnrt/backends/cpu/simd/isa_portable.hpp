@@ -1,0 +1,47 @@
+#pragma once
+
+#include "nnrt/backends/cpu/simd/simd.hpp"
+
+// The contract is in intrinsics.hpp.
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+template <class T>
+NNRT_INLINE VectorOf<T> load(const T* from, Index count = lanes) {
+  if (count != lanes) [[unlikely]]
+    return load_each(from, count);
+  VectorOf<T> vector = {};
+  if constexpr (sizeof(T) == 4) return load_as<VectorOf<T>>(from);
+  NNRT_UNROLL for (int i = 0; i < lanes; ++i) vector[i] = from[i];
+  return vector;
+}
+
+template <class T>
+NNRT_INLINE void store(T* to, VectorOf<T> vector, Index count) {
+  if (count != lanes) [[unlikely]]
+    return store_each(to, vector, count);
+  if constexpr (sizeof(T) == 4) return store(to, vector);
+  NNRT_UNROLL for (int i = 0; i < lanes; ++i) to[i] = static_cast<T>(vector[i]);
+}
+
+NNRT_INLINE Longs multiply_even(Ints a, Ints b) {
+  Longs products = {};
+  NNRT_UNROLL for (int i = 0; i < lanes / 2; ++i) products[i] = std::int64_t{a[2 * i]} * b[2 * i];
+  return products;
+}
+
+using DotInput = std::int16_t;
+using DotWeight = std::int16_t;
+NNRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
+#if defined(EIGEN_VECTORIZE_SSE2) && !defined(__AVX__)
+  return plus(sum, Ints(_mm_madd_epi16(__m128i(x), __m128i(w))));
+#else
+  const auto low = [](Ints pairs) { return Ints(Words(pairs) << 16) >> 16; };
+  return plus(sum, low(x) * low(w) + (x >> 16) * (w >> 16));
+#endif
+}
+
+NNRT_INLINE Ints add_short_product(Ints sum, Ints x, Ints w) { return dot(sum, x, w); }
+constexpr std::int32_t short_factor(std::int32_t w) { return w & 0xffff; }
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

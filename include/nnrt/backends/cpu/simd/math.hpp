@@ -1,0 +1,59 @@
+#pragma once
+
+#include "nnrt/backends/cpu/simd/intrinsics.hpp"
+
+namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
+
+/// Horner's rule, from the constant term up.
+template <class... Higher>
+NNRT_INLINE Floats polynomial(Floats x, float constant, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return splat(constant);
+  } else {
+    return multiply_add(polynomial(x, higher...), x, splat(constant));
+  }
+}
+
+/// Exactly 0 where the result would be about subnormal, so that a masked score has no weight. With no such results
+/// it can build the exponent directly, in half the operations of Eigen's.
+NNRT_INLINE Floats exponential(Floats x) {
+  const Floats least = splat(-86.6F);
+  const Floats inside = at_most(at_least(x, least), splat(89.0F));
+  const Floats n = round_to_even(inside * 1.442695041F);
+  const Floats rest =
+      multiply_add(n, splat(2.12194440e-4F), multiply_add(n, splat(-0.693359375F), inside));  // - n ln 2
+  const Floats twice = polynomial(rest, 2.0F, 2.0F, 1.0F, 2.0F / 6, 2.0F / 24, 2.0F / 120, 2.0F / 720, 2.0F / 5040);
+  // The low bits of the sum are the biased exponent of 2^(n - 1), which unlike that of 2^n always fits.
+  return x < least ? Floats{} : twice * Floats(Words(n + (0x1p23F + 126)) << 23);
+}
+
+NNRT_INLINE Floats logistic(Floats x) { return 1.0F / (1.0F + exponential(-x)); }
+
+/// 1 - erf(x) for x >= 0, within 1.5e-7: formula 7.1.26 of Abramowitz and Stegun.
+NNRT_INLINE Floats erf_complement(Floats x) {
+  const Floats t = 1.0F / polynomial(x, 1.0F, 0.3275911F);
+  return t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F) *
+         exponential(-x * x);
+}
+
+/// Near zero the Taylor series keeps the relative error small.
+NNRT_INLINE Floats error_function(Floats x) {
+  const Floats series =
+      x * 1.128379167F * polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
+  const Floats size = 1.0F - erf_complement(magnitude(x));
+  return magnitude(x) < 0.5F ? series : x < 0.0F ? -size : size;
+}
+
+NNRT_INLINE Floats gaussian_unit(Floats x) {
+  const Floats tail = 0.5F * erf_complement(magnitude(x) * 0.70710678F);
+  return x * (x < 0.0F ? tail : 1.0F - tail);
+}
+
+/// `convert<std::int32_t>`: truncates and saturates, with NaN as 0.
+NNRT_INLINE Ints to_integers(Floats x) {
+  const Floats limit = splat(0x1p31F);
+  const Ints inside = __builtin_convertvector(x < limit ? at_least(x, -limit) : Floats{}, Ints);
+  return x >= limit ? splat(INT32_MAX) : inside;
+}
+
+}  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -1,0 +1,163 @@
+#pragma once
+
+// Scaled dot-product attention. On most GPUs one fused kernel computes it without storing the scores: see attention.cl.
+// Otherwise it is two matrix multiplications and a softmax.
+
+#include <algorithm>
+#include <vector>
+
+#include "nnrt/backends/opencl/kernels/lines.hpp"
+#include "nnrt/backends/opencl/kernels/product.hpp"
+
+namespace nnrt::detail::opencl {
+
+/// One variant of the fused kernels, by the shape of its work-group. For attention_tiled.cl that is `down` rows of 16
+/// work-items, and each row takes `block` queries. A `block` of 0 selects attention_mma.cl, with `down` warps of 16
+/// queries each.
+struct AttentionGroup {
+  int down, block;
+
+  constexpr bool mma() const { return block == 0; }
+  constexpr int queries() const { return down * (mma() ? 16 : block); }
+  constexpr int items() const { return down * (mma() ? 32 : 16); }
+
+  /// Whether the kernel supports the task's types and head sizes, within the device's limits.
+  bool fits(const OpenClDeviceInfo& device, const Task& task) const {
+    const std::int64_t depth = task.inputs[0].columns();
+    const std::int64_t value_depth = task.inputs[2].columns();
+    if (items() > device.max_group || std::min(depth, value_depth) == 0 || task.inputs[1].shape[1] == 0) return false;
+    if (mma()) {
+      const auto suits = [](const View& view) {
+        return view.dtype == f16 && view.columns() % 16 == 0 && view.columns() <= 128 && is_aligned(view, 8);
+      };
+      return device.tensor_cores && std::ranges::all_of(std::span(task.inputs).first(3), suits);
+    }
+    // The float4s in the kernel's local arrays: `queries` and `tile`, and then `weights` and `partial`.
+    const std::int64_t vectors = (queries() + 64) * (std::max(depth, value_depth) / 4 | 1) + queries() * (17 + 4);
+    return depth % 4 == 0 && value_depth % 4 == 0 && 16 * vectors <= device.local_bytes;
+  }
+};
+
+inline constexpr AttentionGroup attention_groups[] = {{8, 2}, {16, 1}, {16, 2}, {8, 4}, {8, 5}, {4, 0}, {2, 0}, {8, 0}};
+
+/// Attention as separate launches, with the scores in scratch memory. It is for devices without fast local memory, and
+/// for heads that the fused kernels do not support.
+///
+///     scoring     logits = q k^T * scale + mask
+///     ranking     the largest logit of each row; only where a row that the mask hides entirely must give zeros
+///     weighing    weights = softmax(logits), with zeros in place of NaN as `op.undefined` asks
+///     summing     output = weights v
+inline Recipe attention_apart(Preparation<OpenCl>& preparation, const op::Attention& op, const Task& task) {
+  const auto by_head = [](const View& view) { return view.permuted({0, 2, 1, 3}); };
+  const View q = by_head(task.inputs[0]);
+  const View scores = View::dense({f32, q.shape.with(3, task.inputs[1].shape[1])});
+  const bool masked = task.inputs.size() > 3;
+  Task scoring{{q, task.inputs[1].permuted({0, 2, 3, 1})},
+               {},
+               {{Fn::result}, {Fn::constant, f32, {}, op.scale}, {Fn::mul, f32, {0, 1}}},
+               scores,
+               {false, false, false},
+               task.precision};
+  Task weighing{{scores}, {}, {}, scores, {false}, task.precision};
+  if (masked) {
+    scoring.sides = {task.inputs[3].broadcast_to(scores.shape)};
+    scoring.epilogue.insert(scoring.epilogue.end(), {{Fn::operand}, {Fn::add, f32, {2, 3}}});
+  }
+  if (op.undefined == op::Attention::always_zero) {
+    weighing.epilogue = {{Fn::result}, {Fn::is_nan, boolean, {0}}, {Fn::constant}, {Fn::select, f32, {1, 2, 0}}};
+  }
+  const Task summing{{scores, by_head(task.inputs[2])}, {}, {}, by_head(task.output), {false, false}, task.precision};
+
+  Recipe recipe;
+  const Pointer logits = recipe.reserve(scores.type());
+  const Pointer weights = recipe.reserve(scores.type());
+  recipe.append(make_recipe(preparation, op::MatMul{}, scoring),
+                {Pointer::to_operand(0), Pointer::to_operand(1), Pointer::to_operand(3)}, logits);
+  std::vector<Pointer> weighed{logits};
+  if (masked && op.undefined == op::Attention::zero_if_hidden) {  // A row is hidden if its best score is -infinity.
+    const View best = View::dense({f32, scores.shape.with(3, 1)});
+    const Task ranking{{scores}, {}, {}, best, {false}, task.precision};
+    weighed.push_back(recipe.reserve(best.type()));
+    recipe.append(make_recipe(preparation, op::Reduce{{}, op::Reduce::max, 3, 4}, ranking), {logits}, weighed[1]);
+    weighing = {{scores},
+                {best.broadcast_to(scores.shape)},
+                {{Fn::result},
+                 {Fn::operand},
+                 {Fn::constant, f32, {}, -infinity},
+                 {Fn::equal, boolean, {1, 2}},
+                 {Fn::constant},
+                 {Fn::select, f32, {3, 4, 0}}},
+                scores,
+                {false, false},
+                task.precision};
+  }
+  recipe.append(make_recipe(preparation, op::Softmax{{}, 3}, weighing), weighed, weights);
+  recipe.append(make_recipe(preparation, op::MatMul{}, summing), {weights, Pointer::to_operand(2)}, {});
+  return recipe;
+}
+
+/// The launch of one fused variant. The grid's axes are blocks of queries, heads and batches.
+inline Recipe attention_recipe(const OpenClDeviceInfo& device, const op::Attention& op, const Task& task,
+                               const AttentionGroup& group) {
+  // The layouts of these two must match `Strides` and `Attention` in attention.cl.
+  struct Strides {
+    cl_int batch, token, head;
+  };
+  struct Arguments {
+    cl_int queries, keys, heads;
+    float scale;
+    Strides strides[4];
+    cl_int mask_key;
+  };
+  const Shape& shape = task.output.shape;
+  const std::int64_t keys = task.inputs[1].shape[1];
+  Launch launch = group.mma()
+                      ? Launch(device, "attention_mma", {source::nvidia, source::attention, source::attention_mma})
+                      : Launch(device, "attention_tiled", {source::attention, source::attention_tiled});
+  launch.define("DEPTH", task.inputs[0].columns()).define("VALUE_DEPTH", shape[3]);
+  launch.define(group.mma() ? "WARPS" : "DOWN", group.down).define("BLOCK", group.block);
+  const bool guarded = op.undefined == op::Attention::always_zero;
+  const bool hides = op.undefined == op::Attention::zero_if_hidden && task.inputs.size() > 3;
+  launch.define("ZERO_IF_NAN", guarded ? 1 : 0).define("ZERO_IF_HIDDEN", guarded || hides ? 1 : 0);
+  Arguments arguments{int32(shape[1]), int32(keys), int32(shape[2]), op.scale, {}, 0};
+  for (std::size_t i = 0; i < task.inputs.size(); ++i) {
+    constexpr const char* names[] = {"q", "k", "v", "mask"};
+    const bool mask = i == 3;
+    const View view = mask ? task.inputs[i].broadcast_to({shape[0], shape[2], shape[1], keys}).permuted({0, 2, 1, 3})
+                           : task.inputs[i];
+    arguments.strides[i] = {int32(view.strides[0]), int32(view.strides[1]), int32(view.strides[2])};
+    arguments.mask_key = int32(view.strides[3]);
+    launch.reads(names[i], view.dtype, mask ? 1 : 4, is_aligned(view, 4)).pass(Pointer::to_operand(i));
+  }
+  launch.pass(arguments).groups({ceil_div(shape[1], group.queries()), shape[2], shape[0]}, {group.items(), 1});
+  return {{add_epilogue(launch, EpilogueSpec::of(task), 3, group.mma() ? 2 : 4, f32)}};
+}
+
+inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Attention& op, const Task& task) {
+  const OpenClDeviceInfo& device = preparation.device().info();
+  // The constants of the cost, whose unit is the arithmetic of one query. They are not fitted, and no measurement of
+  // them is recorded.
+  constexpr double local_read_cost = 2;  // reading keys and values from local memory, which a block of queries shares
+  constexpr double staging_cost = 16;    // copying all keys and values to local memory, once for each work-group
+  const Shape& shape = task.output.shape;
+  std::vector<Variant> variants;
+  for (const AttentionGroup& group : attention_groups) {
+    if (prefers_registers(device.family) || !group.fits(device, task)) continue;
+    // The cost is the work-groups on the busiest compute unit times the work of one. Each reads all keys and values,
+    // however few queries it has. The tensor-core variants all cost 0, so the first is the default: it is within a few
+    // percent of the best everywhere.
+    const std::int64_t groups = shape[0] * shape[2] * ceil_div(shape[1], group.queries());
+    const double cost = static_cast<double>(ceil_div(groups, device.compute_units)) *
+                        (group.queries() * (1 + local_read_cost / std::max(group.block, 1)) + staging_cost);
+    const std::string name = group.mma() ? text("mma-warps", group.down) : text("tiled-", group.down, "x", group.block);
+    variants.push_back(
+        {name, group.mma() ? 0 : cost, [&] { return attention_recipe(device, op, task, group); }, variants.empty()});
+  }
+  if (variants.empty()) return attention_apart(preparation, op, task);
+  return choose(
+      preparation, task,
+      text("attention ", task.inputs[0].type(), task.inputs[2].shape, task.inputs.size() > 3 ? " masked" : ""),
+      std::move(variants));
+}
+
+}  // namespace nnrt::detail::opencl

@@ -1,0 +1,263 @@
+#pragma once
+
+// Generates a kernel's epilogue as OpenCL C. The epilogue is the elementwise work that is fused after a primitive, such
+// as a bias, an activation or a residual addition. It is an expression (a list of `Term`s) of the primitive's result
+// and of side operands, which are further tensors broadcast to the output's shape.
+//
+// A kernel knows nothing of the expression, the side operands or the output's strides. It sees its output as a matrix,
+// and hands over LANES adjacent columns of one row at a time:
+//
+//     kernel --Result--> epilogue(row, column, result) --Outcome--> store(row, column, outcome) --> output
+//                            ^ loads the side operands
+//
+// Kernels call these two functions through APPLY_EPILOGUE, STORE and EMIT of common.cl. `column` must be a multiple of
+// LANES, and both it and `row` must lie inside the matrix. Only the later lanes of a row's last vector may lie outside:
+// their loads are clamped and their stores are skipped.
+//
+// For result + bias in two lanes, the generated code is in outline:
+//
+//     typedef float2 Result;
+//     typedef float2 Outcome;
+//     float epilogue_formula0(float a, float b, float c) { return a + b; }     one for each use of a function
+//     float epilogue_expression(float result, float side0) { ... }             the terms t0, t1, ... for one lane
+//     #define epilogue_side0(column) ...                                       the address of an element of the bias
+//     float2 epilogue(int row, int column, float2 result) { ... }              loads side0, and evaluates each lane
+//     #define OUTPUT(column) ...                                               the address of an element of the output
+//     void store(int row, int column, Outcome outcome) { ... }
+//
+// Addresses, strides and the expression's constants come from `Launch::parameter`, so layers that differ only in those
+// values can share a program. They reach the generated functions through GENERATED_PARAMS, which the outline omits.
+//
+// The kernel also gets these macros: LANES; SUM_TYPE, the type of one lane of a Result; INTEGER, which is 1 if that is
+// an integer type and else 0; and TO_RESULT, which converts a vector to a Result.
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "nnrt/backends/opencl/kernels/launch.hpp"
+
+namespace nnrt::detail::opencl {
+
+/// What the generator needs to know: the expression, its side operands, and where its value is stored.
+struct EpilogueSpec {
+  View output;
+  Pointer target = {};                ///< the memory of `output`; by default the task's output
+  std::vector<Term> expression = {};  ///< empty if the result is stored as it is
+  std::vector<View> sides = {};       ///< each has the shape of `output`
+  std::size_t first_side = 0;         ///< the index of `sides[0]` among the task's operands
+
+  static EpilogueSpec of(const Task& task) { return {task.output, {}, task.epilogue, task.sides, task.inputs.size()}; }
+
+  /// A copy with `f` applied to the view of the output and of each side operand, to reshape or permute them together.
+  template <class F>
+  EpilogueSpec transformed(F f) const {
+    EpilogueSpec epilogue = *this;
+    epilogue.output = f(output);
+    std::ranges::transform(sides, epilogue.sides.begin(), f);
+    return epilogue;
+  }
+};
+
+/// The axes of a view from `first` up to, not including, `last`.
+inline View axes_of(const View& view, int first, int last) {
+  return {view.dtype, view.shape.slice(first, last), view.strides.slice(first, last), view.offset};
+}
+
+/// Adds the generated code, and the arguments that it needs, to a launch. The output's axes before `split` form the
+/// rows of the matrix, and the rest form its columns. The kernel gives `lanes` results at a time, in the compute type
+/// of `result`.
+class EpilogueWriter {
+ public:
+  EpilogueWriter(Launch& launch, const EpilogueSpec& epilogue, int split, int lanes, DType result)
+      : launch_(launch), epilogue_(epilogue), split_(split), lanes_(lanes), result_(result) {
+    const std::int64_t columns = epilogue_.output.shape.slice(split_).elements();
+    if (columns % lanes_ != 0) last_column_ = launch_.parameter(i32, columns - 1);
+  }
+
+  /// Generates all that the top of this file lists. `in_place` says that the output may be one of the side operands, so
+  /// that no pointer may be `restrict`.
+  void write(bool in_place) {
+    launch_.define("LANES", lanes_).define("INTEGER", is_float(result_) ? 0 : 1);
+    launch_.define("SUM_TYPE", number_type(result_)).define("TO_RESULT", "convert_", number_type(result_, lanes_));
+    code_ = text("typedef ", number_type(result_, lanes_), " Result;\ntypedef ", number_type(outcome(), lanes_),
+                 " Outcome;\n");
+    write_function("epilogue", in_place);
+    write_store(in_place);
+    launch_.generated(code_);
+  }
+
+  /// Generates only the function that evaluates the expression, under `name`, with no store. It is for a value that the
+  /// kernel goes on computing with, as between the two halves of a separable convolution.
+  void write_as(std::string_view name) {
+    write_function(name, false);
+    launch_.generated(code_);
+  }
+
+ private:
+  /// How the lanes of a vector lie in one tensor, which decides between one vector access and an access for each lane.
+  struct Access {
+    std::string row;          ///< OpenCL C for a pointer to the row's first element
+    View columns;             ///< the axes that form the columns, merged where possible
+    bool contiguous = false;  ///< the lanes are adjacent in memory
+    bool repeated = false;    ///< all lanes are the same element, as when the tensor is broadcast along the row
+    bool aligned = false;     ///< a vector may be accessed through a pointer cast
+  };
+
+  /// The type of the expression's value.
+  DType outcome() const { return epilogue_.expression.empty() ? result_ : epilogue_.expression.back().type; }
+
+  /// Passes a tensor as a generated argument, and works out how to address it.
+  Access access(const View& view, const Pointer& pointer, bool writes, bool aliased) {
+    Access found{launch_.parameter(pointer, view.dtype, writes, aliased),
+                 axes_of(view, split_, view.shape.rank()).collapsed()};
+    const View rows = axes_of(view, 0, split_);
+    // A single row would need no offset. It gets the same text as several rows, so that a larger batch needs no new
+    // program.
+    const bool single = rows.shape.elements() == 1 &&
+                        std::ranges::any_of(rows.strides, [](std::int64_t stride) { return stride != 0; });
+    found.row += single ? " + (0 + row * " + launch_.parameter(i32, 0) + ")" : " + " + launch_.offset_in(rows, "row");
+    const View& columns = found.columns;
+    const bool whole = columns.columns() % lanes_ == 0;
+    found.repeated = std::ranges::all_of(columns.strides, [](std::int64_t stride) { return stride == 0; }) ||
+                     (whole && columns.strides[-1] == 0);
+    found.contiguous = lanes_ == 1 || (whole && columns.strides[-1] == 1);
+    found.aligned = launch_.casts() && is_aligned({view.dtype, rows.collapsed().shape + columns.shape,
+                                                   rows.collapsed().strides + columns.strides, view.offset},
+                                                  lanes_);
+    return found;
+  }
+
+  /// Defines the macro `name(column)` as a pointer to that column of the row.
+  void write_locator(std::string_view name, const Access& operand) {
+    code_ += text("#define ", name, "(column) (", operand.row, " + ",
+                  launch_.offset_in(operand.columns, "(column)", true), ")\n");
+  }
+
+  /// Returns OpenCL C for the value of one term, in which term i is `ti`. It may first add a helper function to
+  /// `code_`, whose name starts with `owner`.
+  std::string term_value(std::string_view owner, const Term& term) {
+    const auto argument = [&](int i) { return text("t", term.args[i]); };
+    const DType from = epilogue_.expression[term.args[0] % epilogue_.expression.size()].type;
+    switch (term.fn) {
+      case Fn::result: return "result";
+      case Fn::operand: return text("side", term.args[0]);
+      case Fn::constant: return launch_.parameter(term.type, term.value);
+      case Fn::select: return text(argument(0), " != 0 ? ", argument(1), " : ", argument(2));
+      case Fn::cast:
+        if (term.type == boolean) return argument(0) + " != 0";
+        if (term.type == f16) return text("widen(narrow(", argument(0), "))");
+        // Some drivers saturate NaN to the least integer, though the specification says 0.
+        if (is_float(from) && !is_float(term.type))
+          return text("isnan(", argument(0), ") ? 0 : convert_", number_type(term.type), "_sat(", argument(0), ")");
+        return text("convert_", number_type(term.type), "(", argument(0), ")");
+      default: break;
+    }
+    // A formula in ops/functions.hpp calls its arguments a, b and c, so it is wrapped in a function with those
+    // parameters.
+    const FunctionInfo& function = function_of(term.fn);
+    const std::string name = text(owner, "_formula", formulas_++);
+    const std::string type = number_type(from);
+    code_ += text("INLINE ", number_type(term.type), " ", name, "(", type, " a, ", type, " b, ", type, " c) {\n");
+    if (!is_float(from)) code_ += text("  typedef ", type, " T;\n  typedef u", type, " U;\n");
+    code_ += text("  return ", is_float(from) ? function.real_formula : function.integer_formula, ";\n}\n");
+    return text(name, "(", argument(0), ", ", function.arity > 1 ? argument(1) : "0", ", ",
+                function.arity > 2 ? argument(2) : "0", ")");
+  }
+
+  /// Defines the function `<owner>_expression`, which evaluates the terms in order for one lane.
+  void write_expression(std::string_view owner) {
+    code_ += "#ifndef FUNCTION_HELPERS\n#define FUNCTION_HELPERS\ntypedef long L;\ntypedef ulong UL;\n";
+#define NNRT_HELPER(...) code_ += "INLINE " #__VA_ARGS__ "\n";
+    NNRT_FUNCTION_HELPERS(NNRT_HELPER)
+#undef NNRT_HELPER
+    code_ += "#endif\n";
+    std::string body;
+    for (std::size_t i = 0; i < epilogue_.expression.size(); ++i) {
+      const Term& term = epilogue_.expression[i];
+      std::string value = term_value(owner, term);
+      // A narrow integer or a boolean is computed in a wider type, and must then be brought back into its own range.
+      if (!is_float(term.type) && term.type != compute_type(term.type) && term.fn >= Fn::constant) {
+        value = term.type == boolean ? text("(", value, ") != 0") : text("(", stored_type(term.type), ")(", value, ")");
+      }
+      body += text("  const ", number_type(term.type), " t", i, " = ", value, ";\n");
+    }
+    code_ += text("INLINE ", number_type(outcome()), " ", owner, "_expression(", number_type(result_), " result");
+    for (std::size_t i = 0; i < epilogue_.sides.size(); ++i)
+      code_ += text(", ", number_type(epilogue_.sides[i].dtype), " side", i);
+    code_ += text(" GENERATED_PARAMS) {\n", body, "  return t", epilogue_.expression.size() - 1, ";\n}\n");
+  }
+
+  /// The texts `f(0)`, `f(1)`, ... for all lanes, separated by commas.
+  template <class F>
+  std::string each_lane(F f) const {
+    std::string list;
+    for (int lane = 0; lane < lanes_; ++lane) list += text(lane == 0 ? "" : ", ", f(lane));
+    return list;
+  }
+
+  /// Defines `name(row, column, result)`, which loads a vector of each side operand and evaluates the expression by
+  /// lanes.
+  void write_function(std::string_view name, bool aliased) {
+    if (!epilogue_.expression.empty()) write_expression(name);
+    std::string body;
+    for (std::size_t i = 0; i < epilogue_.sides.size(); ++i) {
+      const DType dtype = epilogue_.sides[i].dtype;
+      const Access side = access(epilogue_.sides[i], Pointer::to_operand(epilogue_.first_side + i), false, aliased);
+      const std::string at = text(name, "_side", i);
+      write_locator(at, side);
+      const auto one = [&](int lane) {
+        const std::string column = text("column + ", lane);
+        return load(dtype, 1, true,
+                    text(at, "(", last_column_.empty() ? column : text("min(", column, ", ", last_column_, ")"), ")"));
+      };
+      const std::string vector = number_type(dtype, lanes_);
+      const std::string value = side.repeated     ? one(0)
+                                : side.contiguous ? load(dtype, lanes_, side.aligned, at + "(column)")
+                                                  : each_lane(one);
+      body += text("  const ", vector, " side", i, " = (", vector, ")(", value, ");\n");
+    }
+    const auto call = [&](int lane) {
+      std::string arguments = lane_of("result", lanes_, lane);
+      for (std::size_t i = 0; i < epilogue_.sides.size(); ++i)
+        arguments += ", " + lane_of(text("side", i), lanes_, lane);
+      return text(name, "_expression(", arguments, " GENERATED_ARGS)");
+    };
+    const std::string vector = number_type(outcome(), lanes_);
+    code_ += text("INLINE ", vector, " ", name, "(int row, int column, ", number_type(result_, lanes_),
+                  " result GENERATED_PARAMS) {\n", body, "  return (", vector, ")(",
+                  epilogue_.expression.empty() ? "result" : each_lane(call), ");\n}\n");
+  }
+
+  /// Defines `store(row, column, outcome)`, which converts to the output's stored type and writes.
+  void write_store(bool aliased) {
+    const DType dtype = epilogue_.output.dtype;
+    const Access output = access(epilogue_.output, epilogue_.target, true, aliased);
+    write_locator("OUTPUT", output);
+    code_ += "INLINE void store(int row, int column, Outcome outcome GENERATED_PARAMS) {\n";
+    if (output.contiguous) code_ += text("  ", store(dtype, lanes_, output.aligned, "OUTPUT(column)", "outcome"), "\n");
+    for (int lane = 0; !output.contiguous && lane < lanes_; ++lane) {
+      code_ += text("  ", last_column_.empty() ? "" : text("if (column + ", lane, " <= ", last_column_, ") "),
+                    store(dtype, 1, true, text("OUTPUT(column + ", lane, ")"), lane_of("outcome", lanes_, lane)), "\n");
+    }
+    code_ += "}\n";
+  }
+
+  Launch& launch_;
+  const EpilogueSpec& epilogue_;
+  int split_;
+  int lanes_;
+  DType result_;
+  std::string last_column_;  ///< text that reads the last column's index; empty if rows are whole vectors
+  std::string code_;
+  int formulas_ = 0;
+};
+
+/// Generates the epilogue of `launch`, and returns the launch. See `EpilogueWriter` for the parameters.
+inline Launch& add_epilogue(Launch& launch, const EpilogueSpec& epilogue, int split, int lanes, DType result,
+                            bool in_place = false) {
+  EpilogueWriter(launch, epilogue, split, lanes, result).write(in_place);
+  return launch;
+}
+
+}  // namespace nnrt::detail::opencl

@@ -1,0 +1,280 @@
+#pragma once
+
+// Runs convolutions and matrix multiplications as GEMMs, which nnrt calls products:
+//
+//     x [rows, depth]  times  w [depth, columns]  gives  [rows, columns]       or M x K times K x N gives M x N
+//
+// One launch computes `matrices` of them: the batches of a matrix multiplication, or the groups of a convolution. A
+// convolution is an implicit GEMM. Each row is an output pixel, the depth runs over the window's taps and then the
+// input channels, and the kernel gathers x from the image as it goes.
+//
+// `product_variants` lists the rows of product_table.hpp that can compute a `Product`, `choose` in tuner.hpp picks one,
+// and `add_product` packs the weights and describes the launch. launch.hpp explains macros and arguments in general.
+// The three product kernels take these arguments:
+//
+//     product_blocked               x, w, zeros, ProductArguments, GENERATED_PARAMS
+//     product_tiled, product_mma    x, w, ProductArguments, column_tiles, GENERATED_PARAMS
+//
+// and these macros:
+//
+//     all kernels   BLOCK_M, SPLIT               from the `Tiling`
+//                   SPATIAL_AXES, TRANSPOSED     from the `Product`
+//                   UNIT                         the channels of x that one load reads
+//                   X_STORED, load_x, ...        from `Launch::reads`, for x and w
+//                   x_matrix(index)              the offset in x of one batch or group
+//                   LANES, Result, ...           from the epilogue: see epilogue.hpp
+//     blocked       VECTORS, X_VECTOR            the vectors in a row of a block, and the type of UNIT channels
+//                   HALF_PRODUCTS                defined to multiply in half precision
+//     tiled, mma    TILE_M, TILE_N, BLOCK_N      from the `Tiling`, as is TILE_K_WORDS or TILE_K_BYTES
+//                   DOT                          defined if x and w are bytes
+//                   WEIGHT_ZERO                  with DOT: 1 if the packed weights' zero point is not 0
+//                   FILTERED, ...                for a fused depthwise convolution: see separable.hpp
+//     tiled         KHR_DOT, ARM_DOT             with DOT: the dot-product extensions that the device has
+//     mma           STAGES, STAGES_IN_FLIGHT     the buffers of the pipeline, and two less
+//                   X_SIGN                       with DOT: "u" or "s", the signedness of x in a PTX type
+//
+// They also rely on the layout of the packed weights, which `packing_for` chooses.
+
+#include <algorithm>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "nnrt/backends/opencl/kernels/epilogue.hpp"
+#include "nnrt/backends/opencl/kernels/packing.hpp"
+#include "nnrt/backends/opencl/tuning/product_table.hpp"
+#include "nnrt/backends/opencl/tuning/tuner.hpp"
+
+namespace nnrt::detail::opencl {
+
+/// A convolution or a matrix multiplication in GEMM form, before a kernel is chosen for it.
+struct Product {
+  ProductSize size;
+  View x;  ///< [matrices..., pixels or rows, channels]
+  Pointer x_pointer = Pointer::to_operand(0);
+  std::int32_t x_zero = 0;  ///< the zero point of a quantised x
+  WeightSource weights;
+  EpilogueSpec epilogue;          ///< [matrices..., rows..., columns], or [rows..., matrices, columns] if `interleaved`
+  bool interleaved = false;       ///< the matrices are a convolution's groups, which lie side by side in each pixel
+  int spatial_axes = 0;           ///< of the window: 2 or 3, or 0 if row i of x is simply pixel or row i
+  bool transposed = false;        ///< a transposed convolution
+  std::array<Axis, 3> axes = {};  ///< the window's depth, height and width
+  bool half_products = false;     ///< multiplies halves without widening them; the sums are still floats
+  /// Set for a separable convolution. It adds to the launch what product.cl needs to apply the depthwise filter to x
+  /// while loading it, `lanes` channels at a time.
+  std::function<void(Launch&, int lanes)> filter_input = {};
+
+  /// Whether both operands are 8-bit, so that dot-product instructions apply.
+  bool is_bytes() const { return size_of(x.dtype) == 1 && size_of(weights.view.dtype) == 1; }
+  DType sum_type() const { return compute_type(op::Product::result_type(x.dtype)); }
+
+  /// The first of `choices`, given largest first, that divides the channels and keeps loads of x aligned; else 1.
+  int unit(std::initializer_list<int> choices) const {
+    const auto fits = [&](int lanes) { return x.columns() % lanes == 0 && is_aligned(x, lanes); };
+    const auto* found = std::ranges::find_if(choices, fits);
+    return found == choices.end() ? 1 : *found;
+  }
+
+  /// Whether the tiling fits the device's limits, and its kernel supports these types.
+  bool allows(const OpenClDeviceInfo& device, const Tiling& tiling) const {
+    if (tiling.items() > device.max_group || tiling.local_bytes() > device.local_bytes) return false;
+    if (tiling.kernel == Tiling::mma) return device.tensor_cores && (is_bytes() || weights.view.dtype == f16);
+    return tiling.kernel == Tiling::blocked || is_bytes() || is_float(x.dtype);
+  }
+
+  /// Whether `blocked` may multiply in half precision. The weights must be constant: the product of two activations, as
+  /// in attention, may overflow a half.
+  bool allows_half_products(const OpenClDeviceInfo& device, const Tiling& tiling) const {
+    return device.has("cl_khr_fp16") && tiling.kernel == Tiling::blocked && tiling.items() > 1 && x.dtype == f16 &&
+           weights.view.dtype == f16 && weights.constant && unit({4}) == 4;
+  }
+
+  /// The bytes that one element takes in the local memory of `tiled` or `mma`. `tiled` widens halves to floats.
+  std::int64_t depth_bytes(const Tiling& tiling) const { return is_bytes() ? 1 : tiling.kernel == Tiling::mma ? 2 : 4; }
+
+  /// The start of the problem's name in tuning files. Changing it makes users' stored results unreachable.
+  std::string key() const {
+    return text("product ", x.dtype, " ", weights.view.dtype, " ", size.matrices, "x", size.rows, "x", size.columns,
+                "x", size.depth, " channels ", x.columns(), transposed ? " transposed" : "", " stride ",
+                axes[2].stride);
+  }
+};
+
+/// The sizes that a product kernel is given. The layout must match `Product` in product.cl, which describes the
+/// members.
+struct ProductArguments {
+  cl_int rows, columns, depth;
+  Divisor channels;
+  cl_int pitch, padded_depth, panels, row_step, matrix_step, input_zero, weight_zero;
+  std::array<Axis, 3> axes;
+};
+
+/// The layout in which a kernel reads its weights: see pack.cl.
+///
+///     kernel     panel      run         depth padded to    8-bit weights
+///     blocked    block_n    1           (not padded)       become i16, with the zero point subtracted
+///     tiled      32         one word    128 words          become i8: 128 is subtracted from u8
+///     mma        32         64 bytes    256 bytes          likewise
+///
+/// The padding is a multiple of every variant's tile depth, so the kernels load weights with no bounds check on the
+/// depth.
+inline Packing packing_for(const Product& product, const Tiling& tiling) {
+  const DType dtype = product.weights.view.dtype;
+  if (tiling.kernel == Tiling::blocked) {
+    const DType wide = is_float(dtype) ? dtype : size_of(dtype) == 1 ? i16 : compute_type(dtype);
+    return {wide, tiling.block_n, 1, 1, product.weights.zero};
+  }
+  // The layout does not depend on the tile, so a new batch size that picks another tile reuses the packed weights.
+  const std::int64_t bytes = product.depth_bytes(tiling);
+  const bool mma = tiling.kernel == Tiling::mma;
+  return {product.is_bytes() ? i8 : dtype, 32, (mma ? 64 : 4) / bytes, (mma ? 256 : 512) / bytes,
+          dtype == u8 ? 128 : 0};
+}
+
+/// The macros and grid that are particular to `product_blocked`. The grid's axes are rows, columns and matrices.
+inline Launch blocked_launch(Preparation<OpenCl>& preparation, const Product& product, const Tiling& tiling,
+                             const Packing& packing) {
+  const OpenClDeviceInfo& device = preparation.device().info();
+  const int unit = tiling.items() == 1 ? 1 : product.unit({4});
+  Launch launch(device, "product_blocked", {source::product, source::product_blocked});
+  launch.define("VECTORS", tiling.block_n / tiling.lanes)
+      .define("UNIT", unit)
+      .define("X_VECTOR", number_type(product.x.dtype, unit));
+  launch.reads("x", product.x.dtype, unit).reads("w", packing.dtype, tiling.lanes);
+  if (product.half_products) launch.define("HALF_PRODUCTS");
+  const ProductSize& size = product.size;
+  return launch.groups({ceil_div(size.rows, tiling.tile_m), ceil_div(size.columns, tiling.tile_n), size.matrices},
+                       {tiling.tile_m / tiling.block_m, tiling.tile_n / tiling.block_n});
+}
+
+/// The same for the kernels that stage tiles in local memory, `product_tiled` and `product_mma`. The grid's first axis
+/// counts output tiles in row-major order, and its third counts matrices.
+inline Launch staged_launch(const OpenClDeviceInfo& device, const Product& product, const Tiling& tiling,
+                            const Packing& packing) {
+  const DType dtype = product.x.dtype;
+  const bool mma = tiling.kernel == Tiling::mma;
+  Launch launch = mma ? Launch(device, "product_mma", {source::nvidia, source::product, source::product_mma})
+                      : Launch(device, "product_tiled", {source::product, source::product_tiled});
+  const int unit = product.is_bytes() ? product.unit({16, 4})
+                   : !mma             ? product.unit({4})
+                   : dtype == f16     ? product.unit({8, 2})
+                                      : 1;
+  launch.define("TILE_M", tiling.tile_m)
+      .define("TILE_N", tiling.tile_n)
+      .define(mma ? "TILE_K_BYTES" : "TILE_K_WORDS", mma ? tiling.tile_k_bytes : tiling.tile_k_words)
+      .define("BLOCK_N", tiling.block_n);
+  launch.define("UNIT", unit).reads("x", dtype, unit).reads("w", packing.dtype, 4);
+  if (product.filter_input) product.filter_input(launch, unit);
+  if (mma) launch.define("STAGES", tiling.stages).define("STAGES_IN_FLIGHT", tiling.stages - 2);
+  if (product.is_bytes()) {
+    // The device is asked, since some compilers define the macros of extensions that it lacks.
+    if (device.has("cl_khr_integer_dot_product")) launch.define("KHR_DOT");
+    if (device.has("cl_arm_integer_dot_product_int8")) launch.define("ARM_DOT");
+    launch.define("DOT")
+        .define("X_SIGN", dtype == u8 ? "\"u\"" : "\"s\"")
+        .define("WEIGHT_ZERO", product.weights.zero != packing.shift ? 1 : 0);
+  }
+  const ProductSize& size = product.size;
+  return launch.groups({ceil_div(size.rows, tiling.tile_m) * ceil_div(size.columns, tiling.tile_n), 1, size.matrices},
+                       {tiling.items(), 1});
+}
+
+/// Adds one variant to `recipe`: a launch that packs the weights if they are not constant, and then the product.
+inline void add_product(Preparation<OpenCl>& preparation, const Product& product, const Tiling& tiling,
+                        Recipe& recipe) {
+  const ProductSize& size = product.size;
+  const View& x = product.x;
+  const bool blocked = tiling.kernel == Tiling::blocked;
+  const Packing packing = packing_for(product, tiling);
+  const Pointer weights = pack(preparation, product.weights, packing, recipe);
+  Launch launch = blocked ? blocked_launch(preparation, product, tiling, packing)
+                          : staged_launch(preparation.device().info(), product, tiling, packing);
+  launch.define("BLOCK_M", tiling.block_m).define("SPLIT", tiling.split).define("SPATIAL_AXES", product.spatial_axes);
+  if (product.transposed) launch.define("TRANSPOSED");
+  launch.define("x_matrix(index)", launch.offset_in(axes_of(x, 0, x.shape.rank() - 2), "(index)"));
+
+  // `tiled` multiplies signed bytes only. It subtracts 128 from unsigned inputs, so their zero point moves too.
+  const bool made_signed = tiling.kernel == Tiling::tiled && x.dtype == u8;
+  const ProductArguments arguments{int32(size.rows),
+                                   int32(size.columns),
+                                   int32(size.depth),
+                                   x.columns(),
+                                   int32(x.strides[-2]),
+                                   int32(packing.padded_depth(size.depth)),
+                                   int32(ceil_div(size.columns, packing.panel)),
+                                   int32(product.interleaved ? size.matrices : 1),
+                                   int32(product.interleaved ? 1 : size.rows),
+                                   product.x_zero - (made_signed ? 128 : 0),
+                                   product.weights.zero - packing.shift,
+                                   product.axes};
+  launch.pass(product.x_pointer, weights);
+  if (blocked) {
+    // One pixel of the input's zero point, which the kernel reads in place of a pixel in the padding.
+    Tensor zeros(i32, {product.spatial_axes > 0 ? x.columns() : 1});
+    std::ranges::fill(zeros.values<std::int32_t>(), product.x_zero);
+    launch.pass(Pointer::to_buffer(preparation.upload(zeros.cast(x.dtype))), arguments);
+  } else {
+    launch.pass(arguments, Divisor(ceil_div(size.columns, tiling.tile_n)));
+  }
+  // The adjacent output columns that a work-item holds, and so hands to the epilogue at once.
+  const int lanes = blocked ? tiling.lanes : tiling.kernel == Tiling::mma && tiling.block_n % 32 == 0 ? 8 : 4;
+  recipe.launches.push_back(
+      add_epilogue(launch, product.epilogue, product.epilogue.output.shape.rank() - 1, lanes, product.sum_type()));
+}
+
+/// The variants that are worth considering for `product`, with their estimated costs. They refer to `product` and
+/// `preparation`, which must outlive them.
+inline std::vector<Variant> product_variants(Preparation<OpenCl>& preparation, const Product& product) {
+  const OpenClDeviceInfo& device = preparation.device().info();
+  const bool tensor_cores = std::ranges::any_of(
+      tilings, [&](const Tiling& tiling) { return tiling.kernel == Tiling::mma && product.allows(device, tiling); });
+  std::vector<Variant> variants;
+  bool has_oracle = false;
+  for (const Tiling& tiling : tilings) {
+    if (!product.allows(device, tiling)) continue;
+    // A `blocked` tiling is native if it is meant for this kind of device: one work-item in a group for a CPU, and
+    // several for a GPU. The first native one is the tuner's reference, so it is always offered. Any other tiling is
+    // offered only if it contends: `blocked` where the device or the type calls for it, and on a GPU `mma` if it
+    // applies, or else `tiled`.
+    const bool blocked = tiling.kernel == Tiling::blocked;
+    const bool native = blocked && (tiling.items() == 1) == (device.family == DeviceFamily::cpu);
+    const bool oracle = native && !std::exchange(has_oracle, true);
+    const bool contends =
+        blocked ? native && (prefers_registers(device.family) || !(product.is_bytes() || is_float(product.x.dtype)))
+                : device.family != DeviceFamily::cpu && (tiling.kernel == Tiling::mma) == tensor_cores;
+    const auto make = [&preparation, &product, &tiling](bool half_products) {
+      Product variant = product;
+      variant.half_products = half_products;
+      Recipe recipe;
+      add_product(preparation, variant, tiling, recipe);
+      return recipe;
+    };
+    const double cost = estimate(device, tiling, product.size, product.depth_bytes(tiling));
+    // The half-precision form has the same cost as the plain one. Listing it first makes it the default of the two.
+    if (native && product.allows_half_products(device, tiling))
+      variants.push_back({tiling.name() + "-half", cost, std::bind_front(make, true)});
+    if (oracle || contends) variants.push_back({tiling.name(), cost, std::bind_front(make, false), oracle});
+  }
+  return variants;
+}
+
+/// A matrix multiplication. If the right operand is a single matrix, all leading axes of the left one count as rows.
+inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::MatMul& op, const Task& task) {
+  const View& a = task.inputs[0];
+  const View& b = task.inputs[1];
+  const Shape& shape = task.output.shape;
+  const bool batched = b.shape.rank() > 2;
+  const std::int64_t depth = a.columns();
+  const std::int64_t matrices = batched ? shape.product(0, shape.rank() - 2) : 1;
+  const Product product{
+      .size = {matrices, task.output.rows() / matrices, shape[-1], depth},
+      .x = batched ? a.broadcast_to(shape.with(-1, depth)) : View{a.dtype, {a.rows(), depth}, {a.pitch(), 1}, a.offset},
+      .x_zero = op.input_zero,
+      .weights = {.view = batched ? b.broadcast_to(shape.with(-2, depth)) : b,
+                  .zero = op.weight_zero,
+                  .constant = task.constant[1]},
+      .epilogue = EpilogueSpec::of(task)};
+  return choose(preparation, task, product.key(), product_variants(preparation, product));
+}
+
+}  // namespace nnrt::detail::opencl

@@ -1,0 +1,71 @@
+#pragma once
+
+// Embeds each file of cl/ as a string, with no build step.
+//
+// A kernel file opens and closes a C++ raw string, each inside an `#ifndef` block that OpenCL C skips, so it is valid
+// in both languages. The string therefore starts with a stray `#endif` and ends with an open `#ifndef`. The "#if 1" and
+// "#endif" round each include balance those.
+
+#include "nnrt/backends/opencl/kernels/sources.hpp"
+#include "nnrt/core/build.hpp"
+
+namespace nnrt::detail::opencl::source {
+
+// clang-format off
+NNRT_FUNC constexpr std::string_view common = "#if 1\n"
+#include "nnrt/cl/common.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view ptx = "#if 1\n"
+#include "nnrt/cl/ptx.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view elementwise = "#if 1\n"
+#include "nnrt/cl/elementwise.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view pack = "#if 1\n"
+#include "nnrt/cl/pack.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view product = "#if 1\n"
+#include "nnrt/cl/product.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view product_blocked = "#if 1\n"
+#include "nnrt/cl/product_blocked.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view product_tiled = "#if 1\n"
+#include "nnrt/cl/product_tiled.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view nvidia = "#if 1\n"
+#include "nnrt/cl/nvidia.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view product_mma = "#if 1\n"
+#include "nnrt/cl/product_mma.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view depthwise = "#if 1\n"
+#include "nnrt/cl/depthwise.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view winograd = "#if 1\n"
+#include "nnrt/cl/winograd.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view attention = "#if 1\n"
+#include "nnrt/cl/attention.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view attention_tiled = "#if 1\n"
+#include "nnrt/cl/attention_tiled.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view attention_mma = "#if 1\n"
+#include "nnrt/cl/attention_mma.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view lines = "#if 1\n"
+#include "nnrt/cl/lines.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view image = "#if 1\n"
+#include "nnrt/cl/image.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view movement = "#if 1\n"
+#include "nnrt/cl/movement.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view delay = "#if 1\n"
+#include "nnrt/cl/delay.cl"
+    "#endif\n";
+// clang-format on
+
+}  // namespace nnrt::detail::opencl::source

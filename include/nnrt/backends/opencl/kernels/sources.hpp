@@ -1,0 +1,17 @@
+#pragma once
+
+// Declares the text of each file of cl/. The definitions are in sources-inl.hpp, which the compiled library builds on
+// its own, so that a change to a kernel recompiles nothing else. A new kernel file needs an entry in both headers.
+
+#include <string_view>
+
+namespace nnrt::detail::opencl::source {
+
+extern const std::string_view common, ptx, elementwise, pack, product, product_blocked, product_tiled, nvidia,
+    product_mma, depthwise, winograd, attention, attention_tiled, attention_mma, lines, image, movement, delay;
+
+}  // namespace nnrt::detail::opencl::source
+
+#ifndef NNRT_COMPILED
+#include "nnrt/backends/opencl/kernels/sources-inl.hpp"
+#endif
