@@ -1,0 +1,5 @@
+#pragma once
+
+// An earlier path of this header, which stays valid.
+
+#include "nnrt/backends/cpu/simd/isa_avx2.hpp"

@@ -1,0 +1,5 @@
+#pragma once
+
+// An earlier path of this header, which stays valid.
+
+#include "nnrt/backends/opencl/kernels/pool_constants.hpp"
