@@ -2,6 +2,7 @@
 #include <numeric>
 #include <vector>
 
+#include "nnrt/backends/gles/epilogue.hpp"
 #include "runtime/fixtures.hpp"
 
 namespace nnrt::test {
@@ -55,6 +56,16 @@ TEST_CASE("what it lacks falls to the next backend, with the reason") {
   net.input(0).write(inputs.begin()->second);
   net.run();
   CHECK(difference(net.output(0).read(), reference(network, inputs)[0]) < 2e-5);
+}
+
+TEST_CASE("glsl/functions.comp defines every function of floats, and a missing one is refused by name") {
+  for (const FunctionInfo& function : std::span(detail::functions).subspan(static_cast<int>(Fn::select) + 1)) {
+    if (function.domain == FunctionInfo::integer) continue;
+    CHECK(std::string(detail::gles::refuse_function(function.name, f32)) == "");
+  }
+  CHECK(std::string(detail::gles::refuse_function("unheard_of", f32)) ==
+        "it has no unheard_of of f32; define fn_unheard_of(float ...) in glsl/functions.comp");
+  CHECK(std::string(detail::gles::refuse_function("abs", i32)) == "it has no abs of i32");
 }
 
 TEST_CASE("a tensor larger than a shader may reach is refused") {

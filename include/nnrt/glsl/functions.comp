@@ -2,7 +2,8 @@
 R"GLSL(
 #endif
 // The elementwise functions in GLSL. The generated epilogue calls `fn_` followed by a function's name in
-// ops/functions.hpp, so a new function of floats there needs a definition here.
+// ops/functions.hpp, so a new function of floats there needs a definition here. The host searches this text for
+// " fn_NAME(float " or " fn_NAME(int ", and refuses an expression that calls a function with no such definition.
 //
 // GLSL leaves its built-in functions undefined outside their domains, and allows large errors in its trigonometry. So
 // special values are handled explicitly, and series replace the built-in functions that are not accurate enough.
@@ -137,7 +138,7 @@ float fn_hard_swish(float a) { return a * clamp(a / 6.0 + 0.5, 0.0, 1.0); }
 float fn_gelu(float a) { return 0.5 * a * (1.0 + fn_erf(a * 0.70710678)); }
 float fn_gelu_tanh(float a) { return a * fn_sigmoid(1.5957691 * (a + 0.044715 * a * a * a)); }
 
-// The functions of integers: only those that masks and indices need. The host's `refuse_expression` rejects the others.
+// The functions of integers: only those that masks and indices need.
 bool fn_equal(int a, int b) { return a == b; }
 bool fn_not_equal(int a, int b) { return a != b; }
 bool fn_less(int a, int b) { return a < b; }

@@ -15,66 +15,73 @@
 #include <algorithm>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "nnrt/backends/gles/shader.hpp"
 #include "nnrt/runtime/backend.hpp"
+#include "nnrt/runtime/kernel_text.hpp"
 
 namespace nnrt::detail::gles {
 
+/// Why this backend cannot call the function `name` on arguments of type `from`; empty if it can. It looks for the
+/// function's definition in functions.comp, so that no second list has to agree with that file.
+inline Message refuse_function(std::string_view name, DType from) {
+  const std::string definition = text(" fn_", name, "(", number_type(from), " ");
+  if (source::functions.find(definition) != std::string_view::npos) return {};
+  if (!is_float(from)) return Message::of("it has no ", name, " of ", from);
+  return Message::of("it has no ", name, " of ", from, "; define fn_", name, "(float ...) in glsl/functions.comp");
+}
+
 /// Why this backend cannot evaluate an expression; empty if it can.
 inline Message refuse_expression(std::span<const Term> expression) {
-  constexpr Fn on_integers[] = {Fn::equal, Fn::not_equal, Fn::less, Fn::less_equal, Fn::add,    Fn::sub,
-                                Fn::mul,   Fn::min,       Fn::max,  Fn::bit_and,    Fn::bit_or, Fn::bit_xor};
   for (const Term& term : expression) {
     if (term.type == f64 || term.type == u32) return Message::of("it has no ", term.type);
     if (term.fn <= Fn::operand) continue;
     const DType from = term.fn == Fn::constant ? term.type : expression[term.args[0]].type;
     if (from == i64 || term.type == i64) return Message::of("it has no arithmetic on i64");
-    if (term.fn > Fn::select && !is_float(from) && std::ranges::count(on_integers, term.fn) == 0) {
-      return Message::of("it has no ", function_of(term.fn).name, " of ", from);
-    }
+    if (term.fn <= Fn::select) continue;
+    if (const Message reason = refuse_function(function_of(term.fn).name, from)) return reason;
   }
   return {};
 }
 
-/// Returns GLSL for the value of one term, in which term i is `ti` and side operand i is `si`.
-inline std::string term_value(std::span<const Term> expression, const Term& term) {
-  const auto argument = [&](int i) { return text("t", term.args[i]); };
-  switch (term.fn) {
-    case Fn::result: return "result";
-    case Fn::operand: return text("s", term.args[0]);
-    case Fn::constant:
-      return is_float(term.type) ? literal(term.value.as<float>())
-                                 : text(static_cast<std::uint32_t>(term.value.integer), "u");
-    case Fn::select: return text(argument(0), " != 0 ? ", argument(1), " : ", argument(2));
-    case Fn::cast: {
-      const bool real = is_float(expression[term.args[0]].type);
-      if (term.type == boolean) return text("fn_not_equal(", argument(0), real ? ", 0.0)" : ", 0)");
-      if (term.type == f16) return text("round_to_half(float(", argument(0), "))");
-      return real && !is_float(term.type) ? text("saturate_to_int(", argument(0), ")") : argument(0);
-    }
-    default: break;
+/// The words of an expression in GLSL, for `expression_text`.
+struct TermSpelling {
+  static std::string constant(const Term& term) {
+    return is_float(term.type) ? literal(term.value.as<float>())
+                               : text(static_cast<std::uint32_t>(term.value.integer), "u");
   }
-  const FunctionInfo& function = function_of(term.fn);
-  return text("fn_", function.name, "(", argument(0), function.arity > 1 ? ", " + argument(1) : "", ")");
-}
 
-/// Defines `expression(result, sides...)`, which evaluates the terms in order for one element. Narrow integers are
-/// computed as int, and wrapped to their own range after each term.
-inline void write_expression(Shader& shader, const Task& task) {
-  std::string parameters;
-  for (std::size_t i = 0; i < task.sides.size(); ++i)
-    parameters += text(", ", number_type(task.sides[i].dtype), " s", i);
-  shader.line(number_type(task.output.dtype), " expression(float result", parameters, ") {");
-  for (std::size_t i = 0; i < task.epilogue.size(); ++i) {
-    const DType dtype = task.epilogue[i].type;
-    std::string value = text(number_type(dtype), "(", term_value(task.epilogue, task.epilogue[i]), ")");
+  static std::string cast(const Term& term, DType from, const std::string& argument) {
+    if (term.type == boolean) return text("fn_not_equal(", argument, is_float(from) ? ", 0.0)" : ", 0)");
+    if (term.type == f16) return text("round_to_half(float(", argument, "))");
+    return is_float(from) && !is_float(term.type) ? text("saturate_to_int(", argument, ")") : argument;
+  }
+
+  static std::string call(const Term& term, DType, std::span<const std::string> arguments) {
+    std::string list;
+    for (const std::string& argument : arguments) list += text(list.empty() ? "" : ", ", argument);
+    return text("fn_", function_of(term.fn).name, "(", list, ")");
+  }
+
+  /// GLSL ES converts nothing implicitly, so the value goes through its type's constructor.
+  static std::string declare(const Term& term, const std::string& name, std::string value) {
+    const DType dtype = term.type;
+    value = text(number_type(dtype), "(", value, ")");
     if (dtype == i8 || dtype == i16) value = text("bitfieldExtract(", value, ", 0, ", 8 * size_of(dtype), ")");
     if (dtype == u8 || dtype == u16) value += text(" & ", highest(dtype).integer);
     if (dtype == boolean) value = text("int(", value, " != 0)");
-    shader.line("  ", number_type(dtype), " t", i, " = ", value, ";");
+    return text(number_type(dtype), " ", name, " = ", value, ";");
   }
-  shader.line("  return ", task.epilogue.empty() ? "result" : text("t", task.epilogue.size() - 1), ";\n}");
+};
+
+/// Defines `expression(result, side0, side1, ...)`, which evaluates the terms in order for one element.
+inline void write_expression(Shader& shader, const Task& task) {
+  std::string parameters;
+  for (std::size_t i = 0; i < task.sides.size(); ++i)
+    parameters += text(", ", number_type(task.sides[i].dtype), " side", i);
+  shader.line(number_type(task.output.dtype), " expression(float result", parameters, ") {\n",
+              expression_text(task.epilogue, TermSpelling{}), "}");
 }
 
 /// Whether the epilogue can work on vec4s: the output must take aligned vector stores, and all side operands be floats.

@@ -22,6 +22,7 @@
 
 #include "nnrt/backends/gles/sources.hpp"
 #include "nnrt/core/view.hpp"
+#include "nnrt/runtime/kernel_text.hpp"
 
 namespace nnrt::detail::gles {
 
@@ -39,21 +40,17 @@ inline std::string literal(float value) { return text("uintBitsToFloat(", std::b
 
 /// Returns GLSL for the offset, in elements, of the element of `view` whose row-major position is `index`.
 inline std::string offset_in(const View& view, std::string_view index) {
-  const View runs = view.collapsed();
-  std::string sum = "0";
-  for (int axis = 0; axis < runs.shape.rank() && runs.shape.elements() > 0; ++axis) {
-    if (runs.strides[axis] == 0) continue;
-    sum += text(" + ", index, " / ", runs.shape.slice(axis + 1).elements(),
-                axis > 0 ? text(" % ", runs.shape[axis]) : "", " * ", runs.strides[axis]);
-  }
-  return sum;
+  struct Spelling {
+    static std::string quotient(const std::string& x, std::int64_t by) { return text(x, " / ", by); }
+    static std::string modulo(const std::string& x, std::int64_t by) { return text(x, " % ", by); }
+    static std::string times(const std::string& x, std::int64_t stride, bool) { return text(x, " * ", stride); }
+  };
+  // An empty view would divide by the literal 0, which does not compile.
+  return view.shape.elements() == 0 ? "0" : offset_text(view, index, Spelling{});
 }
 
 /// `view` without its last `count` axes.
-constexpr View leading(const View& view, int count) {
-  const int rank = std::max(view.shape.rank() - count, 0);
-  return {view.dtype, view.shape.slice(0, rank), view.strides.slice(0, rank), view.offset};
-}
+constexpr View leading(const View& view, int count) { return axes_of(view, 0, std::max(view.shape.rank() - count, 0)); }
 
 /// Whether `view` holds floats whose rows divide into aligned, contiguous vectors of four.
 constexpr bool has_vectors(const View& view) {

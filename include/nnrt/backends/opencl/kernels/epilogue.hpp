@@ -32,10 +32,12 @@
 // an integer type and else 0; and TO_RESULT, which converts a vector to a Result.
 
 #include <algorithm>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "nnrt/backends/opencl/kernels/launch.hpp"
+#include "nnrt/runtime/kernel_text.hpp"
 
 namespace nnrt::detail::opencl {
 
@@ -59,10 +61,44 @@ struct EpilogueSpec {
   }
 };
 
-/// The axes of a view from `first` up to, not including, `last`.
-inline View axes_of(const View& view, int first, int last) {
-  return {view.dtype, view.shape.slice(first, last), view.strides.slice(first, last), view.offset};
-}
+/// The words of an expression in OpenCL C, for `expression_text`. Constants become generated arguments of `launch`.
+struct TermSpelling {
+  Launch& launch;
+  std::string& code;       ///< receives a helper function for each call
+  int& formulas;           ///< counts those helpers, to give each a name of its own
+  std::string_view owner;  ///< the start of their names
+
+  std::string constant(const Term& term) const { return launch.parameter(term.type, term.value); }
+
+  static std::string cast(const Term& term, DType from, const std::string& argument) {
+    if (term.type == boolean) return argument + " != 0";
+    if (term.type == f16) return text("widen(narrow(", argument, "))");
+    // Some drivers saturate NaN to the least integer, though the specification says 0.
+    if (is_float(from) && !is_float(term.type))
+      return text("isnan(", argument, ") ? 0 : convert_", number_type(term.type), "_sat(", argument, ")");
+    return text("convert_", number_type(term.type), "(", argument, ")");
+  }
+
+  /// A formula in ops/functions.hpp calls its arguments a, b and c, so it is wrapped in a function with those
+  /// parameters.
+  std::string call(const Term& term, DType from, std::span<const std::string> arguments) const {
+    const FunctionInfo& function = function_of(term.fn);
+    const std::string name = text(owner, "_formula", formulas++);
+    const std::string type = number_type(from);
+    code += text("INLINE ", number_type(term.type), " ", name, "(", type, " a, ", type, " b, ", type, " c) {\n");
+    if (!is_float(from)) code += text("  typedef ", type, " T;\n  typedef u", type, " U;\n");
+    code += text("  return ", is_float(from) ? function.real_formula : function.integer_formula, ";\n}\n");
+    const auto argument = [&](std::size_t i) { return i < arguments.size() ? arguments[i] : "0"; };
+    return text(name, "(", argument(0), ", ", argument(1), ", ", argument(2), ")");
+  }
+
+  static std::string declare(const Term& term, const std::string& name, std::string value) {
+    if (!is_float(term.type) && term.type != compute_type(term.type) && term.fn >= Fn::constant) {
+      value = term.type == boolean ? text("(", value, ") != 0") : text("(", stored_type(term.type), ")(", value, ")");
+    }
+    return text("const ", number_type(term.type), " ", name, " = ", value, ";");
+  }
+};
 
 /// Adds the generated code, and the arguments that it needs, to a launch. The output's axes before `split` form the
 /// rows of the matrix, and the rest form its columns. The kernel gives `lanes` results at a time, in the compute type
@@ -134,37 +170,6 @@ class EpilogueWriter {
                   launch_.offset_in(operand.columns, "(column)", true), ")\n");
   }
 
-  /// Returns OpenCL C for the value of one term, in which term i is `ti`. It may first add a helper function to
-  /// `code_`, whose name starts with `owner`.
-  std::string term_value(std::string_view owner, const Term& term) {
-    const auto argument = [&](int i) { return text("t", term.args[i]); };
-    const DType from = epilogue_.expression[term.args[0] % epilogue_.expression.size()].type;
-    switch (term.fn) {
-      case Fn::result: return "result";
-      case Fn::operand: return text("side", term.args[0]);
-      case Fn::constant: return launch_.parameter(term.type, term.value);
-      case Fn::select: return text(argument(0), " != 0 ? ", argument(1), " : ", argument(2));
-      case Fn::cast:
-        if (term.type == boolean) return argument(0) + " != 0";
-        if (term.type == f16) return text("widen(narrow(", argument(0), "))");
-        // Some drivers saturate NaN to the least integer, though the specification says 0.
-        if (is_float(from) && !is_float(term.type))
-          return text("isnan(", argument(0), ") ? 0 : convert_", number_type(term.type), "_sat(", argument(0), ")");
-        return text("convert_", number_type(term.type), "(", argument(0), ")");
-      default: break;
-    }
-    // A formula in ops/functions.hpp calls its arguments a, b and c, so it is wrapped in a function with those
-    // parameters.
-    const FunctionInfo& function = function_of(term.fn);
-    const std::string name = text(owner, "_formula", formulas_++);
-    const std::string type = number_type(from);
-    code_ += text("INLINE ", number_type(term.type), " ", name, "(", type, " a, ", type, " b, ", type, " c) {\n");
-    if (!is_float(from)) code_ += text("  typedef ", type, " T;\n  typedef u", type, " U;\n");
-    code_ += text("  return ", is_float(from) ? function.real_formula : function.integer_formula, ";\n}\n");
-    return text(name, "(", argument(0), ", ", function.arity > 1 ? argument(1) : "0", ", ",
-                function.arity > 2 ? argument(2) : "0", ")");
-  }
-
   /// Defines the function `<owner>_expression`, which evaluates the terms in order for one lane.
   void write_expression(std::string_view owner) {
     code_ += "#ifndef FUNCTION_HELPERS\n#define FUNCTION_HELPERS\ntypedef long L;\ntypedef ulong UL;\n";
@@ -172,20 +177,11 @@ class EpilogueWriter {
     NNRT_FUNCTION_HELPERS(NNRT_HELPER)
 #undef NNRT_HELPER
     code_ += "#endif\n";
-    std::string body;
-    for (std::size_t i = 0; i < epilogue_.expression.size(); ++i) {
-      const Term& term = epilogue_.expression[i];
-      std::string value = term_value(owner, term);
-      // A narrow integer or a boolean is computed in a wider type, and must then be brought back into its own range.
-      if (!is_float(term.type) && term.type != compute_type(term.type) && term.fn >= Fn::constant) {
-        value = term.type == boolean ? text("(", value, ") != 0") : text("(", stored_type(term.type), ")(", value, ")");
-      }
-      body += text("  const ", number_type(term.type), " t", i, " = ", value, ";\n");
-    }
+    const std::string body = expression_text(epilogue_.expression, TermSpelling{launch_, code_, formulas_, owner});
     code_ += text("INLINE ", number_type(outcome()), " ", owner, "_expression(", number_type(result_), " result");
     for (std::size_t i = 0; i < epilogue_.sides.size(); ++i)
       code_ += text(", ", number_type(epilogue_.sides[i].dtype), " side", i);
-    code_ += text(" GENERATED_PARAMS) {\n", body, "  return t", epilogue_.expression.size() - 1, ";\n}\n");
+    code_ += text(" GENERATED_PARAMS) {\n", body, "}\n");
   }
 
   /// The texts `f(0)`, `f(1)`, ... for all lanes, separated by commas.

@@ -49,6 +49,7 @@
 #include "nnrt/backends/opencl/kernels/sources.hpp"
 #include "nnrt/backends/opencl/kernels/spelling.hpp"
 #include "nnrt/ops/ops.hpp"
+#include "nnrt/runtime/kernel_text.hpp"
 
 namespace nnrt::detail::opencl {
 
@@ -188,18 +189,20 @@ class Launch {
   /// and strides become generated arguments. With `unit_steps`, an innermost stride of 1 is left out of the text
   /// instead.
   std::string offset_in(const View& view, std::string_view index, bool unit_steps = false) {
-    const View runs = view.collapsed();
-    std::string sum = "0";
-    for (int axis = 0; axis < runs.shape.rank(); ++axis) {
-      if (runs.strides[axis] == 0) continue;
-      const bool last = axis == runs.shape.rank() - 1;
-      std::string step = last ? std::string(index)
-                              : text("quotient(", index, ", ", parameter(runs.shape.slice(axis + 1).elements()), ")");
-      if (axis > 0) step = text("modulo(", step, ", ", parameter(runs.shape[axis]), ")");
-      sum += text(" + ", step,
-                  last && unit_steps && runs.strides[axis] == 1 ? "" : " * " + parameter(i32, runs.strides[axis]));
-    }
-    return "(" + sum + ")";
+    struct Spelling {
+      Launch& launch;
+      bool unit_steps;
+
+      std::string quotient(const std::string& x, Divisor by) { return call("quotient", x, by); }
+      std::string modulo(const std::string& x, Divisor by) { return call("modulo", x, by); }
+      std::string times(const std::string& x, std::int64_t stride, bool innermost) {
+        return innermost && unit_steps && stride == 1 ? x : x + " * " + launch.parameter(i32, stride);
+      }
+      std::string call(const char* function, const std::string& x, Divisor by) {
+        return text(function, "(", x, ", ", launch.parameter(by), ")");
+      }
+    };
+    return offset_text(view, index, Spelling{*this, unit_steps});
   }
 
   /// Appends code that goes just before the kernel's files.
