@@ -24,7 +24,7 @@ test_programs = {
       'readers/tflite', 'readers/tflite_operators'],
     'core': ['core/types', 'io/cache_files', 'io/tensor_files', 'io/tosa', 'passes/constexpr'],
     'static': ['static/static']}
-    + (with_opencl ? {'opencl': ['opencl/opencl_device'], 'kernels': ['opencl/variants']} : {})
+    + (with_opencl ? {'opencl': ['opencl/arguments', 'opencl/opencl_device'], 'kernels': ['opencl/variants']} : {})
     + (with_gles ? {'gles': ['gles/gles_device']} : {}),
 }
 slow_suites = ['operators', 'kernels', 'layers', 'runtime']
@@ -32,10 +32,9 @@ slow_suites = ['operators', 'kernels', 'layers', 'runtime']
 unoptimised_suites = ['kernels', 'layers']
 
 foreach program, suites : test_programs
-  sources = ['support/allocations.cpp', 'support/check.cpp']
+  sources = ['support/allocations.cpp', 'support/check.cpp'] + (with_opencl ? ['support/opencl_calls.cpp'] : [])
   needs = [backends_dep, catch2, test_main]
   if program == 'library_tests'
-    sources += with_opencl ? ['support/opencl_calls.cpp'] : []
     needs += [readers_dep, nnrt_safetensors_dep, json, headers['protozero']]
   endif
   filters = {}
@@ -73,6 +72,12 @@ endif
 executable('thread_tests', 'support/allocations.cpp', 'support/check.cpp', 'runtime/executor_test.cpp',
   'runtime/handles_test.cpp', 'runtime/memory_test.cpp',
   dependencies: [backends_dep, catch2, test_main], override_options: unoptimised, build_by_default: false)
+
+# Only scripts/test-tensor-cores builds it.
+if with_opencl
+  executable('tensor_core_programs', 'opencl/tensor_core_programs.cpp', dependencies: nnrt_opencl_dep,
+    override_options: unoptimised, build_by_default: false)
+endif
 
 subdir('fuzz')
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string>
 
 // allocations.cpp replaces `operator new`, and opencl_calls.cpp stands before the OpenCL driver. Both report here.
 
@@ -20,5 +21,7 @@ inline std::atomic<int> allocations_of_all_threads = 0;
 /// Where this thread's allocations are counted, if anywhere. The driver's own are not.
 inline thread_local Calls* allocations = nullptr;
 inline std::atomic<Calls*> opencl_calls = nullptr;
+/// What was last wrong with the arguments that this thread gave a kernel.
+inline thread_local std::string last_argument_mistake;
 
 }  // namespace nnrt::test

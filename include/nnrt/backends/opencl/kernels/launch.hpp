@@ -31,7 +31,8 @@
 //     launch.pass(Pointer::to_operand(0), x.pitch(), patches);
 //     kernel void winograd_inputs(TENSOR(x), int pitch, Patches p GENERATED_PARAMS)
 //
-// A driver may reject an argument of the wrong size, but two of the same size that are swapped only give wrong results.
+// The tests check each argument's address space and size against the kernel: see tests/support/kernel_arguments.hpp.
+// Two arguments of one type that are swapped only give wrong results.
 
 #include <algorithm>
 #include <array>
