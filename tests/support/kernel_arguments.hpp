@@ -132,8 +132,10 @@ class KernelArguments {
     }
     cl_kernel probe = DRIVER_FUNCTION(clCreateKernel)(program, detail::text("size_of_", type).c_str(), nullptr);
     if (probe == nullptr) return 0;
+    std::array<cl_device_id, 64> devices{};
+    DRIVER_FUNCTION(clGetProgramInfo)(program, CL_PROGRAM_DEVICES, sizeof devices, devices.data(), nullptr);
     std::array<std::size_t, 3> group{};
-    clGetKernelWorkGroupInfo(probe, nullptr, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof group, group.data(), nullptr);
+    clGetKernelWorkGroupInfo(probe, devices[0], CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof group, group.data(), nullptr);
     DRIVER_FUNCTION(clReleaseKernel)(probe);
     return group[0];
   }
