@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <vector>
 
 #include "operators/operands.hpp"
@@ -42,9 +43,15 @@ struct Picky {
   }
 
   /// Every variant meets every case on a real GPU. Where compiling is slow, they take turns until each has had one.
+  /// With the variable NNRT_TEST_SAMPLE set, for a simulator, each case meets one variant, and those are spread evenly.
   void check_all(const std::vector<Case>& cases) {
+    const bool sample = std::getenv("NNRT_TEST_SAMPLE") != nullptr;
+    for (std::size_t i = 0; sample && i < cases.size(); ++i) {
+      pick = i * offered / cases.size();
+      check_on(runtime, cases[i].build, cases[i].options);
+    }
     const bool all_pairs = runtime.device<OpenCl>().info().tensor_cores;
-    for (pick = 0; pick < std::max(offered, all_pairs ? 1 : cases.size()); ++pick) {
+    for (pick = 0; !sample && pick < std::max(offered, all_pairs ? 1 : cases.size()); ++pick) {
       for (std::size_t i = 0; i < cases.size(); ++i) {
         if (all_pairs || i == pick % cases.size()) check_on(runtime, cases[i].build, cases[i].options);
       }
@@ -163,8 +170,8 @@ TEST_CASE("every way of joining a depthwise convolution to its neighbour agrees 
     const Value y = conv2d(x * sigmoid(x * constant(net, f32, {24})), constant(net, f32, {20, 1, 1, 24}));
     return y + input(net, f32, y.shape());
   }};
-  Picky(DeviceFamily::nvidia, "", "separable").check_all({block(f32, 1), block(f16, 2), gated});
-  Picky(DeviceFamily::nvidia, "", "separable").check_all({bytes(i8, 1), bytes(u8, 2)});
+  Picky(DeviceFamily::nvidia, "", "separable")
+      .check_all({block(f32, 1), bytes(i8, 1), block(f16, 2), bytes(u8, 2), gated});
 }
 
 TEST_CASE("every attention kernel agrees with the plain loops", "[kernels]") {

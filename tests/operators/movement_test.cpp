@@ -28,6 +28,7 @@ TEST_CASE("concatenation, with an empty part") {
 TEST_CASE("each mode of padding, by more than the input's size") {
   for (const PadMode mode : {PadMode::constant, PadMode::reflect, PadMode::symmetric, PadMode::edge, PadMode::wrap}) {
     check([=](Network& net) { return pad(inset(net, f32, {1, 3, 4, 5}), {1, 7, 0, 2}, {0, 1, 9, 3}, mode, -1.5); });
+    check([=](Network& net) { return pad(inset(net, f32, {1, 3, 2, 5}), {1, 0, 5, 2}, {2, 1, 4, 3}, mode, -1.5); });
   }
   check([](Network& net) {
     return pad(input(net, i64, {0, 2}), {1, 0}, {2, 1}, PadMode::constant, (std::int64_t{1} << 60) + 1);

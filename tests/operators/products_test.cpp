@@ -161,3 +161,29 @@ TEST_CASE("attention") {
     return attend(net, 16, logical_and(input(net, boolean, {9, 37}), input(net, boolean, {9, 1})));
   });
 }
+
+TEST_CASE("products that share weights but not their zero point do not share the packed copy") {
+  for (const std::int64_t groups : {1, 8}) {
+    check([=](Network& net) {
+      const Value x = input(net, u8, {1, 5, 5, 8});
+      const Value w = constant(net, u8, {8, 3, 3, 8 / groups});
+      const auto with_zero = [&](std::int32_t zero) {
+        auto op = detail::make_conv(x, w, {.groups = groups});
+        op.weight_zero = zero;
+        return net.graph.add(op, {x, w});
+      };
+      net.graph.output("first", with_zero(100));
+      return with_zero(130);
+    });
+  }
+}
+
+TEST_CASE("an epilogue may read the product twice, before and after a clamp") {
+  check([](Network& net) {
+    const Value x = input(net, f32, {5, 7});
+    const Value a = matmul(x, constant(net, f32, {7, 9}));
+    net.graph.output("clamp first", relu(a) - tanh(a));
+    const Value b = matmul(x, constant(net, f32, {7, 9}));
+    return tanh(b) - relu(b);
+  });
+}

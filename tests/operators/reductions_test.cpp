@@ -68,7 +68,7 @@ TEST_CASE("NaN wins a maximum and a minimum, and the first of equals wins an arg
   }
 }
 
-TEST_CASE("a long sum stays accurate") {
+TEST_CASE("a long sum stays accurate", "[long]") {
   // Each row repeats one value, so the rounding errors of a naive sum all point the same way: it is off by 0.1 to 1%.
   constexpr std::int64_t length = 900 * 1000;
   const Tensor values({2, 1}, std::vector<float>{0.7F, 0.3F});

@@ -75,5 +75,78 @@ TEST_CASE("in fp16 squares do not overflow") {
       {.precision = Precision::fp16});
 }
 
+TEST_CASE("padding folds into an integer convolution only if its value is the zero point") {
+  const auto padded_with = [](std::int32_t value) -> Build {
+    return [=](Network& net) {
+      const Value x = pad(input(net, u8, {1, 4, 4, 2}), {0, 1, 1, 0}, {0, 1, 1, 0}, PadMode::constant, value);
+      const Value w = constant(net, u8, {3, 3, 3, 2});
+      auto op = detail::make_conv(x, w, {});
+      op.input_zero = 77;
+      return net.graph.add(op, {x, w});
+    };
+  };
+  for (const std::int32_t value : {0, 77}) check(padded_with(value), {.only = "cpu"});
+  CHECK(steps_of(padded_with(77)) == "conv");
+}
+
+TEST_CASE("an infinite scale is not folded into weights of zero") {
+  const Tensor weights({2, 1}, std::vector<float>{0, 1});
+  check(
+      [&](Network& net) {
+        return matmul(input(net, f32, {3, 2}), net.constant(weights)) * INFINITY;
+      },
+      {.only = "cpu"});
+}
+
+TEST_CASE("a constant between a depthwise and a pointwise convolution may vary by pixel") {
+  // It has as many elements as there are channels, so only its shape tells it from a bias.
+  check([](Network& net) {
+    const Value x = depthwise_conv(input(net, f32, {1, 4, 4, 16}), constant(net, f32, {16, 3, 3, 1}), {.padding = 1});
+    return conv2d(relu(x + constant(net, f32, {4, 4, 1})), constant(net, f32, {5, 1, 1, 16}));
+  });
+}
+
+TEST_CASE("a value that is centred over more axes than it is scaled over is not taken for layer norm") {
+  check(
+      [](Network& net) {
+        const Value x = input(net, f32, {2, 3, 8});
+        const Value d = x - mean(x, {1, 2}, true);
+        return d / sqrt(mean(square(d), {2}, true) + 1e-5F);
+      },
+      {.only = "cpu"});
+}
+
+TEST_CASE("a log-softmax between two products is not taken for attention") {
+  check(
+      [](Network& net) {
+        const Value scores = matmul(input(net, f32, {1, 4, 16}), input(net, f32, {1, 16, 5}));
+        return matmul(log_softmax(scores), input(net, f32, {1, 5, 16}));
+      },
+      {.only = "cpu"});
+}
+
+TEST_CASE("in fp16 the sum of a pooling window does not overflow") {
+  check(
+      [](Network& net) {
+        const Value x = conv2d(input(net, f32, {1, 9, 18, 4}), constant(net, f32, {4, 1, 1, 4})) + 1000;
+        return reduce(detail::pool(x, op::Pool::sum, {.size = 9}), Reduction::max, {3});
+      },
+      {.precision = Precision::fp16});
+}
+
+TEST_CASE("making a value of halves an output does not change what is computed from it") {
+  // The CPU keeps such a value as floats. If it were written straight to the output, its other reader would get halves.
+  const auto last_output = [](bool tapped) {
+    const Build build = [=](Network& net) {
+      const Value y = matmul(input(net, f16, {8, 16}), constant(net, f16, {16, 16}));
+      const Value z = matmul(y, constant(net, f16, {16, 16}));
+      if (tapped) net.graph.output("tap", y);
+      return z;
+    };
+    return outputs_of(build, {}).back();
+  };
+  CHECK(last_output(true) == last_output(false));
+}
+
 }  // namespace
 }  // namespace nnrt::test

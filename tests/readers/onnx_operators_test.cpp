@@ -199,5 +199,16 @@ TEST_CASE("determinants, running products, bit casts and channel-major blocks") 
              planes.reshaped({1, 8, 1, 1}));
 }
 
+TEST_CASE("ConvTranspose crops an odd excess at the end that auto_pad names") {
+  // Before it is cropped to four elements, the result is 1, 10, 102, 20, 200.
+  const auto cropped = [](const char* rule) -> OneNode {
+    return {"ConvTranspose",
+            {tensor_of<float>({1, 1, 2}, {1, 2}), tensor_of<float>({1, 1, 3}, {1, 10, 100})},
+            integers("strides", {2}) + texts("auto_pad", {rule})};
+  };
+  check_node(cropped("SAME_UPPER"), tensor_of<float>({1, 1, 4}, {1, 10, 102, 20}));
+  check_node(cropped("SAME_LOWER"), tensor_of<float>({1, 1, 4}, {10, 102, 20, 200}));
+}
+
 }  // namespace
 }  // namespace nnrt::test::onnx

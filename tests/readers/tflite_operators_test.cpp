@@ -1,6 +1,7 @@
 // Tests single TFLite operators at their edges. The expected values are worked out by hand, from the operators'
 // definitions and from the arithmetic that LiteRT's and MediaPipe's kernels lay down.
 
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -323,4 +324,34 @@ TEST_CASE("a damaged list in a FlexBuffer is read or refused") {
   CHECK(detail::tflite::FlexMap(stored).numbers("list") == std::vector<double>{5, 6});
   CHECK(refused_variants(stored, [](const std::string& variant) { detail::tflite::FlexMap(variant).numbers("list"); }) >
         stored.size());
+}
+
+TEST_CASE("TFLite's SOFTMAX multiplies floats by beta") {
+  TfliteWriter w;
+  const auto x = w.tensor(f32, {2});
+  const auto y = w.tensor(f32, {2});
+  w.add(softmax_code, {x}, {y}, {{0, std::bit_cast<std::int32_t>(2.0F)}});
+  CHECK(difference(result_of(w, {x}, y, {floats({0, std::log(3.0F)})}), floats({0.1F, 0.9F})) < 1e-6);
+}
+
+TEST_CASE("TFLite's RESIZE_NEAREST_NEIGHBOR rounds to the nearest pixel when it aligns corners") {
+  TfliteWriter w;
+  const auto x = w.tensor(f32, {1, 1, 2, 1});
+  const auto y = w.tensor(f32, {1, 1, 4, 1});
+  w.add(resize_nearest_code, {x, w.constant(integers_of(i32, {1, 4}))}, {y}, {{0, 1}});
+  const Tensor image({1, 1, 2, 1}, std::vector<float>{5, 7});
+  CHECK(result_of(w, {x}, y, {image}).to<float>() == std::vector<float>{5, 5, 7, 7});
+}
+
+TEST_CASE("TFLite's BATCH_MATMUL transposes the operand that each option names") {
+  const auto multiplied = [](std::int32_t adj_x, std::int32_t adj_y) {
+    TfliteWriter w;
+    const auto x = w.tensor(f32, {2, 2});
+    const auto y = w.tensor(f32, {2, 2});
+    const auto right = w.constant(Tensor({2, 2}, std::vector<float>{1, 10, 0, 100}));
+    w.add(batch_matmul_code, {x, right}, {y}, {{0, adj_x}, {1, adj_y}});
+    return result_of(w, {x}, y, {Tensor({2, 2}, std::vector<float>{1, 2, 3, 4})}).to<float>();
+  };
+  CHECK(multiplied(1, 0) == std::vector<float>{1, 310, 2, 420});
+  CHECK(multiplied(0, 1) == std::vector<float>{21, 200, 43, 400});
 }
