@@ -26,6 +26,10 @@ import torch
 import torch._inductor.config
 
 RACE = [f"{name}:{batch}" for name in ("resnet50", "mobilenet_v2", "vit_b_16", "bert") for batch in (1, 32)]
+# Networks of eight other kinds.
+OTHERS = [f"{name}:8" for name in ("regnet_y_1_6gf", "convnext_tiny", "swin_t")] + [
+    f"{name}:1" for name in ("deeplabv3_resnet50", "whisper", "image_decoder", "token_decoder", "lstm")
+]
 # In "tf32" PyTorch may round the factors of products and convolutions to 10 bits of fraction, while nnrt stays in fp32.
 PRECISIONS = ["fp32", "tf32", "fp16"]
 
@@ -92,7 +96,8 @@ class Peer:
         def move(dtype: torch.dtype) -> None:
             layout = torch.channels_last if dtype == torch.half else torch.contiguous_format
             self.model = model.to("cuda", dtype, memory_format=layout)  # type: ignore[call-overload]
-            self.inputs = [x.to("cuda", dtype, memory_format=layout) if x.ndim == 4 else x.cuda() for x in inputs]
+            moved = [x.to("cuda", dtype) if x.is_floating_point() else x.cuda() for x in inputs]
+            self.inputs = [x.contiguous(memory_format=layout) if x.ndim == 4 else x for x in moved]
 
         with torch.no_grad():
             move(torch.double)
@@ -145,13 +150,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("nnrt", help="the nnrt command")
     parser.add_argument("cases", nargs="*", default=RACE, metavar="NAME:BATCH", help=", ".join(networks.TITLES))
+    parser.add_argument("--others", action="store_true", help="race the eight networks of other kinds instead")
     parser.add_argument("--precision", nargs="+", choices=PRECISIONS, default=PRECISIONS)
     parser.add_argument("--work", type=Path, default=Path("build/race"), help="where the exports are kept")
     parser.add_argument("--export-only", action="store_true")
     parser.add_argument("--json", type=Path, help="also write the results here")
     args = parser.parse_intermixed_args()
 
-    cases = [(name, int(batch)) for name, batch in (case.split(":") for case in args.cases)]
+    cases = [
+        (name, int(batch)) for name, batch in (case.split(":") for case in (OTHERS if args.others else args.cases))
+    ]
     cells = [Cell(name, batch, precision, args.work) for name, batch in cases for precision in args.precision]
     spawn = multiprocessing.get_context("spawn")
     peers = [] if args.export_only else [ProcessPoolExecutor(1, spawn) for _ in cells]

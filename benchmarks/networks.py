@@ -14,6 +14,14 @@ TITLES = {
     "bert": "BERT-base",
     "resnet18": "ResNet-18",
     "efficientnet_b0": "EfficientNet-B0",
+    "regnet_y_1_6gf": "RegNetY-1.6GF",
+    "deeplabv3_resnet50": "DeepLabV3",
+    "whisper": "Whisper-base's encoder",
+    "convnext_tiny": "ConvNeXt-T",
+    "swin_t": "Swin-T",
+    "image_decoder": "an image decoder",
+    "token_decoder": "a token decoder",
+    "lstm": "a bidirectional LSTM",
 }
 TOKENS = 128
 
@@ -34,16 +42,105 @@ class Bert(torch.nn.Module):
         return hidden
 
 
+class Field(torch.nn.Module):
+    """One entry of a network's result."""
+
+    def __init__(self, network: torch.nn.Module, key: str | int) -> None:
+        super().__init__()
+        self.network, self.key = network, key
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        entry: torch.Tensor = self.network(x)[self.key]
+        return entry
+
+
+class Residual(torch.nn.Sequential):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        result: torch.Tensor = x + super().forward(x)
+        return result
+
+
+def image_decoder() -> torch.nn.Module:
+    """From a latent of 32 x 32 x 4 to an image of 256 x 256, by group norm, SiLU and upsampling, as diffusers do."""
+    nn = torch.nn
+
+    def unit(width: int, filters: int) -> list[torch.nn.Module]:
+        return [nn.GroupNorm(32, width), nn.SiLU(), nn.Conv2d(width, filters, 3, padding=1)]
+
+    layers: list[torch.nn.Module] = [nn.Conv2d(4, 512, 3, padding=1)]
+    for width, narrower in ((512, 256), (256, 128), (128, 64)):
+        layers += [Residual(*unit(width, width), *unit(width, width)) for _ in range(2)]
+        layers += [nn.Upsample(scale_factor=2), nn.Conv2d(width, narrower, 3, padding=1)]
+    return nn.Sequential(*layers, *unit(64, 3))
+
+
+class DecoderLayer(torch.nn.Module):
+    """One token's way through a layer of SmolLM-135M's shape: 9 heads of 64, which share 3 of keys and values."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        sizes = [(576, 576), (576, 192), (576, 192), (576, 576), (576, 1536), (576, 1536), (1536, 576)]
+        self.q, self.k, self.v, self.out, self.gate, self.up, self.down = (
+            torch.nn.Linear(*size, bias=False) for size in sizes
+        )
+        self.first_norm, self.second_norm = torch.nn.RMSNorm(576, 1e-5), torch.nn.RMSNorm(576, 1e-5)
+
+    def forward(self, x: torch.Tensor, cache: torch.Tensor, turn: torch.Tensor) -> torch.Tensor:
+        def rotated(y: torch.Tensor) -> torch.Tensor:
+            return y * turn[0] + torch.cat((-y[..., 32:], y[..., :32]), -1) * turn[1]
+
+        normed = self.first_norm(x)
+        q, k, v = (layer(normed).unflatten(-1, (-1, 64)).transpose(1, 2) for layer in (self.q, self.k, self.v))
+        keys, values = torch.cat((cache[0], rotated(k)), 2), torch.cat((cache[1], v), 2)
+        heads = torch.nn.functional.scaled_dot_product_attention(rotated(q), keys, values, enable_gqa=True)
+        x = x + self.out(heads.transpose(1, 2).flatten(2))
+        normed = self.second_norm(x)
+        result: torch.Tensor = x + self.down(torch.nn.functional.silu(self.gate(normed)) * self.up(normed))
+        return result
+
+
+class TokenDecoder(torch.nn.Module):
+    """From one token, its rotation, and the keys and values of those before it, to the next one's logits."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.embedding = torch.nn.Embedding(49152, 576)
+        self.layers = torch.nn.ModuleList(DecoderLayer() for _ in range(30))
+        self.head = torch.nn.Sequential(torch.nn.RMSNorm(576, 1e-5), torch.nn.Linear(576, 49152, bias=False))
+
+    def forward(self, token: torch.Tensor, turn: torch.Tensor, caches: torch.Tensor) -> torch.Tensor:
+        x = self.embedding(token)
+        for index, layer in enumerate(self.layers):
+            x = layer(x, caches[index], turn)
+        logits: torch.Tensor = self.head(x)
+        return logits
+
+
 def build(name: str, batch: int) -> tuple[torch.nn.Module, tuple[torch.Tensor, ...]]:
     """The network and its inputs, on the CPU; the same on every call."""
     torch.manual_seed(0)
     if name == "bert":
         lengths = torch.randint(TOKENS // 2, TOKENS, (batch, 1))
         return Bert().eval(), (torch.randint(0, 30000, (batch, TOKENS)), (torch.arange(TOKENS) < lengths).long())
+    if name == "whisper":
+        from transformers import WhisperConfig
+        from transformers.models.whisper.modeling_whisper import WhisperEncoder
+
+        config = WhisperConfig(d_model=512, encoder_layers=6, encoder_attention_heads=8, encoder_ffn_dim=2048)
+        return Field(WhisperEncoder(config), 0).eval(), (torch.randn(batch, 80, 3000),)
+    if name == "image_decoder":
+        return image_decoder().eval(), (torch.randn(batch, 4, 32, 32),)
+    if name == "token_decoder":
+        angles = (512 * 1e4 ** -(torch.arange(32) / 32)).repeat(2)
+        token, turn = torch.randint(0, 49152, (batch, 1)), torch.stack((angles.cos(), angles.sin()))
+        return TokenDecoder().eval(), (token, turn, torch.randn(30, 2, batch, 3, 512, 64))
+    if name == "lstm":
+        return Field(torch.nn.LSTM(256, 256, 2, bidirectional=True), 0).eval(), (torch.randn(200, batch, 256),)
 
     import torchvision
 
-    model: torch.nn.Module = torchvision.models.get_model(name)
+    segments = name.startswith("deeplab")
+    model: torch.nn.Module = torchvision.models.get_model(name, **({"weights_backbone": None} if segments else {}))
     if name == "vit_b_16":  # its head starts at zero
         torch.nn.init.normal_(model.get_parameter("heads.head.weight"), std=0.02)
     else:  # one batch in training mode gives batch norm its statistics
@@ -52,6 +149,8 @@ def build(name: str, batch: int) -> tuple[torch.nn.Module, tuple[torch.Tensor, .
                 module.momentum = None
         with torch.no_grad():
             model.train()(torch.randn(4, 3, 224, 224))
+    if segments:
+        return Field(model, "out").eval(), (torch.randn(batch, 3, 520, 520),)
     return model.eval(), (torch.randn(batch, 3, 224, 224),)
 
 
@@ -61,6 +160,6 @@ def export(name: str, batch: int, folder: Path) -> None:
         return
     folder.mkdir(parents=True, exist_ok=True)
     model, inputs = build(name, batch)
-    torch.onnx.export(model, inputs, folder / "model.onnx", verbose=False)
+    torch.onnx.export(model, inputs, folder / "model.onnx", verbose=False, dynamo=name != "lstm")
     for index, value in enumerate(inputs):
         np.save(folder / f"input_{index}.npy", value.numpy())
