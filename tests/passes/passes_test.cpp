@@ -131,6 +131,25 @@ TEST_CASE("norms are recognised however an exporter spells them") {
         }) == "reduce elementwise+sub normalize+mul");
 }
 
+TEST_CASE("attention with a bias, and a mask that is added between two reshapes, is one primitive") {
+  const Build windows = [](Network& net) {
+    const Value biased =
+        matmul(input(net, f32, {6, 2, 5, 4}) * 0.5F, input(net, f32, {6, 2, 4, 5})) + constant(net, f32, {1, 2, 5, 5});
+    const Value masked = reshape(biased, {2, 3, 2, 5, 5}) + constant(net, f32, {1, 3, 1, 5, 5});
+    return matmul(softmax(reshape(masked, {6, 2, 5, 5})), input(net, f32, {6, 2, 5, 4}));
+  };
+  // The CPU takes attention apart again, and then adds one mask where the model has two.
+  CHECK(checked_steps(windows).starts_with("matmul+mul+add softmax "));
+}
+
+TEST_CASE("a group norm over flattened channels takes their scale and its activation as its epilogue") {
+  CHECK(checked_steps([](Network& net) {
+          const Value x = input(net, f32, {2, 12, 5, 3});
+          const Value normal = reshape(layer_norm(reshape(x, {2, 4, 45})), x.shape());
+          return silu(normal * constant(net, f32, {12, 1, 1}));
+        }) == "normalize+mul+silu");
+}
+
 TEST_CASE("attention as exported has one projection, and its heads are views") {
   const std::string steps = checked_steps([](Network& net) {
     const Value x = input(net, f32, {2, 5, 16});

@@ -6,6 +6,7 @@
 #include "nnrt/passes/nest_concats.hpp"
 #include "nnrt/passes/sink_transposes.hpp"
 #include "nnrt/passes/switches.hpp"
+#include "nnrt/passes/unflatten_norms.hpp"
 
 // Runs the passes that simplify a graph before its nodes are given to backends.
 
@@ -25,6 +26,7 @@ constexpr void simplify(Graph& graph, const Passes& passes) {
   if (passes.fold_pads && contains<op::Pad>(graph)) fold_pads(graph);
   if (passes.fold_scales) fold_scales(graph);
   if (passes.merge_projections && contains<op::Attention>(graph)) merge_projections(graph);
+  if (passes.fuse && contains<op::Normalize>(graph)) unflatten_norms(graph);
   if (passes.nest_concats && contains<op::Concat>(graph)) nest_concats(graph);
 }
 
