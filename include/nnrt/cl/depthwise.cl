@@ -39,10 +39,13 @@ kernel GROUP(ITEMS, 1) void depthwise(TENSOR(x), TENSOR(w), int images, int pitc
                      (LANES == 1 ? quotient(channel, multiplier) : channel);
 
 #define WEIGHT(tap_y, tap_x) TO_RESULT(load_w(w + (((tap_y)*SIZE_X + (tap_x)) * vectors.value * LANES + channel)))
-#define INPUT(i, j)                                                                                        \
-  (((uint)(top + (i)) < (uint)along_y.length) & ((uint)(left + (j)) < (uint)along_x.length)                \
-       ? TO_RESULT(load_x(x + (corner + ((i)*along_x.length + (j)) * pitch))) - (INTEGER ? input_zero : 0) \
-       : (Result)0)
+#define INSIDE(i, j) (((uint)(top + (i)) < (uint)along_y.length) & ((uint)(left + (j)) < (uint)along_x.length))
+#define AT(i, j) (x + (corner + ((i)*along_x.length + (j)) * pitch))
+#ifdef HALF_VECTOR  // Widening under the condition would make each load a branch, and they would not overlap.
+#define INPUT(i, j) PASTE(widen, LANES)(INSIDE(i, j) ? *(global const HALF_VECTOR*)AT(i, j) : (HALF_VECTOR)0)
+#else
+#define INPUT(i, j) (INSIDE(i, j) ? TO_RESULT(load_x(AT(i, j))) - (INTEGER ? input_zero : 0) : (Result)0)
+#endif
 
   Result sums[BLOCK_Y][BLOCK_X];
   UNROLL for (int i = 0; i < BLOCK_Y * BLOCK_X; ++i) sums[i / BLOCK_X][i % BLOCK_X] = 0;

@@ -45,9 +45,10 @@ inline Recipe depthwise_recipe(Preparation<OpenCl>& preparation, const op::Conv&
     launch.define(text("DILATION", name), window.dilation[axis])
         .define(text("BLOCK", name), axis == 1 ? block.y : block.x);
   }
-  launch.define("ITEMS", block.items)
-      .reads("x", x.dtype, block.lanes, is_aligned(x, block.lanes))
-      .reads("w", weight_type, block.lanes);
+  const bool aligned = is_aligned(x, block.lanes);
+  launch.define("ITEMS", block.items).reads("x", x.dtype, block.lanes, aligned).reads("w", weight_type, block.lanes);
+  if (x.dtype == f16 && aligned && launch.casts() && block.lanes > 1)
+    launch.define("HALF_VECTOR", stored_type(f16, block.lanes));
   const std::int64_t across = ceil_div(op::extent_of(shape)[2], block.x);
   const std::int64_t down = ceil_div(op::extent_of(shape)[1], block.y);
   launch.pass(Pointer::to_operand(0), weights, shape[0], x.pitch(), conv.input_zero, Divisor(channels / conv.groups));
@@ -101,9 +102,15 @@ inline Recipe depthwise(Preparation<OpenCl>& preparation, const op::Conv& conv, 
         static_cast<double>(shape[0] * ceil_div(extent[1], block.y) * ceil_div(extent[2], block.x) * vectors);
     const auto work = static_cast<double>((plain ? window.taps() : span_y * span_x) +
                                           window.taps() * (1 + block.y * block.x / multiplications_per_load));
-    const double busy = static_cast<double>(device.compute_units) * (cpu ? 1 : busy_gpu_items);
+    // A large window gives each work-item more loads to overlap, so fewer of them keep a GPU busy. But a tall block
+    // would hold too many of its weights at once.
+    const bool large = !cpu && window.taps() > 16;
+    const double busy = static_cast<double>(device.compute_units) * (cpu     ? 1
+                                                                     : large ? busy_gpu_items / 3.0
+                                                                             : busy_gpu_items);
     const bool crowded =
-        !plain && span_y * span_x > window.taps() * (window.stride[2] > 1 ? max_strided_windows : max_windows);
+        (large && block.y > 2) ||
+        (!plain && span_y * span_x > window.taps() * (window.stride[2] > 1 ? max_strided_windows : max_windows));
     const double cost = std::max(items, busy) * work * (cpu ? 1 : std::max(block.lanes, min_gpu_lanes)) *
                         (crowded ? crowding_factor : 1);
     variants.push_back({name, cost, [&, block] { return depthwise_recipe(preparation, conv, task, block); }, plain});
