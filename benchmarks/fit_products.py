@@ -18,8 +18,10 @@ import numpy as np
 from scipy.optimize import nnls
 
 TABLE = Path(__file__).parent.parent / "include/nnrt/backends/opencl/tuning/product_table.hpp"
-LINE = re.compile(r"(?m)^(product (\w+) \w+ (\d+)x(\d+)x(\d+)x(\d+) .*) \| ((?:tiled|mma)-\S+) \| ([\d.]+) us")
-ROW = re.compile(r"\{Tiling::(tiled|mma),((?: *\d+,){6} *\d+)[^}]*\}")
+LINE = re.compile(
+    r"(?m)^(product (\w+) \w+ (\d+)x(\d+)x(\d+)x(\d+) .*) \| ((?:tiled|mma|wgmma|tf32x3)-\S+) \| ([\d.]+) us"
+)
+ROW = re.compile(r"\{Tiling::(tiled|mma|wgmma|tf32x3),((?: *\d+,){6} *\d+)[^}]*\}")
 
 
 @dataclass
@@ -36,10 +38,14 @@ def read_samples(log: str, units: int) -> list[Sample]:
     for problem, dtype, *sizes, variant, microseconds in LINE.findall(log):
         matrices, rows, columns, depth = map(int, sizes)
         tile_m, tile_n, tile_k = map(int, variant.split("-")[1].split("x"))
-        mma = variant.startswith("mma")
-        step = tile_k / 4 if mma else tile_k
-        words = math.ceil(depth * (1 if "8" in dtype else 2 if mma else 4) / 4 / step) * step / 1000
-        share = matrices * math.ceil(rows / tile_m) * math.ceil(columns / tile_n) / units
+        kernel = variant.split("-")[0]
+        hopper = kernel in ("wgmma", "tf32x3")
+        step = 32 if hopper else tile_k / 4 if kernel == "mma" else tile_k
+        split = re.search(r"split(\d+)", variant)
+        slices = int(split[1]) if hopper and split else 1
+        size = 1 if "8" in dtype else 2 if kernel in ("mma", "wgmma") else 4
+        words = math.ceil(depth * size / 4 / step / slices) * step / 1000
+        share = slices * matrices * math.ceil(rows / tile_m) * math.ceil(columns / tile_n) / units
         groups = math.ceil(share)
         samples.append(Sample(problem, variant, [1, words, groups, groups * words], float(microseconds)))
     return samples
@@ -74,7 +80,7 @@ def main() -> None:
     def with_costs(row: re.Match[str]) -> str:
         tile_m, tile_n, tile_k, block_m, block_n, split, stages = map(int, row[2].split(","))
         name = f"{row[1]}-{tile_m}x{tile_n}x{tile_k}-{block_m}x{block_n}"
-        name += (f"-split{split}" if split > 1 else "") + (f"-stages{stages}" if row[1] == "mma" else "")
+        name += (f"-split{split}" if split > 1 else "") + (f"-stages{stages}" if row[1] != "tiled" else "")
         if name not in costs:
             return row[0]
         return f"{{Tiling::{row[1]},{row[2]}, {', '.join(f'{cost:7.3f}' for cost in costs[name])}}}"

@@ -88,6 +88,7 @@ OpenCl::Options opencl_options(const Request& request) {
   OpenCl::Options options;
   options.device = request.device;
   options.cache_dir = request.cache_dir;
+  options.tf32x3 = !request.no_tf32x3;
   options.tune = request.tune == "rapid"        ? Tune::rapid
                  : request.tune == "normal"     ? Tune::normal
                  : request.tune == "exhaustive" ? Tune::exhaustive

@@ -53,6 +53,7 @@ void add_runtime_options(CLI::App& command, Request& request) {
       ->check(CLI::IsMember({"none", "rapid", "normal", "exhaustive"}));
   command.add_flag("--verbose", request.verbose, "list each measurement of the tuner on standard error");
   command.add_flag("--no-fuse", request.no_fuse, "switch the optional passes off");
+  command.add_flag("--no-tf32x3", request.no_tf32x3, "keep fp32 products off the tensor cores");
 }
 
 int dispatch(int argc, char** argv) {

@@ -23,6 +23,7 @@ struct Request {
   std::string tune = "none";
   bool verbose = false;
   bool no_fuse = false;
+  bool no_tf32x3 = false;
   bool json = false;
 
   std::filesystem::path output_dir = ".";  // run

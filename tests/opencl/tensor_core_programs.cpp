@@ -52,7 +52,8 @@ std::map<std::string, Layer> cases() {
       const Value x = net.graph.input("x", dtype, {1, 32, 32, channels});
       const Value w = zeros(net, dtype, {256, size, size, channels});
       op::Conv op = detail::make_conv(x, w, {.padding = size / 2});
-      op.input_zero = op.weight_zero = zero;
+      op.input_zero = zero;
+      op.weight_zero = dtype == u8 ? zero : 0;
       return net.graph.add(op, {x, w});
     };
   };
@@ -66,6 +67,9 @@ std::map<std::string, Layer> cases() {
   const Layer dense_layer = [](Network& net) {
     return relu(matmul(net.graph.input("x", f16, {1024, 512}), zeros(net, f16, {512, 512})));
   };
+  const Layer floats = [](Network& net) {
+    return matmul(net.graph.input("x", f32, {1024, 512}), zeros(net, f32, {512, 512}));
+  };
   const Layer separable = [](Network& net) {
     const Value x = net.graph.input("x", f16, {1, 16, 16, 128});
     return conv2d(depthwise_conv(x, zeros(net, f16, {128, 3, 3, 1}), {.padding = 1}), zeros(net, f16, {64, 1, 1, 128}));
@@ -73,8 +77,10 @@ std::map<std::string, Layer> cases() {
   return {{"conv-f16", convolution(f16, 64, 3)},
           {"conv-f16-rgb", convolution(f16, 3, 5)},
           {"conv-i8", convolution(i8, 128, 1)},
+          {"conv-i8-padded", convolution(i8, 64, 3, -5)},
           {"conv-u8", convolution(u8, 64, 3, 100)},
           {"dense-f16", dense_layer},
+          {"dense-f32", floats},
           {"separable-f16", separable},
           {"attention", heads(64, false)},
           {"attention-masked", heads(128, true)}};
@@ -90,13 +96,13 @@ Loaded load_with(const Layer& layer, const std::string& variant) {
   Loaded loaded;
   const auto choose = [&](std::string_view, std::span<const std::string> names) {
     for (const std::string& name : names) {
-      if (name.find("mma") != std::string::npos) loaded.offered.insert(name);
+      if (name.find("mma") != std::string::npos || name.starts_with("tf32x3")) loaded.offered.insert(name);
     }
     return static_cast<std::size_t>(std::ranges::find(names, variant) - names.begin());
   };
   Network network;
   network.graph.output("y", layer(network));
-  Runtime<OpenCl>(OpenCl::Options{.choose = choose}).load(network, {.precision = Precision::fp16});
+  Runtime<OpenCl>(OpenCl::Options{.choose = choose}).load(network);
   loaded.programs = std::exchange(pretended.programs, {});
   return loaded;
 }
@@ -105,7 +111,7 @@ Loaded load_with(const Layer& layer, const std::string& variant) {
 void write_programs(const Loaded& loaded, const std::filesystem::path& stem, std::string_view architecture) {
   int written = 0;
   for (const auto& [source, options] : loaded.programs) {
-    if (source.find("mma.sync") == std::string::npos && source.find("mma_async") == std::string::npos) continue;
+    if (source.find("mma.sync") == std::string::npos) continue;
     const std::string file = detail::text(stem.string(), ".", written++, ".cl");
     std::ofstream(file) << source;
     std::cout << file << ' ' << architecture;
@@ -169,6 +175,26 @@ cl_int clBuildProgram(cl_program program, cl_uint, const cl_device_id*, const ch
   const std::scoped_lock lock(pretended.mutex);
   pretended.programs[source] = options;
   return CL_SUCCESS;
+}
+
+// Every program's binary is the least PTX that can be uncovered, and is taken back as an empty program.
+cl_int clGetProgramInfo(cl_program program, cl_program_info what, size_t size, void* value, size_t* needed) {
+  constexpr std::string_view ptx = ".target sm_90\n.entry k()\n{\nexit; // while covered\n}";
+  if (what == CL_PROGRAM_BINARIES) {
+    ptx.copy(*static_cast<char**>(value), ptx.size());
+    return CL_SUCCESS;
+  }
+  const auto real = reinterpret_cast<decltype(&clGetProgramInfo)>(detail::opencl::library().find("clGetProgramInfo"));
+  if (what != CL_PROGRAM_BINARY_SIZES) return real(program, what, size, value, needed);
+  if (needed != nullptr) *needed = sizeof(size_t);
+  if (value != nullptr) *static_cast<size_t*>(value) = ptx.size();
+  return CL_SUCCESS;
+}
+
+cl_program clCreateProgramWithBinary(cl_context context, cl_uint, const cl_device_id*, const size_t*,
+                                     const unsigned char**, cl_int*, cl_int* status) {
+  const char* empty = "\n";
+  return clCreateProgramWithSource(context, 1, &empty, nullptr, status);
 }
 
 cl_kernel clCreateKernel(cl_program, const char*, cl_int* status) {

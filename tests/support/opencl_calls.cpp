@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "nnrt/backends/opencl/device/api.hpp"
+#include "nnrt/backends/opencl/device/hopper.hpp"
 #include "nnrt/backends/opencl/library.hpp"
 #include "support/faults.hpp"
 #include "support/kernel_arguments.hpp"
@@ -63,10 +64,13 @@ bool is_right(const std::string& mistake) {
   return false;
 }
 
-bool has_source(cl_program program) {
+/// Only a program that runs as it was built from source is checked. Hopper's are built again from their PTX.
+bool is_checked(cl_program program) {
   std::size_t bytes = 0;  // with the final zero
   DRIVER_FUNCTION(clGetProgramInfo)(program, CL_PROGRAM_SOURCE, 0, nullptr, &bytes);
-  return bytes > 1;
+  std::string source(bytes, '\0');
+  DRIVER_FUNCTION(clGetProgramInfo)(program, CL_PROGRAM_SOURCE, bytes, source.data(), nullptr);
+  return bytes > 1 && !detail::opencl::has_covered_lines(source);
 }
 
 }  // namespace
@@ -93,7 +97,7 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
   std::string source;
   for (cl_uint i = 0; i < count; ++i)
     source += sizes != nullptr && sizes[i] > 0 ? std::string_view(texts[i], sizes[i]) : texts[i];
-  source = nnrt::test::with_size_probes(std::move(source));
+  if (!nnrt::detail::opencl::has_covered_lines(source)) source = nnrt::test::with_size_probes(std::move(source));
   const char* text = source.c_str();
   return MAY_FAIL(clCreateProgramWithSource, 1, context, 1U, &text, nullptr, status);
 }
@@ -105,7 +109,8 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
                       void(CL_CALLBACK* notify)(cl_program, void*), void* data) {
   const nnrt::test::Uncounted uncounted;
-  const std::string with_info = std::string(options != nullptr ? options : "") + " -cl-kernel-arg-info";
+  std::string with_info = options != nullptr ? options : "";
+  if (nnrt::test::is_checked(program)) with_info += " -cl-kernel-arg-info";
   return MAY_FAIL(clBuildProgram, 0, program, count, devices, with_info.c_str(), notify, data);
 }
 cl_int clGetProgramInfo(cl_program program, cl_program_info what, size_t size, void* value, size_t* needed) {
@@ -115,7 +120,7 @@ cl_kernel clCreateKernel(cl_program program, const char* name, cl_int* status) {
   const nnrt::test::Uncounted uncounted;
   cl_kernel kernel = MAY_FAIL(clCreateKernel, 1, program, name, status);
   if (kernel != nullptr)
-    nnrt::test::kernel_arguments().add_kernel(program, kernel, name, nnrt::test::has_source(program));
+    nnrt::test::kernel_arguments().add_kernel(program, kernel, name, nnrt::test::is_checked(program));
   return kernel;
 }
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* value) {

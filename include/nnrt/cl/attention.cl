@@ -1,7 +1,7 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// What the two fused attention kernels share. They compute softmax(scale * q k^T + mask) v without storing the matrix
+// What the fused attention kernels share. They compute softmax(scale * q k^T + mask) v without storing the matrix
 // of scores, by an online softmax. Each goes through the keys KEYS at a time, and keeps three things for each query:
 //
 //     top      the largest score so far

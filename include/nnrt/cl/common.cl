@@ -19,6 +19,7 @@ R"CL(
 #define PASTE(a, b) PASTE_(a, b)
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
 #define GROUP(x, y) __attribute__((reqd_work_group_size(x, y, 1)))
 #define CEIL_DIV(a, b) (((a) + (b)-1) / (b))
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))

@@ -44,8 +44,12 @@ R"CL(
 
 // SHARE is an all-reduce: it combines `value` over the work-items of a line, and leaves the result with each. The first
 // FAN of them each combine every FAN-th value, and then all combine those FAN. The order is fixed, so results repeat.
+// With SHUFFLES a line lies within one of NVIDIA's warps, whose work-items exchange floats with no barrier.
 #if SPAN == 1
 #define SHARE(Type, value, shared, combine) (void)shared
+#elif defined(SHUFFLES)
+#define SHARE(Type, value, shared, combine) \
+  UNROLL for (int bit_ = SPAN / 2; bit_ > 0; bit_ /= 2) value = combine(value, exchange(value, bit_))
 #else
 #define FAN (SPAN >= 64 ? 16 : SPAN >= 16 ? 4 : 1)
 #define SHARE(Type, value, shared, combine)                                                        \
@@ -67,10 +71,13 @@ R"CL(
 #define ADD(a, b) ((a) + (b))
 #define MULTIPLY(a, b) ((a) * (b))
 // FOLD combines the lanes of a vector into one number.
+#define FOLD4(combine, v) combine(combine((v).x, (v).y), combine((v).z, (v).w))
 #if LANES == 1
 #define FOLD(combine, v) (v)
+#elif LANES == 4
+#define FOLD FOLD4
 #else
-#define FOLD(combine, v) combine(combine((v).x, (v).y), combine((v).z, (v).w))
+#define FOLD(combine, v) FOLD4(combine, combine((v).lo, (v).hi))
 #endif
 
 #if defined(SOFTMAX)
@@ -98,6 +105,8 @@ LINE_KERNEL softmax(LINE_PARAMS GENERATED_PARAMS) {
 #define EACH(i) UNROLL for (int n_ = 0, i = place * LANES; n_ < HELD; ++n_, i += SPAN * LANES) if (i < size)
 #define VALUE(i) held[n_]
 #else
+#undef EACH
+#define EACH(i) _Pragma("unroll 4") for (int i = place * LANES; i < size; i += SPAN * LANES)
 #define VALUE X
 #endif
 

@@ -47,12 +47,6 @@ INLINE uint permute_bytes(uint low, uint high, uint selector) {
 // sum += the dot product of the two 16-bit values in `shorts` with the low or the high two bytes of `bytes`.
 #define ADD_TWO_PRODUCTS(half_and_types, sum, shorts, bytes) \
   __asm__("dp2a." half_and_types " %0, %1, %2, %0;" : "+r"(sum) : "r"(shorts), "r"(bytes))
-
-// A butterfly shuffle: returns the `value` of the lane whose number is this one's xor `bit`.
-INLINE float exchange(float value, int bit) {
-  __asm__ volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(value) : "r"(bit));
-  return value;
-}
 #ifndef __OPENCL_C_VERSION__
 )CL"
 #endif

@@ -1,7 +1,7 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// What the three product (GEMM) kernels share: finding elements of x, and finishing the output. The host's product.hpp
+// What the product (GEMM) kernels share: finding elements of x, and finishing the output. The host's product.hpp
 // lists their macros and arguments.
 //
 // Each computes x [rows, depth] times w [depth, columns], and the grid's third axis counts batches or groups. For a
@@ -145,7 +145,7 @@ INLINE FILTERED filtered(global const X_STORED* x, Origin o, int k, Product p GE
 #define WRITE(row, column, outcome) \
   if ((row) < p.rows && (column) < p.columns) STORE(OUT_ROW(row), column, outcome)
 
-#if SPLIT > 1
+#if SPLIT > 1 && !defined(TEAMS)
 // The reduction of sliced-K: adds the SPLIT partial tiles in `partial` [SPLIT, TILE_M, TILE_N], applies the epilogue
 // and stores. The order of the additions is fixed, so results repeat exactly.
 INLINE void emit_partial_tiles(local const Result* partial, int first_row, int first_column, int items,

@@ -25,6 +25,42 @@ HALVES(4, 2)
 HALVES(8, 4)
 HALVES(16, 8)
 
+// Activations for results that are stored as halves, by the hardware's approximate powers and reciprocals. Their errors
+// are far below a half's rounding, and they take less than half the instructions of the exact ones.
+INLINE float quick_exp2(float a) {
+  __asm__("ex2.approx.ftz.f32 %0, %0;" : "+f"(a));
+  return a;
+}
+INLINE float quick_sigmoid(float a) {
+  float result = 1 + quick_exp2(a * -1.44269504f);
+  __asm__("rcp.approx.ftz.f32 %0, %0;" : "+f"(result));
+  return result;
+}
+INLINE float quick_silu(float a) { return a * quick_sigmoid(a); }
+INLINE float quick_gelu_tanh(float a) { return a * quick_sigmoid(a * (1.5957691f + 0.07135481f * a * a)); }
+// The polynomial is fitted to the logarithm of the normal distribution's tail. The result is within 3e-6 of GELU.
+INLINE float quick_gelu(float a) {
+  const float t = fabs(a);
+  const float tail = quick_exp2(
+      ((((-4.3526971e-4f * t + 6.8340794e-3f) * t - 5.1301124e-2f) * t - 0.46034738f) * t - 1.1507996f) * t - 1);
+  return a * (a < 0 ? tail : 1 - tail);
+}
+
+// Splits a float into a high part that TF32 holds exactly, and the rest. The largest numbers are not rounded up, lest
+// they overflow. An infinity or NaN goes into the low part, beside a small high part of its sign: a high part is also
+// multiplied by the other factor's low part, whose sign is arbitrary, and which may be zero.
+INLINE float2 tf32_parts(float value) {
+  const uint rounded = as_uint(value) + (fabs(value) < 0x1p127f ? 0x1000 : 0);
+  const float high = as_float(rounded & (fabs(value) < INFINITY ? 0xffffe000 : 0xbfffe000));
+  return (float2)(high, value - high);
+}
+
+// A butterfly shuffle: returns the `value` of the lane whose number is this one's xor `bit`.
+INLINE float exchange(float value, int bit) {
+  __asm__ volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(value) : "r"(bit));
+  return value;
+}
+
 // Asks for the cache line at a global address to be brought into the L2 cache.
 #define PTX_PREFETCH_L2(address) __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(address))
 

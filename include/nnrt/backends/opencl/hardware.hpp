@@ -50,6 +50,9 @@ namespace detail::opencl {
 /// Asks the driver about one device.
 OpenClDeviceInfo probe(cl_device_id id);
 
+/// Whether it has NVIDIA's compute capability 9.0, the only one with `wgmma`.
+bool is_hopper(const OpenClDeviceInfo& device);
+
 /// The devices of all platforms. A platform that does not answer has none.
 std::vector<OpenClDeviceInfo> all_devices();
 

@@ -46,6 +46,9 @@ struct NNRT_BUILD_TAG OpenCl {
     /// Returns the index of the kernel variant to use for a problem, in place of the tuning file and the tuner. The
     /// variants are sorted by estimated cost, so the first is the built-in choice.
     std::function<std::size_t(std::string_view problem, std::span<const std::string> variants)> choose = {};
+    /// Lets a Hopper GPU compute long fp32 products as three TF32 products, which is faster and no less accurate. Their
+    /// weights then take twice the memory.
+    bool tf32x3 = true;
   };
 
   /// The code of a custom operator. `source` defines a function `name`, which each work-item calls with a pointer to

@@ -5,11 +5,13 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "nnrt/backends/opencl/device/programs.hpp"
 #include "nnrt/backends/opencl/device/staging.hpp"
+#include "nnrt/backends/opencl/kernels/sources.hpp"
 #include "nnrt/backends/opencl/policy.hpp"
 
 namespace nnrt::detail::opencl {
@@ -29,10 +31,26 @@ struct Context {
     remove_abandoned_drafts(link_target(options.cache_dir / "tuning.json").parent_path());
   }
 
+  /// Whether this is a Hopper GPU whose driver takes programs with `wgmma`: see hopper.hpp. The first call builds one.
+  bool runs_wgmma() {
+    const std::scoped_lock lock(wgmma_mutex);
+    if (!wgmma) {
+      try {
+        wgmma = is_hopper(info) && programs->get(programs->request(text("#define PROBE\n#define LOCAL_BYTES 200000\n",
+                                                                        source::common, source::hopper)))() != nullptr;
+      } catch (const Error&) {
+        wgmma = false;
+      }
+    }
+    return *wgmma;
+  }
+
   OpenClDeviceInfo info;
   cl::Context context;
   OpenCl::Options options;
   std::shared_ptr<Programs> programs;
+  std::mutex wgmma_mutex;
+  std::optional<bool> wgmma;  ///< what `runs_wgmma` found
   std::mutex tuning_mutex;
   std::shared_ptr<TuningFile> tuning;  ///< loaded on first use, by `tuning_of` in tuner-inl.hpp
   std::map<std::string, OpenCl::Function, std::less<>> functions;  ///< custom operators, by key

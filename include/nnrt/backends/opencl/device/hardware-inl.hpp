@@ -28,9 +28,10 @@ inline DeviceFamily family_of(std::string_view vendor, std::string_view name, bo
   return says("mali") || says("immortalis") ? DeviceFamily::mali : DeviceFamily::other;
 }
 
+inline constexpr cl_device_info compute_capability_major = 0x4000;  ///< of cl_nv_device_attribute_query
+
 NNRT_FUNC OpenClDeviceInfo probe(cl_device_id id) {
   constexpr cl_device_info host_unified_memory = 0x1035;  // deprecated, but nothing replaces it
-  constexpr cl_device_info compute_capability_major = 0x4000;
   const auto ask = [&]<class T>(T, cl_device_info what) { return query<T>(clGetDeviceInfo, id, what); };
   OpenClDeviceInfo info;
   info.id = id;
@@ -51,6 +52,10 @@ NNRT_FUNC OpenClDeviceInfo probe(cl_device_id id) {
   info.tensor_cores = info.has("cl_nv_device_attribute_query") && info.has("cl_nv_compiler_options") &&
                       ask(cl_uint{}, compute_capability_major) >= 8;
   return info;
+}
+
+NNRT_FUNC bool is_hopper(const OpenClDeviceInfo& device) {
+  return device.tensor_cores && query<cl_uint>(clGetDeviceInfo, device.id, compute_capability_major) == 9;
 }
 
 NNRT_FUNC std::vector<OpenClDeviceInfo> all_devices() {

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "nnrt/backends/opencl/device/cache_files.hpp"
+#include "nnrt/backends/opencl/device/hopper.hpp"
 #include "nnrt/backends/opencl/hardware.hpp"
 
 namespace nnrt::detail::opencl {
@@ -139,6 +140,8 @@ class Programs {
                   query<std::string>(clGetProgramBuildInfo, program(), device_, CL_PROGRAM_BUILD_LOG));
     }
     check(status, "clBuildProgram");
+    if (has_covered_lines(source)) program = from_binary(uncover(binary_of(program)));
+    if (program() == nullptr) throw Error(ErrorCode::device, "the OpenCL driver refuses a kernel for sm_90a");
     ++compiled_;
     return program;
   }

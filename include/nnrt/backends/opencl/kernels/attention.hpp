@@ -13,13 +13,18 @@ namespace nnrt::detail::opencl {
 
 /// One variant of the fused kernels, by the shape of its work-group. For attention_tiled.cl that is `down` rows of 16
 /// work-items, and each row takes `block` queries. A `block` of 0 selects attention_mma.cl, with `down` warps of 16
-/// queries each.
+/// queries each; or if `stages` is set, attention_wgmma.cl, with that many buffers.
 struct AttentionGroup {
-  int down, block;
+  int down, block, stages = 0;
 
   constexpr bool mma() const { return block == 0; }
   constexpr int queries() const { return down * (mma() ? 16 : block); }
   constexpr int items() const { return down * (mma() ? 32 : 16); }
+
+  std::string name() const {
+    if (stages > 0) return text("wgmma-warps", down, "-stages", stages);
+    return mma() ? text("mma-warps", down) : text("tiled-", down, "x", block);
+  }
 
   /// Whether the kernel supports the task's types and head sizes, within the device's limits.
   bool fits(const OpenClDeviceInfo& device, const Task& task) const {
@@ -38,7 +43,8 @@ struct AttentionGroup {
   }
 };
 
-inline constexpr AttentionGroup attention_groups[] = {{8, 2}, {16, 1}, {16, 2}, {8, 4}, {8, 5}, {4, 0}, {2, 0}, {8, 0}};
+inline constexpr AttentionGroup attention_groups[] = {{8, 2}, {16, 1}, {16, 2},   {8, 4},    {8, 5},   {4, 0},
+                                                      {2, 0}, {8, 0},  {4, 0, 2}, {4, 0, 3}, {8, 0, 2}};
 
 /// Attention as separate launches, with the scores in scratch memory. It is for devices without fast local memory, and
 /// for heads that the fused kernels do not support.
@@ -96,6 +102,21 @@ inline Recipe attention_apart(Preparation<OpenCl>& preparation, const op::Attent
   return recipe;
 }
 
+/// The macros that are particular to attention_wgmma.cl.
+inline Launch hopper_attention(const OpenClDeviceInfo& device, const Task& task, const AttentionGroup& group) {
+  const std::int64_t key_tiles = ceil_div(task.inputs[0].columns(), 64);
+  const std::int64_t value_tiles = ceil_div(task.inputs[2].columns(), 64);
+  const int warpgroups = group.down / 4;
+  Launch launch(device, "attention_wgmma",
+                {source::nvidia, source::hopper, source::attention, source::attention_wgmma});
+  launch.define("WARPGROUPS", warpgroups).define("STAGES", group.stages).define("STAGES_IN_FLIGHT", group.stages - 2);
+  launch.define("LOCAL_BYTES", (group.stages * (key_tiles + value_tiles) + warpgroups * key_tiles) * 64 * 128);
+  // Narrow heads fit in 128 registers, and so leave room for four warpgroups on a compute unit.
+  launch.define("RESIDENT", (key_tiles + value_tiles == 2 ? 4 : 2) / warpgroups);
+  define_wgmma(launch, 64);
+  return launch;
+}
+
 /// The launch of one fused variant. The grid's axes are blocks of queries, heads and batches.
 inline Recipe attention_recipe(const OpenClDeviceInfo& device, const op::Attention& op, const Task& task,
                                const AttentionGroup& group) {
@@ -111,7 +132,8 @@ inline Recipe attention_recipe(const OpenClDeviceInfo& device, const op::Attenti
   };
   const Shape& shape = task.output.shape;
   const std::int64_t keys = task.inputs[1].shape[1];
-  Launch launch = group.mma()
+  Launch launch = group.stages > 0 ? hopper_attention(device, task, group)
+                  : group.mma()
                       ? Launch(device, "attention_mma", {source::nvidia, source::attention, source::attention_mma})
                       : Launch(device, "attention_tiled", {source::attention, source::attention_tiled});
   launch.define("DEPTH", task.inputs[0].columns()).define("VALUE_DEPTH", shape[3]);
@@ -143,15 +165,18 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Attention&
   std::vector<Variant> variants;
   for (const AttentionGroup& group : attention_groups) {
     if (prefers_registers(device.family) || !group.fits(device, task)) continue;
+    if (group.stages > 0 && !(op.scale > 0 && preparation.device().shared().runs_wgmma())) continue;
     // The cost is the work-groups on the busiest compute unit times the work of one. Each reads all keys and values,
-    // however few queries it has. The tensor-core variants all cost 0, so the first is the default: it is within a few
-    // percent of the best everywhere.
+    // however few queries it has. The tensor-core variants rank before all others, Hopper's first. Among each kind the
+    // first is the default: it is within a few percent of the best everywhere.
     const std::int64_t groups = shape[0] * shape[2] * ceil_div(shape[1], group.queries());
     const double cost = static_cast<double>(ceil_div(groups, device.compute_units)) *
                         (group.queries() * (1 + local_read_cost / std::max(group.block, 1)) + staging_cost);
-    const std::string name = group.mma() ? text("mma-warps", group.down) : text("tiled-", group.down, "x", group.block);
-    variants.push_back(
-        {name, group.mma() ? 0 : cost, [&] { return attention_recipe(device, op, task, group); }, variants.empty()});
+    variants.push_back({group.name(),
+                        group.stages > 0 ? 0
+                        : group.mma()    ? 1
+                                         : cost,
+                        [&] { return attention_recipe(device, op, task, group); }, variants.empty()});
   }
   if (variants.empty()) return attention_apart(preparation, op, task);
   return choose(

@@ -67,6 +67,7 @@ struct TermSpelling {
   std::string& code;       ///< receives a helper function for each call
   int& formulas;           ///< counts those helpers, to give each a name of its own
   std::string_view owner;  ///< the start of their names
+  bool quick;              ///< the activations of ptx.cl are there, and accurate enough
 
   std::string constant(const Term& term) const { return launch.parameter(term.type, term.value); }
 
@@ -83,6 +84,8 @@ struct TermSpelling {
   /// parameters.
   std::string call(const Term& term, DType from, std::span<const std::string> arguments) const {
     const FunctionInfo& function = function_of(term.fn);
+    if (quick && (term.fn == Fn::sigmoid || term.fn == Fn::silu || term.fn == Fn::gelu || term.fn == Fn::gelu_tanh))
+      return text("quick_", function.name, "(", arguments[0], ")");
     const std::string name = text(owner, "_formula", formulas++);
     const std::string type = number_type(from);
     code += text("INLINE ", number_type(term.type), " ", name, "(", type, " a, ", type, " b, ", type, " c) {\n");
@@ -177,7 +180,9 @@ class EpilogueWriter {
     NNRT_FUNCTION_HELPERS(NNRT_HELPER)
 #undef NNRT_HELPER
     code_ += "#endif\n";
-    const std::string body = expression_text(epilogue_.expression, TermSpelling{launch_, code_, formulas_, owner});
+    const bool quick = launch_.has_ptx() && epilogue_.output.dtype == f16;
+    const std::string body =
+        expression_text(epilogue_.expression, TermSpelling{launch_, code_, formulas_, owner, quick});
     code_ += text("INLINE ", number_type(outcome()), " ", owner, "_expression(", number_type(result_), " result");
     for (std::size_t i = 0; i < epilogue_.sides.size(); ++i)
       code_ += text(", ", number_type(epilogue_.sides[i].dtype), " side", i);

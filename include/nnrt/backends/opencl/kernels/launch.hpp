@@ -136,7 +136,10 @@ class Launch {
  public:
   /// `kernel` is the name of the kernel function, and `files` are the texts from sources.hpp that it needs.
   Launch(const OpenClDeviceInfo& device, std::string kernel, std::initializer_list<std::string_view> files)
-      : kernel_(std::move(kernel)), casts_(device.family != DeviceFamily::cpu), max_group_(device.max_group) {
+      : kernel_(std::move(kernel)),
+        casts_(device.family != DeviceFamily::cpu),
+        ptx_(device.tensor_cores),
+        max_group_(device.max_group) {
     for (const std::string_view file : files) body_ += file;
   }
 
@@ -213,6 +216,8 @@ class Launch {
   }
   /// Whether aligned vectors are loaded and stored through pointer casts. On CPUs, vloadn and vstoren are used instead.
   bool casts() const { return casts_; }
+  /// Whether the helpers of ptx.cl are there.
+  bool has_ptx() const { return ptx_; }
 
   /// Sets the grid to `count` work-groups of `size` work-items each. If `size` is zeros, `count` is in work-items and
   /// the driver chooses the work-group size.
@@ -298,6 +303,7 @@ class Launch {
 
   std::string kernel_;
   bool casts_;
+  bool ptx_;
   std::int64_t max_group_;
   std::string defines_, fields_, generated_, body_;
   std::vector<std::string> buffer_types_;

@@ -18,9 +18,10 @@ struct Lines {
   int lanes = 1;           ///< the elements in one load
   std::int64_t span = 1;   ///< the work-items that share one line
   std::int64_t count = 1;  ///< lines in one work-group
+  bool shuffles = false;   ///< a line's work-items lie within one warp
 
-  /// The lines run along the axes from `first` up to, not including, `last`. `vectors` says that the kernel can take
-  /// four elements at a time.
+  /// The lines run along the axes from `first` up to, not including, `last`. `vectors` says that the kernel works on
+  /// floats, and can take several at a time.
   Lines(const OpenClDeviceInfo& device, const View& x, int first, int last, bool vectors)
       : split(x.shape, first, last) {
     const auto power_above = [](std::int64_t n) {
@@ -28,13 +29,25 @@ struct Lines {
     };
     if (vectors && split.inner == 1 && split.size % 4 == 0) lanes = 4;
     if (device.family == DeviceFamily::cpu) return;
+    // On NVIDIA, a warp or a part of one takes a line that it can cover in eight loads of 16 bytes.
+    const int wide = widest(x.dtype);
+    shuffles = device.tensor_cores && lanes > 1 && split.size % wide == 0 && split.size <= 8 * 32 * wide;
+    if (shuffles) {
+      lanes = wide;
+      span = std::min<std::int64_t>(power_above(ceil_div(split.size / lanes, 3)), 32);
+      count = 128 / span;
+      return;
+    }
     // Aims at four loads for each work-item, or two if the tensor is too small to fill the device. Where lines are
     // strided, a work-group keeps room for `across` adjacent ones, so that loads coalesce. The span is rounded up to a
     // power of four, as far as the work-group allows, so that fewer programs are needed.
     const std::int64_t lines = split.outer * split.inner;
     const bool scarce = lines * split.size / lanes < device.compute_units * 4096;
-    const std::int64_t group =
-        std::min<std::int64_t>(256, std::bit_floor(static_cast<std::uint64_t>(device.max_group)));
+    // A few very long lines, as in a group norm, get the widest loads, and on NVIDIA the largest work-groups.
+    const bool few = lanes > 1 && lines < device.compute_units && split.size >= 1 << 14;
+    if (few && split.size % wide == 0) lanes = std::max(lanes, wide);
+    const std::int64_t group = std::min<std::int64_t>(few && device.tensor_cores ? 1024 : 256,
+                                                      std::bit_floor(static_cast<std::uint64_t>(device.max_group)));
     const std::int64_t wanted = power_above(ceil_div(split.size / lanes, scarce ? 2 : 4));
     const std::int64_t across =
         split.inner == 1 ? 1 : std::min<std::int64_t>(power_above(split.inner), scarce ? 8 : 32);
@@ -50,6 +63,7 @@ struct Lines {
     const std::int64_t lines = split.outer * split.inner;
     launch.define("SPAN", span).define("LINES", count).reads("x", x.dtype, lanes, x.offset % lanes == 0);
     if (split.inner == 1) launch.define("ALONG");
+    if (shuffles) launch.define("SHUFFLES");
     if (is_long_sum(x.dtype, split.size / (span * lanes))) launch.define("LONG_SUM");
     launch.pass(Pointer::to_operand(index), lines, split.size, Divisor(split.inner));
     return launch.groups({ceil_div(lines, count), 1, 1}, {count * span, 1});
@@ -70,7 +84,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Normalize&
   Launch launch = lines.launch(device, "normalize_lines", task.inputs[0]).pass(op.epsilon);
   launch.define("NORMALIZE")
       .define("CENTER", op.center ? 1 : 0)
-      .define("HELD", lines.span > 1 && steps <= 4 ? steps : 0);
+      .define("HELD", lines.span > 1 && steps <= (lines.shuffles ? 8 : 4) ? steps : 0);
   return {{add_epilogue(launch, EpilogueSpec::of(task), op.first, lines.lanes, f32)}};
 }
 

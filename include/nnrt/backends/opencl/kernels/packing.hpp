@@ -26,6 +26,8 @@ struct Packing {
   std::int64_t run = 1;         ///< the consecutive elements of the depth that are adjacent for each column
   std::int64_t depth_unit = 1;  ///< the depth is padded to a multiple of this
   std::int32_t shift = 0;       ///< is subtracted from each weight
+  int wgmma_lanes = 0;          ///< for `product_wgmma`, the lanes of its epilogue; else 0
+  int parts = 1;                ///< 2 if each float is stored as a high and a low TF32 part
 
   std::int64_t padded_depth(std::int64_t depth) const { return round_up(std::max<std::int64_t>(depth, 1), depth_unit); }
 };
@@ -38,7 +40,8 @@ inline Pointer pack(Preparation<OpenCl>& preparation, const WeightSource& weight
   const int rank = view.shape.rank();
   const std::int64_t depth = packing.padded_depth(view.shape[-2]);
   const std::int64_t panels = ceil_div(view.shape[-1], packing.panel);
-  const TensorType packed{packing.dtype, {view.shape.product(0, rank - 2), panels, depth, packing.panel}};
+  const TensorType packed{packing.dtype,
+                          {view.shape.product(0, rank - 2), panels, depth, packing.panel * packing.parts}};
   if (packed.shape.elements() > std::numeric_limits<cl_int>::max()) {
     throw Error(ErrorCode::unsupported, "the weights ", view.shape, " are too large for OpenCL's 32-bit indices");
   }
@@ -50,10 +53,12 @@ inline Pointer pack(Preparation<OpenCl>& preparation, const WeightSource& weight
     pack.define(
         "w_matrix(index)",
         pack.offset_in({view.dtype, view.shape.slice(0, rank - 2), view.strides.slice(0, rank - 2)}, "(index)"));
+    if (packing.wgmma_lanes != 0) pack.define("WGMMA_LANES", packing.wgmma_lanes);
+    if (packing.parts == 2) pack.define("TF32X3");
     pack.pass(weights.pointer, target, packed.shape.elements(), view.shape[-2], view.shape[-1], view.strides[-2],
               view.strides[-1]);
-    pack.pass(Divisor(packing.run), Divisor(packing.panel), Divisor(depth / packing.run), Divisor(panels), weights.zero,
-              packing.shift);
+    pack.pass(Divisor(packing.run), Divisor(packed.shape[-1]), Divisor(depth / packing.run), Divisor(panels),
+              weights.zero, packing.shift);
     return pack.items(packed.shape.elements());
   };
 
@@ -63,8 +68,8 @@ inline Pointer pack(Preparation<OpenCl>& preparation, const WeightSource& weight
     return target;
   }
   // The cache's key: what the packed bytes depend on, besides the constant itself.
-  const std::string form = text(packed, packing.run, " ", packing.shift, " ", weights.zero, view.shape, view.strides,
-                                weights.prelude.variant);
+  const std::string form = text(packed, packing.run, " ", packing.wgmma_lanes, " ", packing.shift, " ", weights.zero,
+                                view.shape, view.strides, weights.prelude.variant);
   return Pointer::to_buffer(preparation.packed(1, form, [&](const Tensor& raw) {
     Recipe once = weights.prelude;
     once.launches.push_back(launch({}));

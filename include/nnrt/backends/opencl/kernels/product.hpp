@@ -10,10 +10,11 @@
 //
 // `product_variants` lists the rows of product_table.hpp that can compute a `Product`, `choose` in tuner.hpp picks one,
 // and `add_product` packs the weights and describes the launch. launch.hpp explains macros and arguments in general.
-// The three product kernels take these arguments:
+// The product kernels take these arguments:
 //
 //     product_blocked               x, w, zeros, ProductArguments, GENERATED_PARAMS
 //     product_tiled, product_mma    x, w, ProductArguments, column_tiles, GENERATED_PARAMS
+//     product_wgmma                 x, w, ProductArguments, WgmmaTiles, GENERATED_PARAMS
 //
 // and these macros:
 //
@@ -32,6 +33,12 @@
 //     tiled         KHR_DOT, ARM_DOT             with DOT: the dot-product extensions that the device has
 //     mma           STAGES, STAGES_IN_FLIGHT     the buffers of the pipeline, and two less
 //                   X_SIGN                       with DOT: "u" or "s", the signedness of x in a PTX type
+//     wgmma         TILE_M, TILE_N, TEAMS, ...   from the `Tiling`, as are STAGES and LOCAL_BYTES
+//                   DOT, X_SIGN                  as above
+//                   TF32X3, PARTS                defined, and 2 in place of 1, if x and w are floats
+//                   RESIDENT, ..._REGISTERS      how a compute unit is shared: see `hopper_launch`
+//                   PARTIALS, COUNTS             with SPLIT: memory for the slices' sums, and zeros to count them in
+//                   COLUMN_SUMS, PADDING         for a zero point: see `correct_bytes`
 //
 // They also rely on the layout of the packed weights, which `packing_for` chooses.
 
@@ -42,6 +49,7 @@
 
 #include "nnrt/backends/opencl/kernels/epilogue.hpp"
 #include "nnrt/backends/opencl/kernels/packing.hpp"
+#include "nnrt/backends/opencl/kernels/wgmma.hpp"
 #include "nnrt/backends/opencl/tuning/product_table.hpp"
 #include "nnrt/backends/opencl/tuning/tuner.hpp"
 
@@ -75,9 +83,30 @@ struct Product {
     return found == choices.end() ? 1 : *found;
   }
 
-  /// Whether the tiling fits the device's limits, and its kernel supports these types.
+  /// Whether Hopper's kernel supports this product with this tiling, and may be worth it.
+  bool allows_on_hopper(Context& context, const Tiling& tiling) const {
+    constexpr std::int64_t min_rows = 32;                // fewer leave the tensor cores mostly idle
+    constexpr std::int64_t min_tf32x3_depth = 256;       // a shorter plain sum of floats can be more accurate
+    constexpr std::int64_t max_split_outputs = 1 << 20;  // more keep the device busy as they are
+    const DType dtype = weights.view.dtype;
+    // Bytes must be constant weights that need no zero point, so that all else is known at load: see `correct_bytes`.
+    const bool bytes = is_bytes() && weights.constant && weights.zero == (dtype == u8 ? 128 : 0) &&
+                       weights.view.shape.rank() <= 3 && tiling.split == 1;
+    const bool types = tiling.kernel == Tiling::wgmma
+                           ? bytes || (x.dtype == f16 && dtype == f16)
+                           : x.dtype == f32 && dtype == f32 && context.options.tf32x3 && size.depth >= min_tf32x3_depth;
+    // Winograd's products, which read scratch memory, have no room in it for partial sums.
+    const bool slices = tiling.split == 1 || (x_pointer.kind != Pointer::scratch &&
+                                              size.matrices * size.rows * size.columns <= max_split_outputs);
+    return types && slices && unit({widest(x.dtype)}) > 1 && size.rows >= min_rows &&
+           tiling.tile_n <= round_up(size.columns, 32) &&
+           tiling.split <= ceil_div(size.depth * size_of(dtype), tiling.step_bytes()) && context.runs_wgmma();
+  }
+
+  /// Whether the tiling fits the device's limits, and its kernel, which is not Hopper's, supports these types.
   bool allows(const OpenClDeviceInfo& device, const Tiling& tiling) const {
-    if (tiling.items() > device.max_group || tiling.local_bytes() > device.local_bytes) return false;
+    if (tiling.on_hopper() || tiling.items() > device.max_group || tiling.local_bytes() > device.local_bytes)
+      return false;
     if (tiling.kernel == Tiling::mma) return device.tensor_cores && (is_bytes() || weights.view.dtype == f16);
     return tiling.kernel == Tiling::blocked || is_bytes() || is_float(x.dtype);
   }
@@ -89,8 +118,10 @@ struct Product {
            weights.view.dtype == f16 && weights.constant && unit({4}) == 4;
   }
 
-  /// The bytes that one element takes in the local memory of `tiled` or `mma`. `tiled` widens halves to floats.
-  std::int64_t depth_bytes(const Tiling& tiling) const { return is_bytes() ? 1 : tiling.kernel == Tiling::mma ? 2 : 4; }
+  /// The bytes that one element takes in the local memory of a kernel. `tiled` widens halves to floats.
+  std::int64_t depth_bytes(const Tiling& tiling) const {
+    return is_bytes() ? 1 : tiling.kernel == Tiling::mma || tiling.kernel == Tiling::wgmma ? 2 : 4;
+  }
 
   /// The start of the problem's name in tuning files. Changing it makes users' stored results unreachable.
   std::string key() const {
@@ -115,6 +146,7 @@ struct ProductArguments {
 ///     blocked    block_n    1           (not padded)       become i16, with the zero point subtracted
 ///     tiled      32         one word    128 words          become i8: 128 is subtracted from u8
 ///     mma        32         64 bytes    256 bytes          likewise
+///     Hopper's   all        128 bytes   128 bytes          likewise
 ///
 /// The padding is a multiple of every variant's tile depth, so the kernels load weights with no bounds check on the
 /// depth.
@@ -126,9 +158,26 @@ inline Packing packing_for(const Product& product, const Tiling& tiling) {
   }
   // The layout does not depend on the tile, so a new batch size that picks another tile reuses the packed weights.
   const std::int64_t bytes = product.depth_bytes(tiling);
+  if (tiling.on_hopper()) {
+    const int parts = tiling.kernel == Tiling::tf32x3 ? 2 : 1;
+    return {product.is_bytes() ? i8 : dtype,
+            round_up(product.size.columns, 32),
+            128 / bytes,
+            128 / bytes,
+            product.weights.zero,
+            std::min(widest(dtype), 8),
+            parts};
+  }
   const bool mma = tiling.kernel == Tiling::mma;
   return {product.is_bytes() ? i8 : dtype, 32, (mma ? 64 : 4) / bytes, (mma ? 256 : 512) / bytes,
           dtype == u8 ? 128 : 0};
+}
+
+/// A buffer with `count` copies of the zero point of x.
+inline Pointer zero_points(Preparation<OpenCl>& preparation, const Product& product, std::int64_t count) {
+  Tensor zeros(i32, {count});
+  std::ranges::fill(zeros.values<std::int32_t>(), product.x_zero);
+  return Pointer::to_buffer(preparation.upload(zeros.cast(product.x.dtype)));
 }
 
 /// The macros and grid that are particular to `product_blocked`. The grid's axes are rows, columns and matrices.
@@ -179,6 +228,79 @@ inline Launch staged_launch(const OpenClDeviceInfo& device, const Product& produ
                        {tiling.items(), 1});
 }
 
+/// The layout must match `Tiles` in product_wgmma.cl.
+struct WgmmaTiles {
+  cl_int count;
+  Divisor across, down;
+
+  WgmmaTiles(const ProductSize& size, const Tiling& tiling)
+      : across(ceil_div(size.columns, tiling.tile_n)), down(ceil_div(size.rows, tiling.tile_m)) {
+    count = int32(size.matrices * across.value * down.value);
+  }
+};
+
+/// Gives `product_wgmma` what it needs for bytes whose zero point is not 0: the sum of each column of the weights, and
+/// for a window, memory that is filled with the zero point, to copy its padding from.
+inline void correct_bytes(Preparation<OpenCl>& preparation, const Product& product, Launch& launch) {
+  const ProductSize& size = product.size;
+  const View w = product.weights.view.broadcast_to({size.matrices, size.depth, size.columns});
+  const std::int32_t zero = product.weights.zero;
+  const cl::Buffer sums = preparation.packed(1, text("column sums ", zero, w.shape, w.strides), [&](const Tensor& raw) {
+    const std::vector<std::int32_t> values = raw.to<std::int32_t>();
+    const std::int64_t pitch = round_up(size.columns, 32);
+    Tensor all(i32, {size.matrices, pitch});
+    for (std::int64_t i = 0; i < size.matrices * size.columns; ++i) {
+      const std::int32_t* column = values.data() + i / size.columns * w.strides[0] + i % size.columns * w.strides[2];
+      std::uint32_t sum = 0;  // wraps, as the kernel's sums do
+      for (std::int64_t k = 0; k < size.depth; ++k) sum += static_cast<std::uint32_t>(column[k * w.strides[1]] - zero);
+      all.values<std::int32_t>()[i / size.columns * pitch + i % size.columns] = static_cast<std::int32_t>(sum);
+    }
+    return all;
+  });
+  launch.define("COLUMN_SUMS", launch.parameter(Pointer::to_buffer(sums), i32, false, false));
+  if (product.spatial_axes > 0)
+    launch.define("PADDING",
+                  launch.parameter(zero_points(preparation, product, 128 * 16), product.x.dtype, false, false));
+}
+
+/// The macros and grid that are particular to `product_wgmma`. The grid has no more work-groups than the device holds
+/// at once.
+inline Launch hopper_launch(Preparation<OpenCl>& preparation, const Product& product, const Tiling& tiling,
+                            const Packing& packing, Recipe& recipe) {
+  const OpenClDeviceInfo& device = preparation.device().info();
+  // A compute unit holds two work-groups if their local memory fits, and shares out its registers evenly. Where the
+  // teams need more than that share, the loader gives them what it can spare.
+  constexpr int unit_local_bytes = 226 << 10;
+  constexpr int unit_registers = 512;  // for each work-item of a warpgroup
+  constexpr int loader_registers = 56;
+  const int resident = 2 * tiling.local_bytes() <= unit_local_bytes ? 2 : 1;
+  const int warpgroups = tiling.items() / 128;
+  const int share = unit_registers / (resident * warpgroups) / 8 * 8;
+  const int sums = tiling.block_m * tiling.block_n / 128;
+  const int needed = (packing.parts == 2 ? 2 * sums + 64 : sums) + 32;
+
+  Launch launch(device, "product_wgmma", {source::nvidia, source::hopper, source::product, source::product_wgmma});
+  launch.define("TILE_M", tiling.tile_m).define("TILE_N", tiling.tile_n).define("TEAMS", tiling.teams);
+  launch.define("STAGES", tiling.stages).define("LOCAL_BYTES", tiling.local_bytes()).define("RESIDENT", resident);
+  launch.define("PARTS", packing.parts).reads("x", product.x.dtype).reads("w", packing.dtype);
+  if (packing.parts == 2) launch.define("TF32X3");
+  if (needed >= share && share < 256) {
+    launch.define("LOADER_REGISTERS", loader_registers)
+        .define("TEAM_REGISTERS", (share * warpgroups - loader_registers) / (warpgroups - 1) / 8 * 8);
+  }
+  if (product.is_bytes()) launch.define("DOT").define("X_SIGN", product.x.dtype == u8 ? "\"u\"" : "\"s\"");
+  if (product.x_zero != 0) correct_bytes(preparation, product, launch);
+  define_wgmma(launch, tiling.tile_n, product.sum_type());
+  const std::int64_t tiles = WgmmaTiles(product.size, tiling).count;
+  if (tiling.split > 1) {
+    const Pointer partials = recipe.reserve({f32, {tiles, tiling.split, tiling.tile_m, tiling.tile_n}});
+    const Pointer counts = Pointer::to_buffer(preparation.upload(Tensor(i32, {tiles, tiling.tile_m / 16})));
+    launch.define("PARTIALS", launch.parameter(partials, f32, true, true));
+    launch.define("COUNTS", launch.parameter(counts, i32, true, true));
+  }
+  return launch.groups({std::min(tiles * tiling.split, resident * device.compute_units), 1, 1}, {tiling.items(), 1});
+}
+
 /// Adds one variant to `recipe`: a launch that packs the weights if they are not constant, and then the product.
 inline void add_product(Preparation<OpenCl>& preparation, const Product& product, const Tiling& tiling,
                         Recipe& recipe) {
@@ -187,8 +309,9 @@ inline void add_product(Preparation<OpenCl>& preparation, const Product& product
   const bool blocked = tiling.kernel == Tiling::blocked;
   const Packing packing = packing_for(product, tiling);
   const Pointer weights = pack(preparation, product.weights, packing, recipe);
-  Launch launch = blocked ? blocked_launch(preparation, product, tiling, packing)
-                          : staged_launch(preparation.device().info(), product, tiling, packing);
+  Launch launch = blocked              ? blocked_launch(preparation, product, tiling, packing)
+                  : tiling.on_hopper() ? hopper_launch(preparation, product, tiling, packing, recipe)
+                                       : staged_launch(preparation.device().info(), product, tiling, packing);
   launch.define("BLOCK_M", tiling.block_m).define("SPLIT", tiling.split).define("SPATIAL_AXES", product.spatial_axes);
   if (product.transposed) launch.define("TRANSPOSED");
   launch.define("x_matrix(index)", launch.offset_in(axes_of(x, 0, x.shape.rank() - 2), "(index)"));
@@ -201,7 +324,7 @@ inline void add_product(Preparation<OpenCl>& preparation, const Product& product
                                    x.columns(),
                                    int32(x.strides[-2]),
                                    int32(packing.padded_depth(size.depth)),
-                                   int32(ceil_div(size.columns, packing.panel)),
+                                   int32(ceil_div(size.columns, blocked ? packing.panel : 32)),
                                    int32(product.interleaved ? size.matrices : 1),
                                    int32(product.interleaved ? 1 : size.rows),
                                    product.x_zero - (made_signed ? 128 : 0),
@@ -210,14 +333,17 @@ inline void add_product(Preparation<OpenCl>& preparation, const Product& product
   launch.pass(product.x_pointer, weights);
   if (blocked) {
     // One pixel of the input's zero point, which the kernel reads in place of a pixel in the padding.
-    Tensor zeros(i32, {product.spatial_axes > 0 ? x.columns() : 1});
-    std::ranges::fill(zeros.values<std::int32_t>(), product.x_zero);
-    launch.pass(Pointer::to_buffer(preparation.upload(zeros.cast(x.dtype))), arguments);
+    launch.pass(zero_points(preparation, product, product.spatial_axes > 0 ? x.columns() : 1), arguments);
+  } else if (tiling.on_hopper()) {
+    launch.pass(arguments, WgmmaTiles(size, tiling));
   } else {
     launch.pass(arguments, Divisor(ceil_div(size.columns, tiling.tile_n)));
   }
   // The adjacent output columns that a work-item holds, and so hands to the epilogue at once.
-  const int lanes = blocked ? tiling.lanes : tiling.kernel == Tiling::mma && tiling.block_n % 32 == 0 ? 8 : 4;
+  const int lanes = blocked                                                    ? tiling.lanes
+                    : tiling.on_hopper()                                       ? packing.wgmma_lanes
+                    : tiling.kernel == Tiling::mma && tiling.block_n % 32 == 0 ? 8
+                                                                               : 4;
   recipe.launches.push_back(
       add_epilogue(launch, product.epilogue, product.epilogue.output.shape.rank() - 1, lanes, product.sum_type()));
 }
@@ -231,17 +357,19 @@ inline std::vector<Variant> product_variants(Preparation<OpenCl>& preparation, c
   std::vector<Variant> variants;
   bool has_oracle = false;
   for (const Tiling& tiling : tilings) {
-    if (!product.allows(device, tiling)) continue;
+    const bool hopper = tiling.on_hopper();
+    if (!(hopper ? product.allows_on_hopper(preparation.device().shared(), tiling) : product.allows(device, tiling)))
+      continue;
     // A `blocked` tiling is native if it is meant for this kind of device: one work-item in a group for a CPU, and
     // several for a GPU. The first native one is the tuner's reference, so it is always offered. Any other tiling is
     // offered only if it contends: `blocked` where the device or the type calls for it, and on a GPU `mma` if it
-    // applies, or else `tiled`.
+    // applies, or else `tiled`. Hopper's kernel contends with either.
     const bool blocked = tiling.kernel == Tiling::blocked;
     const bool native = blocked && (tiling.items() == 1) == (device.family == DeviceFamily::cpu);
     const bool oracle = native && !std::exchange(has_oracle, true);
     const bool contends =
         blocked ? native && (prefers_registers(device.family) || !(product.is_bytes() || is_float(product.x.dtype)))
-                : device.family != DeviceFamily::cpu && (tiling.kernel == Tiling::mma) == tensor_cores;
+                : device.family != DeviceFamily::cpu && (hopper || (tiling.kernel == Tiling::mma) == tensor_cores);
     const auto make = [&preparation, &product, &tiling](bool half_products) {
       Product variant = product;
       variant.half_products = half_products;

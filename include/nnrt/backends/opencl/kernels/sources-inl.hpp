@@ -39,6 +39,12 @@ NNRT_FUNC constexpr std::string_view nvidia = "#if 1\n"
 NNRT_FUNC constexpr std::string_view product_mma = "#if 1\n"
 #include "nnrt/cl/product_mma.cl"
     "#endif\n";
+NNRT_FUNC constexpr std::string_view hopper = "#if 1\n"
+#include "nnrt/cl/hopper.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view product_wgmma = "#if 1\n"
+#include "nnrt/cl/product_wgmma.cl"
+    "#endif\n";
 NNRT_FUNC constexpr std::string_view depthwise = "#if 1\n"
 #include "nnrt/cl/depthwise.cl"
     "#endif\n";
@@ -53,6 +59,9 @@ NNRT_FUNC constexpr std::string_view attention_tiled = "#if 1\n"
     "#endif\n";
 NNRT_FUNC constexpr std::string_view attention_mma = "#if 1\n"
 #include "nnrt/cl/attention_mma.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view attention_wgmma = "#if 1\n"
+#include "nnrt/cl/attention_wgmma.cl"
     "#endif\n";
 NNRT_FUNC constexpr std::string_view lines = "#if 1\n"
 #include "nnrt/cl/lines.cl"

@@ -3,7 +3,7 @@
 // The variants of the product (GEMM) kernels, and the cost model that ranks them when there is no tuning result.
 //
 // To add a variant, add a row to `tilings`; its name and its launch follow from the row. The top of each kernel's file
-// lists the sizes that it supports. For `tiled` and `mma`, then run benchmarks/fit_products.py to fill in the row's
+// lists the sizes that it supports. For all but `blocked`, then run benchmarks/fit_products.py to fill in the row's
 // costs: until then they are zero, so it outranks the other rows of its kernel.
 
 #include <algorithm>
@@ -26,7 +26,7 @@ struct FittedCost {
 };
 
 /// One variant: a kernel, and how it divides the output. A work-group computes a tile, and each of its work-items (for
-/// `mma`, each warp) keeps the accumulators of one block of that tile in registers:
+/// `mma` each warp, and on Hopper each warpgroup) keeps the accumulators of one block of that tile in registers:
 ///
 ///     <------------ tile_n ------------>
 ///     +----------+----------+----------+  ^
@@ -36,57 +36,66 @@ struct FittedCost {
 ///     |          |          |          |  |
 ///     +----------+----------+----------+  v
 ///
-/// In `tiled` the rows and columns of neighbouring blocks are interleaved.
+/// In `tiled` the rows and columns of neighbouring blocks are interleaved. `wgmma` and `tf32x3` are the two forms of
+/// Hopper's kernel, for halves or bytes, and for floats.
 struct Tiling {
-  enum Kernel : std::uint8_t { blocked, tiled, mma };
+  enum Kernel : std::uint8_t { blocked, tiled, mma, wgmma, tf32x3 };
   Kernel kernel;
   int tile_m, tile_n;
   int lanes;         ///< `blocked` only, else 0: the columns in one vector
   int tile_k_words;  ///< `tiled` only, else 0: the depth of a tile, in 32-bit words
   int tile_k_bytes;  ///< `mma` only, else 0: the depth of a tile, in bytes
+  int teams;         ///< on Hopper only, else 0: the sets of warpgroups that take tiles in turn
   int block_m, block_n;
-  int split;        ///< the slices of a work-group that each sum a part of the depth (sliced-K)
+  int split;        ///< the slices of a work-group, or on Hopper the work-groups, that each sum a part of the depth
   int stages;       ///< the buffers in local memory, each for a tile of x and one of w
   FittedCost cost;  ///< zeros for `blocked`
 
-  /// A row of `tilings`, in the form that benchmarks/fit_products.py reads and writes. `lanes_or_depth` is whichever of
-  /// `lanes`, `tile_k_words` and `tile_k_bytes` the kernel has.
-  constexpr Tiling(Kernel kind, int tile_rows, int tile_columns, int lanes_or_depth, int block_rows, int block_columns,
+  /// A row of `tilings`, in the form that benchmarks/fit_products.py reads and writes. `particular` is whichever of
+  /// `lanes`, `tile_k_words`, `tile_k_bytes` and `teams` the kernel has.
+  constexpr Tiling(Kernel kind, int tile_rows, int tile_columns, int particular, int block_rows, int block_columns,
                    int slices, int stage_count, float launch_us = 0, float depth_us = 0, float group_us = 0,
                    float group_depth_us = 0)
       : kernel(kind),
         tile_m(tile_rows),
         tile_n(tile_columns),
-        lanes(kind == blocked ? lanes_or_depth : 0),
-        tile_k_words(kind == tiled ? lanes_or_depth : 0),
-        tile_k_bytes(kind == mma ? lanes_or_depth : 0),
+        lanes(kind == blocked ? particular : 0),
+        tile_k_words(kind == tiled ? particular : 0),
+        tile_k_bytes(kind == mma ? particular : 0),
+        teams(kind >= wgmma ? particular : 0),
         block_m(block_rows),
         block_n(block_columns),
         split(slices),
         stages(stage_count),
         cost{launch_us, depth_us, group_us, group_depth_us} {}
 
+  constexpr bool on_hopper() const { return kernel >= wgmma; }
   /// The bytes of depth that one step of the main loop consumes; 0 for `blocked`, which stages no tiles.
-  constexpr int step_bytes() const { return kernel == tiled ? 4 * tile_k_words : tile_k_bytes; }
+  constexpr int step_bytes() const { return on_hopper() ? 128 : kernel == tiled ? 4 * tile_k_words : tile_k_bytes; }
   /// The work-items in a work-group.
-  constexpr int items() const { return (kernel == mma ? 32 : 1) * (tile_m / block_m) * (tile_n / block_n) * split; }
+  constexpr int items() const {
+    if (on_hopper()) return 128 * (1 + teams * tile_m / block_m);
+    return (kernel == mma ? 32 : 1) * (tile_m / block_m) * (tile_n / block_n) * split;
+  }
   /// The 16-byte pieces of a tile of x that each work-item fetches in one step of the main loop.
   constexpr int loads() const { return static_cast<int>(ceil_div(tile_m * step_bytes() / 16, items())); }
-  /// The local memory that a work-group needs. The slices' partial sums reuse the memory of the staged tiles.
+  /// The local memory that a work-group needs. Slices of a work-group reuse that of the tiles for their sums.
   constexpr int local_bytes() const {
+    if (on_hopper()) return stages * ((tile_m + (kernel == tf32x3 ? 2 : 1) * tile_n) * 128 + 16);
     const int staged = stages * (tile_m + tile_n) * step_bytes();
     return std::max(staged, split > 1 ? split * tile_m * tile_n * 4 : 0);
   }
   /// The name in tuning files, such as "tiled-32x48x64-4x12-split8". benchmarks/fit_products.py spells it the same way.
   std::string name() const {
-    constexpr const char* kernels[] = {"blocked", "tiled", "mma"};
-    const int lanes_or_depth = kernel == blocked ? lanes : kernel == tiled ? tile_k_words : tile_k_bytes;
-    return text(kernels[kernel], "-", tile_m, "x", tile_n, "x", lanes_or_depth, "-", block_m, "x", block_n,
-                split > 1 ? text("-split", split) : "", kernel == mma ? text("-stages", stages) : "");
+    constexpr const char* kernels[] = {"blocked", "tiled", "mma", "wgmma", "tf32x3"};
+    const int particular = lanes + tile_k_words + tile_k_bytes + teams;
+    return text(kernels[kernel], "-", tile_m, "x", tile_n, "x", particular, "-", block_m, "x", block_n,
+                split > 1 ? text("-split", split) : "", kernel >= mma ? text("-stages", stages) : "");
   }
 };
 
-// Columns: kernel, tile_m, tile_n, lanes or tile depth, block_m, block_n, split, stages, and the four of `FittedCost`.
+// Columns: kernel, tile_m, tile_n, lanes, tile depth or teams, block_m, block_n, split, stages, and the four of
+// `FittedCost`.
 // clang-format off
 inline constexpr Tiling tilings[] = {
     // For CPUs, by the width of their vectors.
@@ -152,6 +161,32 @@ inline constexpr Tiling tilings[] = {
     {Tiling::mma,      32,  32, 256, 16, 32,  4, 3,   2.725,   1.070,   0.479,   3.002},
     {Tiling::mma,      16,  32, 256, 16, 32,  8, 4,   2.652,   0.895,   0.478,   2.168},
     {Tiling::mma,      16,  16, 256, 16, 16,  8, 6,   2.367,   1.729,   0.364,   1.156},
+
+    {Tiling::wgmma,  128, 256, 1,  64, 256,  1, 4,   0.996,   0.113,   5.775,  19.400},
+    {Tiling::wgmma,  128, 192, 1,  64, 192,  1, 5,   3.254,   0.000,   3.455,  15.212},
+    {Tiling::wgmma,  192, 192, 1,  64, 192,  1, 4,   2.100,   0.000,   5.796,  23.166},
+    {Tiling::wgmma,  128, 192, 2, 128, 192,  1, 5,   2.972,   3.539,   3.771,  12.629},
+    {Tiling::wgmma,  128, 128, 2, 128, 128,  1, 6,   0.947,   2.283,   2.787,   9.220},
+    {Tiling::wgmma,  128,  64, 2, 128,  64,  1, 8,   2.685,   0.301,   1.382,   6.821},
+    {Tiling::wgmma,  128,  96, 2, 128,  96,  1, 7,   1.927,   0.741,   1.997,   8.302},
+    {Tiling::wgmma,   64, 128, 2,  64, 128,  1, 8,   1.782,   0.213,   1.303,   6.547},
+    {Tiling::wgmma,   64,  96, 1,  64,  96,  1, 5,   2.854,   0.000,   0.927,   5.041},
+    {Tiling::wgmma,   64,  64, 1,  64,  64,  1, 6,   2.862,   0.000,   0.675,   4.084},
+    {Tiling::wgmma,   64,  32, 1,  64,  32,  1, 8,   3.269,   0.246,   0.306,   3.042},
+    {Tiling::wgmma,   64,  64, 1,  64,  64,  2, 6,   3.448,   0.000,   1.382,   4.039},
+    {Tiling::wgmma,   64,  64, 1,  64,  64,  4, 6,   3.687,   0.000,   1.406,   3.883},
+    {Tiling::wgmma,   64,  32, 1,  64,  32,  4, 8,   3.529,   0.985,   1.033,   2.805},
+
+    {Tiling::tf32x3, 128, 128, 1,  64, 128,  1, 4,   1.414,   0.000,   3.897,  28.627},
+    {Tiling::tf32x3, 128,  96, 1,  64,  96,  1, 5,   3.209,   0.000,   2.812,  22.267},
+    {Tiling::tf32x3, 128,  64, 1,  64,  64,  1, 6,   2.921,   1.276,   1.856,  18.482},
+    {Tiling::tf32x3, 192,  64, 1,  64,  64,  1, 5,   2.167,   2.250,   3.033,  25.554},
+    {Tiling::tf32x3,  64,  96, 1,  64,  96,  1, 6,   2.404,   1.031,   1.896,  13.480},
+    {Tiling::tf32x3,  64,  32, 1,  64,  32,  1, 6,   3.180,   1.419,   0.465,   7.400},
+    {Tiling::tf32x3,  64,  64, 1,  64,  64,  4, 4,   4.511,   1.167,   1.089,  10.139},
+    {Tiling::tf32x3,  64,  96, 1,  64,  96,  4, 6,   3.014,   0.000,   3.223,  14.011},
+    {Tiling::tf32x3,  64,  32, 1,  64,  32,  8, 6,   3.122,   4.461,   1.276,   6.802},
+    {Tiling::tf32x3, 128,  64, 1,  64,  64,  2, 6,   2.253,   0.000,   3.495,  18.643},
 };
 // clang-format on
 
@@ -168,20 +203,22 @@ inline bool prefers_registers(DeviceFamily family) {
 
 /// The estimated cost of a variant; the lowest is the default. `bytes` is `Product::depth_bytes`.
 ///
-/// The work-groups are shared evenly among the compute units, so the busiest runs `per_unit` of them. For `tiled` and
-/// `mma`, with the depth in thousands of words and rounded up to whole tiles, the time on an H200 is
+/// The work-groups are shared evenly among the compute units, so the busiest runs `per_unit` of them. For all but
+/// `blocked`, with the depth in thousands of words and rounded up to whole tiles, the time on an H200 is
 ///
 ///     launch_us + depth * depth_us + per_unit * (group_us + depth * group_depth_us)
 ///
-/// Other GPUs use the same coefficients. `read_samples` in benchmarks/fit_products.py must compute the same terms. For
-/// `blocked` the cost is in proportion to the vector operations that the busiest compute unit issues.
+/// On Hopper each slice counts as a work-group, with its share of the depth. Other GPUs use the same coefficients.
+/// `read_samples` in benchmarks/fit_products.py must compute the same terms. For `blocked` the cost is in proportion to
+/// the vector operations that the busiest compute unit issues.
 inline double estimate(const OpenClDeviceInfo& device, const Tiling& tiling, const ProductSize& size,
                        std::int64_t bytes) {
   // A penalty that ranks an unsuitable variant after all suitable ones. It is not a time.
   constexpr double last_resort = 1e12;
   const auto groups =
       static_cast<double>(size.matrices * ceil_div(size.rows, tiling.tile_m) * ceil_div(size.columns, tiling.tile_n));
-  const double per_unit = std::ceil(groups / static_cast<double>(device.compute_units));
+  const int slices = tiling.on_hopper() ? tiling.split : 1;
+  const double per_unit = std::ceil(groups * slices / static_cast<double>(device.compute_units));
   if (tiling.kernel == Tiling::blocked) {
     // For each element of the depth, a work-item does block_m * vectors multiplications and block_m + vectors loads.
     // These constants are not fitted. The ranking that they give was checked on PoCL with AVX-512 only.
@@ -201,7 +238,7 @@ inline double estimate(const OpenClDeviceInfo& device, const Tiling& tiling, con
     return cost + (prefers_registers(device.family) && suits ? 0 : last_resort);
   }
   const double step = tiling.step_bytes() / 4.0;
-  const double depth = std::ceil(static_cast<double>(size.depth * bytes) / 4 / step) * step / 1000;
+  const double depth = std::ceil(static_cast<double>(size.depth * bytes) / 4 / step / slices) * step / 1000;
   const FittedCost& fit = tiling.cost;
   const double cost = fit.launch_us + depth * fit.depth_us + per_unit * (fit.group_us + depth * fit.group_depth_us);
   // The accumulators that a work-item is assumed to hold without spilling registers. Only NVIDIA's registers are known
@@ -218,9 +255,9 @@ inline double estimate(const OpenClDeviceInfo& device, const Tiling& tiling, con
 
 /// The estimated cost of a product that applies a depthwise filter of `taps` taps to x while loading it. Each load of x
 /// then becomes `taps` loads. They add a time that does not depend on the number of work-items, and one that grows with
-/// the work-items on the busiest compute unit.
+/// the work-items on the busiest compute unit, and with the stride, since neighbours then share fewer loads.
 inline double estimate_separable(const OpenClDeviceInfo& device, const Tiling& tiling, const ProductSize& size,
-                                 std::int64_t bytes, std::int64_t taps) {
+                                 std::int64_t bytes, std::int64_t taps, std::int64_t stride) {
   // benchmarks/fit_products.py does not fit these constants, and no measurement of them is recorded.
   constexpr double load_us = 0.03;         // microseconds for each load in one work-item's sequence
   constexpr double item_load_us = 1.5e-4;  // the same, for each work-item that its compute unit runs
@@ -229,8 +266,9 @@ inline double estimate_separable(const OpenClDeviceInfo& device, const Tiling& t
   const auto per_unit = static_cast<double>(
       ceil_div(ceil_div(size.rows, tiling.tile_m) * ceil_div(size.columns, tiling.tile_n), device.compute_units));
   const double loads = steps * static_cast<double>(tiling.loads() * taps);
-  return estimate(device, tiling, size, bytes) + loads * (load_us + per_unit * tiling.items() * item_load_us) *
-                                                     (tiling.kernel == Tiling::mma ? mma_load_factor : 1);
+  return estimate(device, tiling, size, bytes) +
+         loads * (load_us + per_unit * tiling.items() * item_load_us * static_cast<double>(stride)) *
+             (tiling.kernel == Tiling::mma ? mma_load_factor : 1);
 }
 
 }  // namespace nnrt::detail::opencl
