@@ -68,8 +68,8 @@ if chosen_sets.keys().length() > 1 and not meson.is_cross_build()
   test('instruction sets keep apart', find_program('cpu/symbols_test.py'), args: [nnrt_libraries['cpu'], chosen_sets.keys()])
 endif
 
-# The tests of what threads share, few enough to build under ThreadSanitizer.
-executable('thread_tests', 'support/allocations.cpp', 'support/check.cpp', 'runtime/executor_test.cpp',
+# The tests of what threads share, few enough to build under ThreadSanitizer, which has its own `operator new`.
+executable('thread_tests', 'support/check.cpp', 'runtime/executor_test.cpp',
   'runtime/handles_test.cpp', 'runtime/memory_test.cpp',
   dependencies: [backends_dep, catch2, test_main], override_options: unoptimised, build_by_default: false)
 

@@ -19,7 +19,7 @@ Value residual_block(Network& net, Value y) {
 
 }  // namespace
 
-TEST_CASE("convolutions of floats") {
+TEST_CASE("convolutions of floats", "[long]") {
   check_each({
       {{1, 1, 1, 1}, {1, 1, 1, 1}},
       {{2, 5, 7, 19}, {67, 1, 1, 19}},
@@ -36,7 +36,7 @@ TEST_CASE("convolutions of floats") {
   });
 }
 
-TEST_CASE("convolutions with a bias, a residual and a clamp") {
+TEST_CASE("convolutions with a bias, a residual and a clamp", "[long]") {
   check_each({{{1, 14, 14, 32}, {64, 1, 1, 32}},
               {{1, 25, 23, 17}, {19, 3, 3, 17}, {.padding = 1}},
               {{1, 13, 12, 16}, {32, 3, 3, 16}, {.padding = 1}},
@@ -108,7 +108,7 @@ TEST_CASE("transposed convolutions") {
   check_each<op::ConvTranspose>({{{2, 4, 5, 8}, {20, 4, 4, 8}, {.stride = 2, .padding = 1}}}, residual_block);
 }
 
-TEST_CASE("matrix products") {
+TEST_CASE("matrix products", "[long]") {
   const std::vector<std::array<Shape, 2>> shapes = {
       {{{1, 515}, {515, 70}}},    {{{37, 29}, {29, 131}}},          {{{45, 33}, {33, 1}}},
       {{{2, 3, 9, 17}, {17, 5}}}, {{{2, 1, 13, 8}, {1, 3, 8, 21}}}, {{{4, 0}, {0, 3}}}};

@@ -12,7 +12,7 @@ void check_random_cases(bool elementwise) {
   }
 }
 
-TEST_CASE("random cases of each primitive") { check_random_cases(false); }
+TEST_CASE("random cases of each primitive", "[long]") { check_random_cases(false); }
 TEST_CASE("random elementwise chains", "[integers]") { check_random_cases(true); }
 
 }  // namespace

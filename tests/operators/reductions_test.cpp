@@ -120,7 +120,7 @@ TEST_CASE("running sums") {
   check([](Network& net) { return cumulative_sum(input(net, i8, {2, 30, 5}), 1); });
 }
 
-TEST_CASE("top-k ranks NaN first, and the lower index first among equals") {
+TEST_CASE("top-k ranks NaN first, and the lower index first among equals", "[long]") {
   for (const bool largest : {true, false}) {
     check([=](Network& net) { return net.graph.add(op::TopK{{}, 40, largest}, {awkward(net, {3, 130})}); });
   }

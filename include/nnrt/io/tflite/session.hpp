@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "nnrt/graph/layers/views.hpp"
 #include "nnrt/io/tflite/builtin_options.hpp"
 #include "nnrt/io/tflite/options.hpp"
 #include "nnrt/io/tflite/records.hpp"
