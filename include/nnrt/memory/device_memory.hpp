@@ -1,5 +1,7 @@
 #pragma once
 
+// What a backend must provide to hold tensors, and the types that describe memory to import.
+
 #include <concepts>
 #include <cstddef>
 #include <cstdint>

@@ -1,5 +1,7 @@
 #pragma once
 
+// The object that `TensorHandle::map` returns.
+
 #include <cstddef>
 #include <functional>
 #include <span>
@@ -7,8 +9,8 @@
 
 namespace nnrt {
 
-/// A tensor's memory as the host sees it, until the end of the scope. For a sub-tensor it runs from the first element
-/// to the last, gaps included: index it by the handle's strides.
+/// A tensor's memory as the host sees it. It is unmapped when this object is destroyed. For a sub-tensor it runs from
+/// the first element to the last, with the gaps between its rows, so index it by the handle's strides.
 template <class T>
 class Mapping {
  public:

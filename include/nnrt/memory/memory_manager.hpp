@@ -1,5 +1,7 @@
 #pragma once
 
+// Owns the buffers that hold a backend's intermediate tensors. planner.hpp decides where in them each tensor lies.
+
 #include <algorithm>
 #include <cstdint>
 #include <functional>
@@ -14,7 +16,7 @@ namespace nnrt {
 
 namespace detail {
 
-/// What the copies of a `MemoryManager` share, and what executors ask of it.
+/// The state behind a `MemoryManager`. Its copies share one, and executors reserve memory and look up addresses in it.
 template <class B>
 struct Arena {
   typename B::Device device;
@@ -22,9 +24,9 @@ struct Arena {
   std::vector<std::int64_t> sizes = {};
   std::vector<typename B::Buffer> buffers = {};
   bool acquired = true;
-  std::uint64_t version = 1;  ///< changes whenever addresses do
+  std::uint64_t version = 1;  ///< goes up whenever buffers change, so that executors know to bind again
 
-  /// Grows to hold `plan`. Never shrinks.
+  /// Grows the buffers to hold `plan`. They never shrink, since other executors may share them.
   void reserve(const MemoryPlan& plan) {
     std::vector<std::int64_t> wanted = sizes;
     wanted.resize(std::max(wanted.size(), plan.buffers.size()));
@@ -33,6 +35,8 @@ struct Arena {
     sizes = std::move(wanted);
   }
 
+  /// Replaces each buffer that is missing or has another size than `wanted`. If an allocation throws, the old buffers
+  /// stay.
   void allocate(const std::vector<std::int64_t>& wanted) {
     std::vector<typename B::Buffer> fresh = buffers;
     fresh.resize(wanted.size());
@@ -46,7 +50,7 @@ struct Arena {
     ++version;
   }
 
-  /// A buffer from the user's allocator must be one that the device would import.
+  /// Throws unless a buffer from the user's allocator is one that the device could import.
   void check_given(const Address<B>& at, std::int64_t bytes) {
     Message reason;
     if constexpr (requires { device.import_refusal(at, bytes); }) {

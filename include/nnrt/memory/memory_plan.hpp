@@ -1,5 +1,7 @@
 #pragma once
 
+// The input and the output of a memory planner: blocks with lifetimes, and a place for each.
+
 #include <cstddef>
 #include <cstdint>
 #include <numeric>

@@ -1,5 +1,13 @@
 #pragma once
 
+// The memory planners. Each gives every block a place, such that two blocks overlap only if they are never needed at
+// the same step:
+//
+//     offset ^
+//            |       BBBBBBBBB
+//            |   AAAAAAA   CCCCCCC      C reuses the memory of A, which is no longer needed
+//            +--------------------> step
+
 #include "nnrt/core/hide_macros.inc"
 
 #include <algorithm>
@@ -32,7 +40,8 @@ constexpr std::vector<std::int64_t> breadths(std::span<const Block> blocks) {
   return alive;
 }
 
-/// Blocks by the steps at which they live, so that finding a block's neighbours costs no more than listing them.
+/// An index of blocks by the steps at which they are alive. A block's neighbours, those that are alive at some step
+/// when it is, can then be listed without looking at all the others.
 class Timeline {
  public:
   constexpr explicit Timeline(std::span<const Block> blocks)
@@ -54,8 +63,8 @@ class Timeline {
 
  private:
   std::span<const Block> blocks_;
-  std::vector<std::vector<std::size_t>> alive_;  // and born earlier
-  std::vector<std::vector<std::size_t>> born_;
+  std::vector<std::vector<std::size_t>> alive_;  ///< by step: the blocks that are alive then, and began earlier
+  std::vector<std::vector<std::size_t>> born_;   ///< by step: the blocks that begin then
 };
 
 constexpr std::vector<double> sizes_of(std::span<const Block> blocks) {
@@ -68,6 +77,7 @@ constexpr std::vector<double> sizes_of(std::span<const Block> blocks) {
 /// `whole` is set, blocks that live together never share a buffer.
 constexpr MemoryPlan first_fit(std::span<const Block> blocks, std::int64_t max_buffer, bool whole,
                                const std::vector<double>& priority) {
+  // The index is inverted, so that of two blocks with equal priority the earlier is placed first.
   std::vector<std::pair<double, std::size_t>> order;
   for (std::size_t block = 0; block < blocks.size(); ++block) order.emplace_back(priority[block], ~block);
   std::sort(order.rbegin(), order.rend());
@@ -101,10 +111,12 @@ constexpr MemoryPlan first_fit(std::span<const Block> blocks, std::int64_t max_b
 /// The most bytes alive at one step: the least that any plan could take.
 constexpr std::int64_t live_bytes(std::span<const Block> blocks) { return std::ranges::max(detail::breadths(blocks)); }
 
-/// The default planner: one arena, by offsets, split only where it would pass `max_buffer`.
+/// The default planner. It places all blocks at offsets in one buffer, and starts another only where that would grow
+/// past `max_buffer`.
 constexpr MemoryPlan plan_arena(std::span<const Block> blocks, std::int64_t max_buffer) {
-  // No one order suits every network. Try the largest blocks first; then those that take most room over time, and keep
-  // moving forward the ones that stick out.
+  // No one order of placing suits every network. The first try places the largest blocks first. Later tries order the
+  // blocks by size times lifetime, and after each try the blocks that ended above the lower bound, `least`, are moved
+  // earlier. It stops when a plan is within 1% of that bound.
   constexpr int rounds = 24;
   const std::int64_t least = live_bytes(blocks);
   MemoryPlan best = detail::first_fit(blocks, max_buffer, false, detail::sizes_of(blocks));

@@ -1,5 +1,7 @@
 #pragma once
 
+// The state behind a `TensorHandle`: a tensor's type, its memory, and who owns that memory.
+
 #include <algorithm>
 #include <cstdint>
 #include <functional>
@@ -34,27 +36,29 @@ struct Region {
   }
 };
 
-/// Whether a tensor is a port of an executor, and of which.
+/// Whether a tensor is an input or an output of an executor, and of which executor.
 struct Role {
-  std::shared_ptr<const void> executor = {};  ///< only compared; null for a tensor of its own
+  std::shared_ptr<const void> executor = {};  ///< only identifies it; null if the tensor is no port
   bool output = false;
 };
 
-/// What the handles of one tensor, and the executor that it belongs to, share.
+/// The state of one tensor. All its handles share it, and so does the executor if the tensor is a port.
 template <class... Backends>
 struct Slot {
   std::string name;
   TensorType type;
   std::variant<Region<Backends>...> region;
-  std::int64_t capacity = 0;
+  std::int64_t capacity = 0;  ///< the bytes that `region` can hold
   Ownership ownership = Ownership::managed;
-  std::optional<Tensor> frozen = {};                    ///< the value that decided a shape or a branch
-  std::shared_ptr<int> maps = std::make_shared<int>();  ///< open mappings, counted with those who imported it
-  std::uint64_t version = 0;                            ///< changes with `region`
+  /// Set if the load used this input's value to decide a shape or a branch. Only `reshape` may then change it.
+  std::optional<Tensor> frozen = {};
+  /// The number of open mappings. A tensor that imports this one shares the counter.
+  std::shared_ptr<int> maps = std::make_shared<int>();
+  std::uint64_t version = 0;  ///< goes up whenever `region` changes
   Role role = {};
-  std::optional<Location> host = {};  ///< of imported host memory
-  /// If this imported another executor's port: says whether that port has since left the memory, or changed its shape
-  /// to one that differs from this tensor's present type.
+  std::optional<Location> host = {};  ///< the address of the host memory that it imported, if any
+  /// Set if this tensor imported another executor's port. It says whether that port has since moved to other memory, or
+  /// has been reshaped to a type that differs from `present`, this tensor's own.
   std::function<bool(const TensorType& present)> source_moved = {};
 
   std::string title() const { return name.empty() ? text("the tensor ", type) : text("'", name, "' ", type); }

@@ -1,7 +1,7 @@
 #pragma once
 
-// The members of `TensorHandle` that copy. They are templates, so with the libraries runtime/executor.hpp includes
-// them.
+// The members of `TensorHandle` that copy to and from the host. With the compiled libraries, only runtime/executor.hpp
+// includes this file, so that they are instantiated along with the executor.
 
 #include <algorithm>
 #include <span>

@@ -1,5 +1,7 @@
 #pragma once
 
+// `TensorHandle`, through which a user reads, writes, maps and imports a tensor in a backend's memory.
+
 #include <algorithm>
 #include <memory>
 #include <optional>
@@ -27,7 +29,7 @@ class TensorHandle {
   using First = std::tuple_element_t<0, std::tuple<Backends...>>;
 
  public:
-  /// Allocates a tensor of its own.
+  /// Allocates a tensor that belongs to no executor.
   TensorHandle(const typename First::Device& device, DType dtype, const Shape& shape)
     requires(sizeof...(Backends) == 1)
   {
@@ -37,12 +39,12 @@ class TensorHandle {
   }
   explicit TensorHandle(std::shared_ptr<Slot> slot) : slot_(std::move(slot)) {}
 
-  /// That of the input or output; empty for a tensor of its own.
+  /// The name of the input or output; empty if the tensor belongs to no executor.
   const std::string& name() const { return slot_->name; }
   TensorType type() const { return view().type(); }
   DType dtype() const { return view().dtype; }
   Shape shape() const { return view().shape; }
-  /// In elements.
+  /// The strides, in elements.
   Dims strides() const { return view().strides; }
   Layout layout() const { return view().layout(); }
   Ownership ownership() const { return slot_->ownership; }
@@ -64,7 +66,7 @@ class TensorHandle {
     child.part_ = std::make_shared<Part>(Part{*this, part, slot_->type});
     return child;
   }
-  /// What this is a sub-tensor of.
+  /// The handle that `sub_tensor` made this one from, if any.
   std::optional<TensorHandle> parent() const { return part_ ? std::optional(part_->parent) : std::nullopt; }
 
   /// Copies from the host, after checking type and size.
@@ -74,8 +76,8 @@ class TensorHandle {
     write_bytes(std::as_bytes(checked(values)));
   }
 
-  /// Starts a copy from the host that may overlap a run, after the event `after` if there is one. Keep `values` until
-  /// the event that it gives has passed.
+  /// Starts a copy from the host that may overlap a run. It begins after the event `after`, if one is given. `values`
+  /// must stay valid until the returned event is complete.
   template <HostElements Range, class B = First>
   typename B::Event write_async(const Range& values, const typename B::Event& after = {}) {
     check_writable();
@@ -83,7 +85,7 @@ class TensorHandle {
     return region<B>().device.write_async(address<B>(), std::as_bytes(checked(values)), after);
   }
 
-  /// Copies to the host, after all that was enqueued.
+  /// Waits for all enqueued work, and copies the tensor to the host.
   Tensor read() const;
   void read(Tensor& tensor) const;
   template <HostElements Range>
@@ -91,7 +93,8 @@ class TensorHandle {
     read_bytes(std::as_writable_bytes(checked(values)));
   }
 
-  /// Shows the memory to the host; `map<const T>` is cheaper if it is only read. Running is an error meanwhile.
+  /// Maps the memory for the host. Use `map<const T>` if it is only read, which is cheaper. Running the network is an
+  /// error while the mapping exists.
   template <class T>
     requires Element<std::remove_const_t<T>>
   Mapping<T> map() const {
@@ -101,7 +104,8 @@ class TensorHandle {
     return map_as<T>(std::is_const_v<T> ? Access::read : Access::read_write);
   }
 
-  /// The kinds of memory that `import` can take, and that this tensor can be handed on as without a copy.
+  /// The kinds of memory that `import` can take. `export_sources` gives the kinds as which this tensor's memory can be
+  /// used elsewhere without a copy.
   MemorySource import_sources() const {
     return std::visit([](const auto& region) { return region.device.import_sources(); }, slot_->region);
   }
@@ -132,7 +136,8 @@ class TensorHandle {
     return !import_refusal(source);
   }
 
-  /// From now on the tensor is `source`, with no copy; or else throws the reason. Host memory must outlive its use.
+  /// Makes the tensor use the memory of `source` from now on, without a copy. Throws if `import_refusal` gives a
+  /// reason. Host memory must stay valid for as long as the tensor uses it.
   template <class Source>
   void import(const Source& source) {
     if (const Message reason = import_refusal(source)) throw bad("cannot import: ", reason);
@@ -141,7 +146,7 @@ class TensorHandle {
     ++slot_->version;
   }
 
-  /// Lets go of imported memory, and takes new memory of its own.
+  /// Stops using imported memory, and allocates new memory for the tensor.
   void unimport() {
     if (ownership() != Ownership::imported) return;
     auto maps = std::make_shared<int>();
@@ -209,7 +214,7 @@ class TensorHandle {
     return std::visit(open, slot_->region);
   }
 
-  /// Calls `f(place in the mapping, place in dense bytes, bytes)` for each row of a sub-tensor.
+  /// Maps a sub-tensor, and calls `f(address in the mapping, offset in a dense copy, bytes)` for each of its rows.
   template <class F>
   void for_each_row(Access access, F f) const {
     const View part = view();

@@ -1,6 +1,6 @@
 #pragma once
 
-// The whole of `Cpu::Device`, without the workloads.
+// All that is needed to create a `Cpu::Device`, without the workloads that run on it.
 
 #include "nnrt/core/hide_macros.inc"
 
@@ -15,7 +15,7 @@ namespace nnrt::detail::cpu::inline NNRT_CPU_ABI {
 /// The instruction sets that the program has and this processor can run, from the baseline up to the best.
 std::vector<const InstructionSet*> usable_instruction_sets();
 
-/// What a device does when it starts.
+/// The two choices that the constructor of `Cpu::Device` makes: its threads and its instruction set.
 struct Startup {
   static std::shared_ptr<Team> make_team(const Cpu::Options& options);
   /// The set that is called `wanted`, or the best if that is empty.

@@ -36,7 +36,8 @@ struct Cpu {
     std::string instruction_set = {};
   };
 
-  /// The code of a custom operator. It fills `output` from dense `inputs`, and keeps neither.
+  /// The code of a custom operator. It fills `output` from dense `inputs`. It must not keep any of these tensors after
+  /// it returns, since their memory is the network's.
   using Function =
       std::function<void(std::span<const Tensor> inputs, Tensor& output, std::span<const float> attributes)>;
 
@@ -71,16 +72,16 @@ class Cpu::Device {
   std::string name() const;
   int threads() const;
 
-  /// A device for another thread, on the same pool.
+  /// A device for another thread to run networks on. It borrows helpers from the same thread pool.
   Device fork() const;
 
-  /// Work is done by the time it is enqueued.
+  /// Does nothing: the CPU runs each workload to its end while it is enqueued.
   void finish() const {}
 
-  /// Gives the code for custom operators with this key, for networks loaded from now on.
+  /// Registers the code of the custom operators that have this key. It applies to networks that are loaded afterwards.
   void define(std::string_view key, Function function);
 
-  /// What `define` was given; empty if nothing.
+  /// The function that `define` registered for this key; empty if there is none.
   Function definition(std::string_view key) const;
 
   std::int64_t max_allocation() const { return std::int64_t{1} << (sizeof(void*) == 8 ? 40 : 30); }
@@ -108,7 +109,7 @@ class Cpu::Device {
   Address<Cpu> import(const HostMemory& memory) const;
   Address<Cpu> import(const Address<Cpu>& at) const { return at; }
 
-  /// For nnrt's own workloads.
+  /// The threads among which nnrt's own workloads share their loops.
   detail::cpu::Team& team() const { return *team_; }
 
  private:

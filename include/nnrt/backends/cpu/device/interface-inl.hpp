@@ -1,7 +1,7 @@
 #pragma once
 
-// The bodies of `Cpu::Device`, but for how it starts. They need no Eigen and lie in the core library, so that a GPU
-// backend's library can hold an executor that falls back to the CPU without linking the CPU's kernels.
+// The members of `Cpu::Device`, except those that start it. They need no Eigen and are in the core library, so that a
+// GPU backend's library can hold an executor that falls back to the CPU without linking the CPU's kernels.
 
 #include <algorithm>
 #include <map>
@@ -56,7 +56,8 @@ NNRT_FUNC Message Cpu::Device::import_refusal(const Address<Cpu>& at, std::int64
     const std::int64_t room = std::max<std::int64_t>(block->bytes - start, 0);
     if (room < bytes) return Message::of("the memory has ", room, " bytes, but ", bytes, " are needed");
   }
-  // No element is larger than 8 bytes, and its size divides the tensor's.
+  // The element type is not known here. But an element has at most 8 bytes, and its size divides `bytes`. So it is
+  // enough to align to the largest power of two, up to 8, that divides `bytes`.
   const std::int64_t alignment = (bytes | 8) & -(bytes | 8);
   if (reinterpret_cast<std::uintptr_t>(pointer(at)) % static_cast<std::uintptr_t>(alignment) == 0) return {};
   return Message::of("the address is not aligned to ", alignment, " bytes");

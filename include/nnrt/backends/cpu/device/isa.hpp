@@ -1,5 +1,7 @@
 #pragma once
 
+// Names the instruction set that the including file is compiled for, and the inline namespaces that follow from it.
+
 #include <cstdint>
 
 // The kernels lie in an inline namespace that is named for the instruction set. Files built with different `-march`

@@ -1,5 +1,10 @@
 #pragma once
 
+// Runs the parallel loops of the CPU's kernels.
+//
+// A loop is cut into a few parts for each thread. The calling thread and its helpers claim parts from an atomic counter
+// until none is left, so a slow or late thread simply takes fewer.
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -15,8 +20,9 @@ namespace nnrt::detail::cpu::inline NNRT_CPU_ABI {
 
 using Scheduler = std::function<void(std::function<void()>)>;
 
-/// The calling thread, and helpers borrowed from a pool. The caller never waits for a helper to arrive, so a busy pool
-/// only costs speed. Helpers stay a moment after each loop, since the next layer follows sooner than a thread wakes.
+/// The calling thread, and helpers borrowed from a thread pool. The caller never waits for a helper to start, so a busy
+/// pool only costs speed. A helper keeps polling for a short time after each loop, since the next layer usually starts
+/// sooner than a sleeping thread could be woken.
 class Team {
  public:
   Team(int threads, Scheduler scheduler) : scheduler_(std::move(scheduler)), board_(new Board(threads)) {}
@@ -24,8 +30,9 @@ class Team {
   int size() const { return static_cast<int>(board_->present.size()); }
   const Scheduler& scheduler() const { return scheduler_; }
 
-  /// Calls `f(first, last, thread)` on ranges that cover `count` items, each of which takes about `cycles`.
-  /// `thread` is below `size()`, and no two calls that overlap in time have the same.
+  /// Calls `f(first, last, thread)` on ranges that together cover `count` items, and returns when all are done.
+  /// `cycles` is a rough cost of one item, which decides how many threads are worth using. `thread` is below `size()`,
+  /// and calls that run at the same time get different ones, so it can index scratch memory.
   template <class F>
   void split(Index count, Index cycles, const F& f) {
     const double worthwhile = static_cast<double>(count) * static_cast<double>(cycles) / least_cycles;
@@ -36,10 +43,11 @@ class Team {
   }
 
  private:
-  static constexpr double least_cycles = 20'000;
-  static constexpr Index parts_each = 4;
-  static constexpr std::chrono::microseconds patience{200};
+  static constexpr double least_cycles = 20'000;             ///< the least work that is worth a part of its own
+  static constexpr Index parts_each = 4;                     ///< the most parts for each thread
+  static constexpr std::chrono::microseconds patience{200};  ///< how long an idle helper polls
 
+  /// A loop body with its type erased, and the number of parts that its `count` items are cut into.
   struct Loop {
     const void* body = nullptr;
     Index count = 0;
@@ -47,12 +55,13 @@ class Team {
     void (*call)(const void*, Index, Index, int) = nullptr;
   };
 
-  /// What the threads share. A helper may start after the team is gone, and a task that held a `shared_ptr` would
-  /// make `std::function` allocate, so it counts its owners itself.
+  /// The state that the threads share. A helper may start after the team is destroyed, so this is reference-counted. It
+  /// counts its owners itself, because a task that captured a `shared_ptr` would make `std::function` allocate.
   struct Board {
     explicit Board(int threads) : present(static_cast<std::size_t>(threads)) {}
 
-    /// Runs parts until none is left, and says whether there was any. `loop` is only read while a part is held.
+    /// Claims and runs parts until none is left, and returns whether it ran any. It reads `loop` only after it has
+    /// claimed a part, since the caller may replace `loop` once all parts are finished.
     bool work(int thread) {
       bool worked = false;
       for (Index left = unclaimed.load(); left > 0;) {
@@ -66,6 +75,7 @@ class Team {
       return worked;
     }
 
+    /// The task of a helper: works on any loop that appears, and leaves when none has for `patience`.
     void help(int thread) {
       using Clock = std::chrono::steady_clock;
       for (auto last = Clock::now(); Clock::now() - last < patience; std::this_thread::yield()) {
@@ -79,7 +89,7 @@ class Team {
     std::atomic<Index> unclaimed = 0;
     std::atomic<Index> unfinished = 0;
     std::atomic<int> owners = 1;
-    std::vector<std::atomic<bool>> present;  ///< by thread; the caller is thread 0
+    std::vector<std::atomic<bool>> present;  ///< whether each thread's number is in use; the caller's is 0
   };
 
   struct Release {
@@ -90,7 +100,7 @@ class Team {
 
   void run(const Loop& loop) {
     Board* board = board_.get();
-    // A second caller, with another executor of the same device, works alone.
+    // Two executors of one device may call at the same time. The second then runs its loop alone.
     if (loop.parts < 2 || size() == 1 || board->present[0].exchange(true))
       return loop.call(loop.body, 0, loop.count, 0);
     for (int thread = 1; thread < std::min<Index>(size(), loop.parts); ++thread) {

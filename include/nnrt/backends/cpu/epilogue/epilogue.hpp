@@ -27,7 +27,7 @@ struct BoundView {
     return {data + (rows.offset(row) + column * stride) * size_of(dtype), dtype, rows.stride(), stride};
   }
 
-  /// Calls `f(matrix, first, count)` on the rows of `tile`, in as few parts as have one pitch each.
+  /// Calls `f(matrix, first row, count)` on the rows of `tile`, in the fewest groups whose rows are evenly spaced.
   template <class F>
   void for_each_part(const Tile& tile, F f) const {
     for (Index first = 0, count = 0; first < tile.rows; first += count) {
@@ -49,7 +49,12 @@ struct BoundView {
   Index stride;
 };
 
-/// Takes a primitive's results, in any type and in pieces of any size, through the task's expression to its output.
+/// Passes a primitive's results through the task's expression, and stores them in the output. The results may have any
+/// type, and come in tiles of any size.
+///
+/// A tile is cut into blocks that the interpreter can hold. Operands that are dense and already in their compute type
+/// are read in place, and others are first copied into the interpreter's memory. The last step writes straight to the
+/// output if that is dense too.
 class Epilogue {
  public:
   explicit Epilogue(const Task& task)
@@ -67,11 +72,12 @@ class Epilogue {
 
   const BoundView& side(std::size_t index) const { return sides_[index]; }
   const BoundView& output() const { return output_; }
-  /// Whether results are stored as they are, but for their type.
+  /// Whether the expression is empty, so that results are only converted to the output's type.
   bool is_plain() const { return interpreter_.last().fn == Fn::result; }
   /// A rough cost of one element.
   Index cycles() const { return cycles_; }
 
+  /// Finishes one tile of the output from `results`, whose first element belongs to the tile's corner.
   void operator()(const Tile& tile, const Matrix& results) const {
     if (is_plain()) return write(tile, results);
     if (interpreter_.is_copy()) {
@@ -79,7 +85,7 @@ class Epilogue {
         write({tile.row + first, tile.column, count, tile.columns}, part);
       });
     }
-    // Long rows go one at a time, so that operands are read where they lie.
+    // Long rows are taken one at a time. Part of a single row is dense, so operands can be read in place.
     const Index width = std::min(tile.columns, interpreter_.block());
     const Index height = width >= 256 ? 1 : interpreter_.block() / width;
     for (Index row = 0; row < tile.rows; row += height) {
@@ -91,7 +97,7 @@ class Epilogue {
     }
   }
 
-  /// Takes `count` dense results, from the element `first` of the output in row-major order.
+  /// Finishes `count` dense results. The first belongs to element `first` of the output, counted in row-major order.
   void flat(Index first, Index count, const void* results, DType type) const {
     for (Index done = 0; done < count;) {
       const Index column = (first + done) % columns_;
@@ -109,6 +115,8 @@ class Epilogue {
     });
   }
 
+  /// Interprets one block. The interpreter reads and writes whole vectors, so it may use a tensor's memory in place
+  /// only if the block is a whole number of them.
   void run(const Tile& tile, const Matrix& results) const {
     alignas(64) std::byte memory[Interpreter::memory_bytes];
     const Index count = tile.rows * tile.columns;

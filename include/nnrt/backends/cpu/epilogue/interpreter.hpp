@@ -13,7 +13,9 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// An expression, compiled to instructions that each make one pass over a block of values.
+/// An expression, compiled to instructions that each make one pass over a block of values. Each instruction writes to a
+/// slot, a piece of the caller's memory that is reused once its value has been read for the last time. A leaf is a term
+/// that reads from outside the expression: the primitive's result or a side operand.
 class Interpreter {
  public:
   /// The memory for all blocks, which lies on the stack.
@@ -39,11 +41,12 @@ class Interpreter {
   /// The most elements for one call of `run`.
   Index block() const { return block_; }
   const Term& last() const { return terms_.back(); }
-  /// Whether it only reads one leaf.
+  /// Whether the expression only gives back one leaf.
   bool is_copy() const { return is_leaf(last()); }
 
-  /// Computes `count` elements and gives their address. `read(term, slot)` gives that of a leaf's, rounded up to whole
-  /// vectors; it may put them in `slot`. The last instruction writes whole vectors to `out`, unless that is null.
+  /// Computes `count` elements, and returns their address. `read(term, slot)` must return the address of a leaf's
+  /// elements, which must be readable up to a whole number of vectors; it may copy them to `slot` for that. If `out` is
+  /// not null, the last instruction writes there, also in whole vectors.
   template <class Read>
   const void* run(Index count, std::byte* memory, std::byte* out, Read read) const {
     const void* values[max_terms];
@@ -74,12 +77,12 @@ class Interpreter {
 
  private:
   struct Instruction {
-    Ints constants[3] = {};  ///< the bits of each argument that is one
-    bool varies[3] = {};
+    Ints constants[3] = {};  ///< for each argument that is a constant, its bits in every lane
+    bool varies[3] = {};     ///< whether each argument is a block, and not a constant
     std::size_t term = 0;
     Index slot = 0;
-    VectorFunction function = nullptr;
-    VectorFunction wrap = nullptr;
+    VectorFunction function = nullptr;  ///< null if the plain loop of eval/ computes the term
+    VectorFunction wrap = nullptr;      ///< brings a narrow integer back into its range; may be null
   };
 
   static bool is_leaf(const Term& term) { return term.fn == Fn::result || term.fn == Fn::operand; }
@@ -87,7 +90,8 @@ class Interpreter {
     return {term.args, static_cast<std::size_t>(function_of(term.fn).arity)};
   }
 
-  /// Narrow integers are held as i32 already, and storing them wraps.
+  /// Bypasses the casts that change no bits. Narrow integers are already held as i32, so widening one does nothing, and
+  /// a last cast to a narrow integer is done by the store.
   void skip_idle_casts() {
     const auto among_i32 = [&](const Term& term) {
       return term.fn == Fn::cast && compute_type(term.type) == i32 && compute_type(terms_[term.args[0]].type) == i32;
@@ -101,7 +105,8 @@ class Interpreter {
     if (among_i32(last())) terms_.resize(last().args[0] + 1U);
   }
 
-  /// For each term, the last one that reads its block; 0 if it needs none.
+  /// For each term, the last term that reads its block. It is 0 for a term that needs no block: one that nothing reads,
+  /// or a constant that its readers hold themselves.
   std::vector<std::size_t> last_uses() const {
     std::vector<std::size_t> uses(terms_.size());
     uses.back() = terms_.size();

@@ -28,13 +28,13 @@ struct Sink {
     if (residual != nullptr) residual += rows * residual_pitch;
   }
 
-  /// Starts to fetch what `put` will touch.
+  /// Prefetches the memory that `put` will read and write at this place.
   NNRT_INLINE void prefetch(Index row, Index column) const {
     cpu::prefetch<true>(static_cast<float*>(out), row * pitch + column);
     if (residual != nullptr) cpu::prefetch(residual, row * residual_pitch + column);
   }
 
-  /// What the sums of `count` columns start from.
+  /// The initial sums of `count` columns: their biases, or zeros.
   NNRT_INLINE Floats start(Index column, Index count) const { return bias ? load(bias + column, count) : Floats{}; }
 
   NNRT_INLINE void put(Index row, Index column, Floats sum, Index count) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+// The CPU's workloads for convolutions and transposed convolutions.
+
 #include <variant>
 #include <vector>
 
@@ -10,7 +12,8 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// Chooses among the ways to convolve.
+/// Picks one method when it is made, and forwards every call to it: the depthwise kernel or Winograd's method where
+/// they apply, and otherwise a GEMM.
 class Convolution {
  public:
   Convolution(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task)
@@ -42,7 +45,9 @@ class Convolution {
   Method method_;
 };
 
-/// Multiplies each input pixel by each tap, and then sums for each output pixel the products that land on it.
+/// A transposed convolution in two passes, as a GEMM and a "col2im". The GEMM multiplies every input pixel by every tap
+/// of the filters, into scratch memory. The second pass then takes one line of output pixels at a time, and adds up the
+/// products that land on each.
 class TransposedConvolution : public WorkloadBase {
  public:
   TransposedConvolution(Preparation<Cpu>& preparation, const op::ConvTranspose& op, const Task& task)
@@ -79,6 +84,7 @@ class TransposedConvolution : public WorkloadBase {
   }
 
  private:
+  /// The task of the GEMM, whose output is [input pixels, taps x filters] and has no epilogue.
   static Task product_task(const op::ConvTranspose& op, const Task& task) {
     const TensorType type{compute_type(op.result_type(task.inputs[0].dtype)),
                           {task.inputs[0].rows(), op.window.taps() * task.output.columns()}};

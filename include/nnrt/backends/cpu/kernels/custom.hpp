@@ -1,5 +1,7 @@
 #pragma once
 
+// The CPU's workload for custom operators.
+
 #include <algorithm>
 #include <string_view>
 #include <vector>
@@ -38,7 +40,8 @@ class Custom {
  private:
   static std::string_view key_of(const op::Custom& op) { return {op.key.begin(), std::ranges::find(op.key, '\0')}; }
 
-  /// The tensor does not own the memory, so an arena can be released.
+  /// Points `tensor` at an address without sharing ownership of its buffer, so that releasing the arena frees the
+  /// memory.
   static void point(Tensor& tensor, const Address<Cpu>& at) {
     tensor = Tensor(tensor.type(), Cpu::Buffer(Cpu::Buffer{}, Cpu::Device::pointer(at)));
   }

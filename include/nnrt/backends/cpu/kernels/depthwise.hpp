@@ -1,5 +1,18 @@
 #pragma once
 
+// Depthwise convolution, in which each channel has one filter of its own.
+//
+// A vector holds neighbouring channels of one pixel. The kernel keeps the sums of a strip of 8 output pixels in
+// registers, and goes through the input lines under them. Neighbouring windows overlap, so for a width of 3 each input
+// pixel is loaded once and added to up to three sums:
+//
+//     input pixels   0 1 2 3 4 ...
+//     sum 0          a b c            a, b and c are the taps
+//     sum 1            a b c
+//     sum 2              a b c
+//
+// Pixels in the padding are skipped, so the image is never copied.
+
 #include <algorithm>
 #include <string>
 
@@ -9,7 +22,6 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// A convolution with one filter for each channel. A strip of pixels, one vector of channels deep, stays in registers.
 class Depthwise : public ProductBase {
  public:
   static bool suits(const op::Conv& op, const Task& task) {
@@ -58,7 +70,7 @@ class Depthwise : public ProductBase {
   static constexpr int strip = 8;
   static constexpr Index spare_elements = 2048;
 
-  /// Packed as [vectors of channels, taps, lanes].
+  /// The packed weights, [vectors of channels, taps, lanes]. Integers have their zero point subtracted.
   struct Filters {
     DType dtype;
     Index channels, taps, zero;
@@ -80,8 +92,8 @@ class Depthwise : public ProductBase {
   static NNRT_INLINE Floats accumulate(Floats sum, Floats x, Floats w) { return multiply_add(x, w, sum); }
   static NNRT_INLINE Ints accumulate(Ints sum, Ints x, Ints w) { return add_short_product(sum, x, w); }
 
-  /// Takes `Taps` neighbouring taps at a time, so that each pixel under them is loaded once. With one, the stride and
-  /// the dilation may be any.
+  /// Sums one tile, which is part of an output line from pixel `first_x` on. It handles `Taps` neighbouring taps at a
+  /// time. If `Taps` is 1, it ignores `Stride` and works for any window.
   template <class T, int Taps, int Stride>
   void convolve(const Sliding::Line& line, Index first_x, Tile tile, const std::byte* filters, Sink sink) const {
     using V = VectorOf<T>;

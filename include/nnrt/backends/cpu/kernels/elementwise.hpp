@@ -1,5 +1,9 @@
 #pragma once
 
+// The CPU's workload for elementwise expressions. A copy is one too, whose expression is a single side operand.
+//
+// There is no primitive to compute, so it only cuts the output into tiles and hands each to the epilogue.
+
 #include <algorithm>
 #include <cstdlib>
 #include <vector>
@@ -8,7 +12,6 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// An epilogue with no primitive before it: every copy, too.
 class Elementwise : public WorkloadBase {
  public:
   Elementwise(Preparation<Cpu>&, const op::Elementwise&, const Task& task) : Elementwise(simplified(task)) {}
@@ -39,8 +42,9 @@ class Elementwise : public WorkloadBase {
 
   static bool is_transposed(const View& view) { return !view.shape.empty() && std::abs(view.strides[-1]) > 1; }
 
-  /// The same work on the fewest axes, in the order of the output's memory. If a side is dense along another axis than
-  /// the output, that axis comes last but one, so that tiles are transposed in registers.
+  /// An equivalent task with as few axes as possible, so that rows are long. It drops axes of size 1, sorts the rest by
+  /// the output's strides, and merges neighbours that are contiguous in every view. If a side operand is contiguous
+  /// along another axis than the output, that axis becomes the rows, so that tiles can be transposed in registers.
   static Task simplified(Task task) {
     std::vector<View*> views{&task.output};
     for (View& side : task.sides) views.push_back(&side);

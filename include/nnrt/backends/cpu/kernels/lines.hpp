@@ -1,5 +1,14 @@
 #pragma once
 
+// What reductions, softmax, normalisation and running sums share.
+//
+// Each sees its input as [outer, size, inner], and works on lines: the `size` elements along the middle axis. There are
+// three ways to fill a vector:
+//
+//     inner is 1, long lines     neighbouring elements of one line; the lanes are combined at the end
+//     inner is above 1           one element from each of several neighbouring lines
+//     inner is 1, short lines    a block of lines is transposed first, which gives the second case
+
 #include <algorithm>
 #include <utility>
 
@@ -8,8 +17,8 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// Lines along the middle of [outer, size, inner] that are reduced together. With `Along`, that is one dense line,
-/// taken a vector at a time. Otherwise it is `count` neighbouring lines, one in each lane.
+/// The lines that one vector works on. With `Along` that is one dense line. Otherwise it is `count` neighbouring lines,
+/// one in each lane.
 template <class Reader, bool Along>
 struct Lines {
   using Value = typename Reader::Value;
@@ -32,7 +41,8 @@ struct Lines {
     }
   }
 
-  /// `combine`s all of `map(value, index, offset, valid lanes)`. Each lane gets its line's result.
+  /// Applies `map(value, index, offset, valid lanes)` to each entry, and reduces the results with `combine`. Each lane
+  /// of the result holds that of its line.
   template <class V, class Map, class Combine>
   NNRT_INLINE V fold(V identity, Map map, Combine combine) const {
     constexpr Index block = Along ? 256 * lanes : 256;  // summing by blocks keeps rounding errors small
@@ -65,7 +75,7 @@ struct Lines {
     return fold(Reader::repeat(worst), same, [=](Value a, Value b) { return largest ? larger(a, b) : smaller(a, b); });
   }
 
-  /// The index of the first entry that is `wanted`, or NaN.
+  /// The index of the first entry that equals `wanted` or is NaN.
   NNRT_INLINE auto find(Value wanted) const {
     using Position = std::conditional_t<Reader::width == 1, Index, Ints>;
     using Whole = std::conditional_t<Reader::width == 1, Index, std::int32_t>;
@@ -82,7 +92,8 @@ struct Lines {
   static constexpr auto same = [](Value x, Index, Index, Index) { return x; };
 };
 
-/// A workload on lines. Its results go straight to the output if that needs no more, and else through scratch memory.
+/// The base of the workloads on lines. Results are written straight to the output if it is dense, has their type and
+/// needs no epilogue. Otherwise they go to scratch memory, from which the epilogue reads them.
 class LineWorkload : public WorkloadBase {
  protected:
   LineWorkload(const Task& task, int first, int last, DType result)
@@ -94,7 +105,8 @@ class LineWorkload : public WorkloadBase {
     if (!direct_) results_ = reserve(elements_ * size_of(result));
   }
 
-  /// Calls `f(lines, number of the first, results)` for all lines, and then the epilogue.
+  /// Calls `f(lines, index of the first of them, results)` for all lines, and then runs the epilogue. `passes` is a
+  /// rough cost of one vector, in cycles.
   template <class Number, class Reader, class F>
   void for_all_lines(Team& team, Reader reader, Index passes, F f) const {
     const Index size = split_.size;
@@ -116,11 +128,12 @@ class LineWorkload : public WorkloadBase {
     if (!direct_) finish(team, elements_, results, result_);
   }
 
-  /// Whether lines are dense, but of no more than `most` entries. Taken one by one, they would spend their time on
-  /// combining lanes.
+  /// Whether the lines are dense and have at most `most` entries. Such lines are better transposed, since one at a time
+  /// they would spend most of their time combining lanes.
   bool has_short_lines(Index most) const { return split_.inner == 1 && split_.size > 0 && split_.size <= most; }
 
-  /// Calls `f(columns, number of the first line, count)` for blocks of short lines, each of which is a column.
+  /// Transposes blocks of short lines, so that each line is a column, and calls `f(columns, index of the first line,
+  /// count of lines)` for each block.
   template <class Number, class F>
   void for_transposed_blocks(Team& team, DType type, F f) const {
     const Index size = split_.size;

@@ -1,5 +1,10 @@
 #pragma once
 
+// Strided matrices in memory, and `copy`, with which the CPU's kernels move, transpose, broadcast and convert elements.
+//
+// `copy` looks at the types and strides, and picks one of the loops in the namespace `copying`. Two loops that take an
+// element at a time serve the cases that have no faster one.
+
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -11,7 +16,8 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// Elements in memory, by row and column. Strides count elements, and 0 repeats.
+/// Elements in memory, by row and column. `pitch` is the distance from one row to the next, and `stride` from one
+/// column to the next. Both count elements, and a distance of 0 repeats the same ones.
 struct Matrix {
   std::byte* data;
   DType dtype;
@@ -38,7 +44,8 @@ struct Matrix {
   }
 };
 
-/// The offsets of a view's elements, as runs that each have one stride.
+/// Maps a row-major position in a view to its offset in elements. The positions fall into runs, within each of which
+/// the offset grows by `stride()`, so a loop needs `offset` only once for each run.
 class Runs {
  public:
   Runs() = default;
@@ -97,6 +104,7 @@ inline void copy(Matrix from, Matrix to, Index rows, Index columns);
 
 namespace copying {
 
+/// Copies dense rows a vector at a time.
 template <class From, class To>
 void by_vectors(Matrix from, Matrix to, Index rows, Index columns) {
   const Index whole = columns / lanes * lanes;
@@ -108,7 +116,7 @@ void by_vectors(Matrix from, Matrix to, Index rows, Index columns) {
   }
 }
 
-/// Each row is one element of 4 bytes, repeated.
+/// Fills each row with copies of one 4-byte element.
 inline void spread(Matrix from, Matrix to, Index rows, Index columns) {
   for (Index row = 0; row < rows; ++row) {
     const Ints value = splat(load_as<std::int32_t>(from.row<std::int32_t>(row)));
@@ -116,7 +124,7 @@ inline void spread(Matrix from, Matrix to, Index rows, Index columns) {
   }
 }
 
-/// Elements of 4 bytes, from dense columns to dense rows.
+/// Transposes 4-byte elements, a square of vectors at a time. The columns of `from` and the rows of `to` are dense.
 inline void transposing(Matrix from, Matrix to, Index rows, Index columns) {
   for (Index row = 0; row < rows; row += lanes) {
     const Index height = lanes_for(rows - row);
@@ -134,7 +142,8 @@ inline void transposing(Matrix from, Matrix to, Index rows, Index columns) {
   }
 }
 
-/// Planes to pixels of a few channels, or back: colours, and channel shuffles.
+/// Interleaves two to four planes into pixels, or splits pixels into planes. Colour images and channel shuffles need
+/// this.
 template <class T, int Channels, bool ToPixels>
 void weave(const T* __restrict from, T* __restrict to, Index plane, Index count) {
   const auto move = [&](Index i) __attribute__((always_inline)) {
@@ -168,7 +177,7 @@ inline void by_elements(Matrix from, Matrix to, Index rows, Index columns) {
   });
 }
 
-/// Any float type to another, or any integer type to another.
+/// Converts between any two float types, or any two integer types, through a small buffer.
 inline void converting(Matrix from, Matrix to, Index rows, Index columns) {
   constexpr Index block = 256;
   std::int64_t wide[block];
@@ -188,7 +197,7 @@ inline void converting(Matrix from, Matrix to, Index rows, Index columns) {
   }
 }
 
-/// Bytes to 16-bit integers.
+/// Widens bytes to 16-bit integers.
 template <class From>
 void doubling(Matrix from, Matrix to, Index rows, Index columns) {
   for (Index row = 0; row < rows; ++row) {
@@ -202,7 +211,8 @@ void doubling(Matrix from, Matrix to, Index rows, Index columns) {
   }
 }
 
-/// Halves to floats, which is how a network with f16 inputs or weights starts.
+/// Widens halves to floats, which a network with f16 inputs or weights does first. A normal half only needs its bits
+/// shifted and its exponent rebiased. A subnormal one is its integer value times 2^-24.
 inline void widening_halves(Matrix from, Matrix to, Index rows, Index columns) {
   using Halves = std::uint16_t __attribute__((vector_size(vector_bytes / 2)));
   for (Index row = 0; row < rows; ++row) {
@@ -221,6 +231,7 @@ inline void widening_halves(Matrix from, Matrix to, Index rows, Index columns) {
   }
 }
 
+/// Copies with a fast loop if one suits these strides, and returns whether it did.
 inline bool same_type(Matrix from, Matrix to, Index rows, Index columns) {
   const Index size = size_of(to.dtype);
   const auto woven = [=](Matrix planes, Matrix pixels, Index count, Index channels) {
@@ -248,6 +259,7 @@ inline bool same_type(Matrix from, Matrix to, Index rows, Index columns) {
   return true;
 }
 
+/// Converts with a fast loop if one suits these types, and returns whether it did.
 inline bool other_type(Matrix from, Matrix to, Index rows, Index columns) {
   if (from.stride != 1 || to.stride != 1) return false;
   if (size_of(from.dtype) == 1 && to.dtype == i32) {
@@ -265,7 +277,8 @@ inline bool other_type(Matrix from, Matrix to, Index rows, Index columns) {
   return true;
 }
 
-/// Converts along dense columns, and then transposes.
+/// Converts and transposes: first it converts the dense columns of `from` into a small buffer, and then transposes
+/// that.
 inline void in_two_steps(Matrix from, Matrix to, Index rows, Index columns) {
   constexpr Index block = 1024;
   alignas(64) std::byte converted[block * sizeof(Index)];

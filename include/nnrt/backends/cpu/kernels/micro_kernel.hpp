@@ -1,5 +1,15 @@
 #pragma once
 
+// The innermost loop of the CPU's products: it computes one tile of the output in registers.
+//
+//                      panel  [ w0 | w1 ]      one step of the depth, as vectors of columns
+//     row 0   x0  ->          [ s  | s  ]
+//     row 1   x1  ->          [ s  | s  ]      sums[r][v] += xr * wv
+//     ...
+//
+// Each step loads the panel's vectors once, and broadcasts one word from each row. For narrow integers a word holds two
+// or four elements, which one dot-product instruction multiplies and adds. gemm.hpp has the loops around this one.
+
 #include <algorithm>
 #include <array>
 #include <span>
@@ -8,7 +18,8 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// The largest tile of a product, whose sums and operands must fit the registers. On Arm, each row's operand has one.
+/// The size of the largest tile. Its sums and one step's operands must fit the vector registers. On Arm, the broadcast
+/// word of each row takes a register too.
 inline constexpr int tile_rows = 6;
 #if defined(__AVX512F__)
 inline constexpr int tile_vectors = 4;
@@ -19,11 +30,11 @@ inline constexpr int tile_vectors = 2;
 #endif
 inline constexpr Index tile_columns = tile_vectors * lanes;
 
-/// A few rows of the left matrix, read where they lie, times one packed panel of the right.
+/// The operands of one tile: a few rows of the left matrix, which are read in place, and one packed panel of the right.
 ///
-/// A row is some segments of `steps` words each: for a convolution, the pieces of the image under the window. A word
-/// is one number, or for narrow integers as many as fill 4 bytes. The panel has a word for each column at each step,
-/// and for integers starts with what each column's sum starts from.
+/// A row consists of segments of `steps` words each. For a convolution, the segments are the pieces of the image under
+/// the window. A word is one number, or as many narrow integers as fill 4 bytes. The panel has one word for each column
+/// at each step. For integers, these are preceded by the initial sum of each column.
 struct MicroTask {
   const std::byte* const* rows;  ///< `tile_rows` of them; those past `row_count` must be readable too
   Index row_count;
@@ -91,7 +102,7 @@ void micro_kernel(const MicroTask& task, const Sink& given) {
   }
 }
 
-/// For operands wider than a byte: words are i64, and sums are stored as `Result`.
+/// A scalar kernel for integers that are wider than a byte. Its words are i64, and it stores its sums as `Result`.
 template <class Result>
 void wide_kernel(const MicroTask& task, const Sink& sink) {
   const Index width = round_up(task.columns, lanes);

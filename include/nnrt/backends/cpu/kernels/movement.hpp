@@ -1,5 +1,7 @@
 #pragma once
 
+// The CPU's workloads that move elements: pad, gather and scatter.
+
 #include <algorithm>
 
 #include "nnrt/backends/cpu/kernels/padding.hpp"
@@ -19,6 +21,9 @@ class Pad : public WorkloadBase {
   Padder padder_;
 };
 
+/// Sees the data as [outer, size, inner], and copies the `inner` elements that each index picks. Small picks are
+/// collected in a buffer, `span_` at a time, so that the epilogue gets enough elements in one call. A negative index
+/// counts from the end, and one that is still out of range is clamped.
 class Gather : public WorkloadBase {
  public:
   Gather(Preparation<Cpu>&, const op::Gather& op, const Task& task)
@@ -73,6 +78,8 @@ class Gather : public WorkloadBase {
   Index span_;
 };
 
+/// Copies the data [rows, columns], and then applies each row of updates to the row that its index names. It does so on
+/// one thread and in order, so repeated indices always give the same result. An index out of range is skipped.
 class Scatter : public WorkloadBase {
  public:
   Scatter(Preparation<Cpu>&, const op::Scatter& op, const Task& task)

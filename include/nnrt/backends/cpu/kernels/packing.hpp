@@ -30,11 +30,15 @@ inline bool multiplies_bytes(const op::Product& op, const Task& task) {
   return holds(task.inputs[0].dtype, op.input_zero) && holds(task.inputs[1].dtype, op.weight_zero);
 }
 
-/// How a product is computed. With x and w as the kernel sees them, and their zero points moved alike,
+/// Chooses the types in which a product is computed, and how its zero points are handled.
+///
+/// A dot-product instruction takes bytes of one signedness only, so bytes of the other kind are moved by 128, and their
+/// zero point with them. With x and w as the kernel then sees them,
 ///
 ///     sum (x - zx)(w - zw)  =  sum x w  -  zx sum (w - zw)  -  zw sum x
 ///
-/// The second term is packed with each column. The third, which symmetric weights lack, is found for each row.
+/// The kernel computes the first term. The second is the same for a whole column, and is packed with the weights. The
+/// third is computed for each row, unless zw is 0.
 struct Arithmetic {
   Arithmetic(const op::Product& op, const Task& task)
       : sum(compute_type(op::Product::result_type(task.inputs[0].dtype))),
@@ -67,8 +71,8 @@ struct Arithmetic {
 
   DType sum;
   DType input = f32;  ///< what the kernel reads
-  std::int32_t flip =
-      0;  ///< bits that the kernel inverts in each word, to read signed bytes as unsigned or the reverse
+  /// The bits that the kernel inverts in each word, to read signed bytes as unsigned or the reverse.
+  std::int32_t flip = 0;
   Index input_zero;
   Index weight_shift;  ///< subtracted while packing
   Index weight_zero = 0;
@@ -94,8 +98,8 @@ inline void pack_floats(const RightMatrices& right, const std::byte* matrix, Ind
   }
 }
 
-/// The packed form of right-hand matrices: panels of `width` columns, of which the last may be narrower, and then one
-/// of all ones if rows must be summed.
+/// The packed layout of the right-hand matrices. Each is a series of panels of `width` columns, of which the last may
+/// be narrower. If the weights have a zero point, a panel of ones follows, which the kernel uses to sum each row of x.
 class Panels {
  public:
   Panels(const Arithmetic& arithmetic, const RightMatrices& right, Index segments, Index length)

@@ -1,5 +1,7 @@
 #pragma once
 
+// Copies a tensor into a larger one and fills the border. The Pad primitive uses it, and so does `Gemm` for its input.
+
 #include <algorithm>
 
 #include "nnrt/backends/cpu/device/threads.hpp"
@@ -8,7 +10,8 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// Pads a view into dense memory, a plane of its last two axes at a time.
+/// Pads a view into dense memory, and converts its elements to the type `result`. It works on one plane of the last two
+/// axes at a time: it copies the plane's interior, then extends its rows sideways, and then its columns up and down.
 class Padder {
  public:
   Padder(const op::Pad& op, const View& input, DType result) : op_(op), input_(input), value_(op.value, result) {
@@ -50,7 +53,7 @@ class Padder {
     extend(out.transposed(), shape[-1], -2);
   }
 
-  /// Fills the columns on either side of those that are there.
+  /// Fills the padding to the left and right of the columns of `out` that are already written.
   void extend(const Matrix& out, Index rows, int axis) const {
     const Index before = op_.before[axis];
     const Index size = input_.shape[axis];

@@ -1,5 +1,11 @@
 #pragma once
 
+// Maximum, average and sum pooling on the CPU.
+//
+// It makes one line of output pixels at a time, in two passes. The first combines all the input lines under that line
+// into one, element by element. The second slides the window along the combined line. A window of h x w taps so costs
+// about h + w operations, and not h * w.
+
 #include <algorithm>
 
 #include "nnrt/backends/cpu/kernels/readers.hpp"
@@ -8,7 +14,6 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// Pools a line of pixels at a time: first the input lines under it into one, and then along that.
 class Pool : public WorkloadBase {
  public:
   Pool(Preparation<Cpu>& preparation, const op::Pool& op, const Task& task)
@@ -39,7 +44,7 @@ class Pool : public WorkloadBase {
   }
 
  private:
-  /// Taps along one axis that count in an average.
+  /// How many taps along one axis count in the divisor of an average, for the output position `at`.
   Index counted(int axis, Index at) const {
     const op::Window& window = sliding_.window;
     const Taps taps = kind_ == op::Pool::average
@@ -48,7 +53,8 @@ class Pool : public WorkloadBase {
     return taps.last - taps.first;
   }
 
-  /// Both buffers have a vector to spare, so whole vectors are read and written.
+  /// Pools output line `index` into `out`. Both `merged` and `out` have a spare vector at their end, so whole vectors
+  /// can be read and written.
   template <bool Largest, class Reader, class Number>
   void pool(Reader reader, Index index, Number* merged, Number* out) const {
     using Value = typename Reader::Value;

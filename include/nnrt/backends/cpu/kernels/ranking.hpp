@@ -1,5 +1,7 @@
 #pragma once
 
+// The CPU's workloads that pick the best entries of each row: top-k and non-maximum suppression.
+
 #include <algorithm>
 #include <bit>
 #include <functional>
@@ -13,7 +15,7 @@ namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 /// Candidates in a heap, so that taking the best few costs little more than looking at each.
 class Ranking {
  public:
-  /// A key, of which the least is best, and an index that breaks ties.
+  /// A key and an index. The entry with the lowest key is best, and among equal keys that with the lowest index.
   using Entry = std::pair<Index, Index>;
 
   /// An integer that orders as the float does, with NaN above all and both zeros equal.
@@ -38,6 +40,7 @@ class Ranking {
   Entry* end_;
 };
 
+/// Gives the indices of the best k entries of each row. To rank the largest first, it inverts the bits of the keys.
 class TopK : public WorkloadBase {
  public:
   TopK(Preparation<Cpu>& preparation, const op::TopK& op, const Task& task)
@@ -70,6 +73,8 @@ class TopK : public WorkloadBase {
   ScratchRegion entries_;
 };
 
+/// Greedy non-maximum suppression, for each image and class. It takes the boxes in falling order of score, and keeps
+/// each that does not overlap a kept box by more than the limit. The rest of the output is filled with -1.
 class Suppress : public WorkloadBase {
  public:
   Suppress(Preparation<Cpu>& preparation, const op::Suppress& op, const Task& task)

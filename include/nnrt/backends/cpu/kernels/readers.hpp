@@ -1,13 +1,15 @@
 #pragma once
 
-#include "nnrt/backends/cpu/kernels/matrix.hpp"
+// Lets pooling, resampling and the reductions be written once for all element types.
+//
+// Such a kernel is a template on a reader, which loads and stores `width` neighbouring elements as one `Value`. That is
+// a vector for floats and bytes, and a single i64 for other integers.
 
-// Windows and reductions are written once, for a reader: a way to load and store some neighbouring elements as one
-// value.
+#include "nnrt/backends/cpu/kernels/matrix.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// Floats as f32, and bytes as i32.
+/// Reads a vector at a time: floats as f32, and integers as i32.
 template <class T>
 struct VectorReader {
   using Value = VectorOf<T>;
@@ -23,7 +25,7 @@ struct VectorReader {
   const std::byte* data;
 };
 
-/// Any integer, one at a time, as i64.
+/// Reads any integer type, one element at a time, as i64.
 struct WideReader {
   using Value = Index;
   using Number = Index;
@@ -37,7 +39,8 @@ struct WideReader {
   DType dtype;
 };
 
-/// Calls `f` with a reader for `data`. `terms` is how many elements may be summed, which for bytes must fit i32.
+/// Calls `f` with a reader for `data`. `terms` is the most elements that the kernel adds up. If a sum of that many
+/// bytes could overflow i32, they are read as i64.
 template <class F>
 void with_reader(DType type, const std::byte* data, Index terms, F f) {
   if (type == f32) return f(VectorReader<float>{data});
@@ -45,7 +48,7 @@ void with_reader(DType type, const std::byte* data, Index terms, F f) {
   return type == i8 ? f(VectorReader<std::int8_t>{data}) : f(VectorReader<std::uint8_t>{data});
 }
 
-/// The size of a reader's numbers for `type`, at most.
+/// The most bytes that the `Number` of a reader for `type` takes.
 constexpr Index number_bytes(DType type) { return is_float(type) ? 4 : 8; }
 
 /// A quotient that is rounded to nearest for floats, and truncated for integers.

@@ -1,10 +1,15 @@
 #pragma once
 
+// The CPU's workloads that work along one axis: reductions, softmax, normalisation and running sums. lines.hpp has the
+// loops that they share.
+
 #include "nnrt/backends/cpu/kernels/lines.hpp"
 #include "nnrt/eval/numbers.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
+/// Folds each line into one value. Arg-max and arg-min take two passes: one finds the best value, and one its first
+/// position.
 class Reduce : public LineWorkload {
  public:
   Reduce(Preparation<Cpu>&, const op::Reduce& op, const Task& task)
@@ -51,7 +56,7 @@ class Reduce : public LineWorkload {
     return op.kind >= op::Reduce::arg_max && type == f32 ? i32 : type;
   }
 
-  /// A position comes back as its bits.
+  /// For arg-max and arg-min of floats, the lanes of the returned vector hold the bits of i32 positions.
   template <class Reader, bool Along, class Value = typename Reader::Value>
   NNRT_INLINE Value reduce(const Lines<Reader, Along>& lines, typename Reader::Number worst) const {
     if (kind_ == op::Reduce::product)
@@ -68,6 +73,8 @@ class Reduce : public LineWorkload {
   DType type_;
 };
 
+/// Takes three passes over a line. The first finds the maximum, which is subtracted so that no exponential overflows.
+/// The second stores the exponentials and sums them, and the third divides by that sum.
 class Softmax : public LineWorkload {
  public:
   Softmax(Preparation<Cpu>&, const op::Softmax& op, const Task& task)
@@ -109,6 +116,8 @@ class Softmax : public LineWorkload {
   bool log_;
 };
 
+/// Layer norm or RMS norm, without scale and bias. One pass finds the mean, if the line is to be centred, a second the
+/// mean square of the deviations from it, and a third stores the results.
 class Normalize : public LineWorkload {
  public:
   Normalize(Preparation<Cpu>&, const op::Normalize& op, const Task& task)
@@ -129,6 +138,7 @@ class Normalize : public LineWorkload {
   op::Normalize op_;
 };
 
+/// Adds up each line in order, one element at a time.
 class CumSum : public LineWorkload {
  public:
   CumSum(Preparation<Cpu>&, const op::CumSum& op, const Task& task)
@@ -141,7 +151,7 @@ class CumSum : public LineWorkload {
   }
 
  private:
-  /// A long running sum would drift in f32.
+  /// Reads floats as doubles, since a long running sum would drift in f32.
   struct DoubleReader {
     using Value = double;
     using Number = double;

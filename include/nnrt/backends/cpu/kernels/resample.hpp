@@ -1,5 +1,12 @@
 #pragma once
 
+// Resizing and sampling of images on the CPU.
+//
+// The inputs are the image [N, H, W, C], and then a table of indices and one of weights for the rows, and the same for
+// the columns. Each table is [1 or N, output positions, taps]. An output row is made in two passes: the first blends
+// the input rows that its taps name into one row, and the second blends pixels of that row. A tap of weight 0 is
+// skipped, so that a NaN under it does not spread.
+
 #include <algorithm>
 
 #include "nnrt/backends/cpu/kernels/readers.hpp"
@@ -7,7 +14,6 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// For each output row, blends the input rows under it into one, and then blends that one's pixels.
 class Resample : public WorkloadBase {
  public:
   Resample(Preparation<Cpu>& preparation, const op::Resample&, const Task& task)
@@ -43,7 +49,7 @@ class Resample : public WorkloadBase {
   template <class Number>
   using Weight = std::conditional_t<std::integral<Number>, std::int32_t, float>;
 
-  // Both buffers have a vector to spare, so whole vectors are read and written.
+  // Both scratch buffers have a spare vector at their end, so whole vectors can be read and written.
 
   template <class Reader, class Number>
   void blend_rows(Reader reader, Index line, Number* out) const {

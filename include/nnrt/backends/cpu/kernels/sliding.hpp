@@ -1,5 +1,7 @@
 #pragma once
 
+// Finds which input pixels lie under a window, for the CPU's convolutions and pooling.
+
 #include <algorithm>
 
 #include "nnrt/backends/cpu/device/isa.hpp"
@@ -7,12 +9,14 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// The taps of a window along one axis that lie inside the image: tap k is at `origin + k * dilation`.
+/// The taps of a window along one axis that lie inside the image, from `first` up to, not including, `last`. Tap k is
+/// at the input position `origin + k * dilation`.
 struct Taps {
   Index origin, first, last;
 };
 
-/// A window over an image with `Layout::rows`. A line is the output pixels that differ only in x.
+/// A window over an image with `Layout::rows`. Its axes are depth, height and width, or z, y and x. A line is a row of
+/// pixels that differ only in x.
 struct Sliding {
   Sliding(const op::Window& over, const View& input, const Shape& output)
       : window(over),
@@ -42,7 +46,8 @@ struct Sliding {
     return {index / out[1] / out[0], taps(0, index / out[1] % out[0]), taps(1, index % out[1])};
   }
 
-  /// Calls `f(offset, tap)` for each, with the offset of its first element and the number of its first tap.
+  /// Calls `f(offset, tap)` for each input line under `line`. `offset` is that of the input line's first element, and
+  /// `tap` is the index in the window of the first tap on that line.
   template <class F>
   __attribute__((always_inline)) void for_each_input_line(const Line& line, F f) const {
     for (Index z = line.z.first; z < line.z.last; ++z) {

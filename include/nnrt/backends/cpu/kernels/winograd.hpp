@@ -1,5 +1,16 @@
 #pragma once
 
+// Winograd's method for 3 x 3 convolutions of floats, which trades multiplications for additions.
+//
+// The output is cut into square patches. The filters and each patch's input are transformed into points, in which the
+// convolution is a plain product, point by point. Summed over the channels, that is one small GEMM for each point:
+//
+//     input patch --transform--> points [patches, channels]
+//                                     x filters [channels, count]  -->  points --transform back--> output patch
+//
+// The filters are transformed once, when they are packed. Each two-dimensional transform is the one-dimensional one,
+// applied to the rows and to the columns.
+
 #include <algorithm>
 #include <array>
 #include <string>
@@ -14,7 +25,7 @@ namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 template <int Size>
 struct Transforms;
 
-/// Interpolates at 0, 1, -1 and infinity.
+/// The transforms that evaluate polynomials at 0, 1, -1 and infinity.
 template <>
 struct Transforms<2> {
   using Points = std::array<Floats, 4>;
@@ -25,7 +36,8 @@ struct Transforms<2> {
   static NNRT_INLINE std::array<Floats, 2> output(const Points& m) { return {m[0] + m[1] + m[2], m[1] - m[2] + m[3]}; }
 };
 
-/// Interpolates at 0, a, -a, b, -b and infinity. These points round less than the usual 1 and 2.
+/// The transforms that evaluate at 0, a, -a, b, -b and infinity. These a and b give smaller rounding errors than the
+/// usual 1 and 2.
 template <>
 struct Transforms<4> {
   using Points = std::array<Floats, 6>;
@@ -59,7 +71,8 @@ struct Transforms<4> {
 template <int Size>
 class Winograd : public ProductBase {
  public:
-  /// It needs channels enough to pay for the transforms, and patches enough to pay for reading larger weights.
+  /// Whether the method applies and is likely to be faster. It needs enough channels to pay for the transforms, and
+  /// enough patches to pay for reading the larger weights.
   static bool suits(const op::Conv& op, const Task& task) {
     const Shape& filter = task.inputs[1].shape;
     const Shape& out = task.output.shape;
@@ -83,7 +96,7 @@ class Winograd : public ProductBase {
                        : filters_.bytes() <= Panels::cache_bytes   ? 4 * tile_rows
                                                                    : max_block;
     block_ = round_up(ceil_div(patches_, ceil_div(patches_, most)), tile_rows);
-    // The odd vector keeps the points of one patch out of each other's cache sets.
+    // Each step has one extra vector, so that the points of a patch do not all map to the same cache set.
     input_step_ = block_ * round_up(filters_.channels, lanes) + lanes;
     product_step_ = block_ * filters_.width + lanes;
     inputs_ = reserve(points * input_step_ * 4, threads);
@@ -96,7 +109,8 @@ class Winograd : public ProductBase {
     const std::byte* filters = weights(device.team(), filters_);
     const Index blocks = ceil_div(patches_, block_);
     const Index panels = ceil_div(filters_.count, filters_.width);
-    // Threads that share a block each transform its input, so that happens only if blocks are few.
+    // If there are fewer blocks than threads, several threads share a block's panels. Each must then transform the
+    // block's input for itself, which is why blocks are not always shared.
     const Index shares = std::min(panels, ceil_div(device.threads(), blocks));
     const Index cycles = points * block_ * filters_.channels * filters_.count / lanes / shares;
     device.team().split(blocks * shares, cycles, [&](Index first, Index last, int thread) {

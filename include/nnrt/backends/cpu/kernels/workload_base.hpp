@@ -74,7 +74,7 @@ class WorkloadBase {
   std::vector<const std::byte*> inputs_;
   std::byte* scratch_ = nullptr;
   Index scratch_bytes_ = 0;
-  Index most_bytes_ = 0;  ///< of one region, so that a small file cannot ask for a huge one
+  Index most_bytes_ = 0;  ///< the limit on one region, so that a small model cannot demand a huge one
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -1,5 +1,10 @@
 #pragma once
 
+// The common elementwise functions, as loops over vectors of f32 and i32 for the interpreter.
+//
+// A function that has no case here still works: the interpreter falls back to the plain loop of eval/expression.hpp. To
+// make one fast, add a case to `real_function` or `integer_function`.
+
 #include <span>
 #include <tuple>
 #include <type_traits>
@@ -7,11 +12,9 @@
 #include "nnrt/backends/cpu/epilogue/requantize.hpp"
 #include "nnrt/backends/cpu/simd/math.hpp"
 
-// The common elementwise functions on vectors of f32 and i32. The plain loops serve the others.
-
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// Whole vectors, `step` bytes apart: 0 for a constant.
+/// One argument of a loop: whole vectors that lie `step` bytes apart. A constant has a step of 0.
 struct Stream {
   const std::byte* data;
   Index step;
@@ -118,7 +121,7 @@ inline VectorFunction integer_function(Fn fn) {
   }
 }
 
-/// What wraps i32 values into `type`; null if they need nothing.
+/// The loop that wraps i32 values into the range of `type`; null if that type needs none.
 inline VectorFunction wrapping(DType type) {
   switch (type) {
     case i8: return loop_of<Words>([](Words a) { return Ints(a << 24) >> 24; });
@@ -135,14 +138,15 @@ inline VectorFunction rounding_to_half() {
   return loop_of<Words>([](Words a) {
     const Words size = a & 0x7fff'ffffU;
     const Words normal = (size + 0xfffU + (size >> 13 & 1U)) & ~0x1fffU;
-    const Words subnormal = Words((Floats(size) + 0.5F) - 0.5F);  // the last bit of 0.5 is worth the least f16
+    // Floats from 0.5 to 1 are 2^-24 apart, as subnormal halves are, so this addition rounds to one of those.
+    const Words subnormal = Words((Floats(size) + 0.5F) - 0.5F);
     const Words finite = size < 0x3880'0000U ? subnormal : normal;
     const Words infinite = size > 0x7f80'0000U ? size : Words{} + 0x7f80'0000U;
     return (size < 0x477f'f000U ? finite : infinite) | (a ^ size);
   });
 }
 
-/// The loop for one term, short of wrapping its result; null if there is none.
+/// The loop that computes one term, but does not wrap its result; null if there is none.
 inline VectorFunction vector_function(std::span<const Term> terms, const Term& term) {
   const DType from = terms[term.args[0]].type;
   if (term.fn == Fn::constant || compute_type(term.type) == i64 || compute_type(from) == i64) return nullptr;

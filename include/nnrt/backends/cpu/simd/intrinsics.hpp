@@ -1,14 +1,16 @@
 #pragma once
 
-#include "nnrt/backends/cpu/simd/simd.hpp"
-
-// What Eigen's packets lack, in one file for each instruction set. All give the same bits.
+// Includes the vector operations that Eigen lacks. Each instruction set has a file that defines these, with equal
+// results:
 //
 //   load(from, count)             1 to `lanes` elements of 4 bytes, or of 1 byte widened; the other lanes are zero
 //   store(to, vector, count)      the reverse, which wraps. Neither touches memory past `count` elements
 //   multiply_even(a, b)           the 64-bit products of lanes 0, 2, 4 ...
 //   dot(sum, x, w)                adds to each lane the products of the `DotInput`s and `DotWeight`s that fill it
 //   add_short_product(sum, x, w)  sum + x * v, where x and v fit 16 bits and w holds `short_factor(v)`
+
+#include "nnrt/backends/cpu/simd/simd.hpp"
+
 #if defined(EIGEN_VECTORIZE_AVX512) && defined(__AVX512BW__) && defined(__AVX512VL__)
 #include "nnrt/backends/cpu/simd/isa_avx512.hpp"
 #elif defined(EIGEN_VECTORIZE_AVX2) && !defined(__AVX512F__)

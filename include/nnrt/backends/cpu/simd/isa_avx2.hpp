@@ -1,10 +1,10 @@
 #pragma once
 
+// The operations that intrinsics.hpp lists, for AVX2.
+
 #include <immintrin.h>
 
 #include "nnrt/backends/cpu/simd/simd.hpp"
-
-// The contract is in intrinsics.hpp.
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
@@ -50,7 +50,7 @@ NNRT_INLINE Ints add_short_product(Ints sum, Ints x, Ints w) {
   return Ints(_mm256_dpwssd_avx_epi32(__m256i(sum), __m256i(x), __m256i(w)));
 }
 #else
-// Not the byte product `vpmaddubsw`: it saturates.
+// Bytes are widened to 16 bits, because AVX2's product of bytes, `vpmaddubsw`, saturates.
 using DotInput = std::int16_t;
 using DotWeight = std::int16_t;
 NNRT_INLINE Ints dot(Ints sum, Ints x, Ints w) { return plus(sum, Ints(_mm256_madd_epi16(__m256i(x), __m256i(w)))); }

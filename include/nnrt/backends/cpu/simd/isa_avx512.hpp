@@ -1,10 +1,11 @@
 #pragma once
 
+// The operations that intrinsics.hpp lists, for AVX-512. The zero-masked forms avoid false warnings from GCC 12 about
+// undefined vectors.
+
 #include <immintrin.h>
 
 #include "nnrt/backends/cpu/simd/simd.hpp"
-
-// The contract is in intrinsics.hpp. The zero-masked forms avoid false warnings from GCC 12 about undefined vectors.
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 

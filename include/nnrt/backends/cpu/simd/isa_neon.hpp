@@ -1,10 +1,10 @@
 #pragma once
 
+// The operations that intrinsics.hpp lists, for NEON on 64-bit Arm.
+
 #include <arm_neon.h>
 
 #include "nnrt/backends/cpu/simd/simd.hpp"
-
-// The contract is in intrinsics.hpp.
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "nnrt/backends/cpu/simd/simd.hpp"
+// The operations that intrinsics.hpp lists, for any other processor.
 
-// The contract is in intrinsics.hpp.
+#include "nnrt/backends/cpu/simd/simd.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 

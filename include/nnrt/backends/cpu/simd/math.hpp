@@ -1,10 +1,12 @@
 #pragma once
 
+// The exponential, the error function and what is built on them, on vectors of floats.
+
 #include "nnrt/backends/cpu/simd/intrinsics.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// Horner's rule, from the constant term up.
+/// A polynomial in x, by Horner's rule. The coefficients are given from the constant term up.
 template <class... Higher>
 NNRT_INLINE Floats polynomial(Floats x, float constant, Higher... higher) {
   if constexpr (sizeof...(higher) == 0) {
@@ -14,8 +16,9 @@ NNRT_INLINE Floats polynomial(Floats x, float constant, Higher... higher) {
   }
 }
 
-/// Exactly 0 where the result would be about subnormal, so that a masked score has no weight. With no such results
-/// it can build the exponent directly, in half the operations of Eigen's.
+/// e^x as 2^n * e^rest, where n is the nearest integer to x / ln 2 and e^rest is a Taylor series. It is exactly 0 where
+/// the result would be about subnormal, so that a masked attention score gets no weight. That also lets it write the
+/// bits of the power of two directly, in half the operations that Eigen's takes.
 NNRT_INLINE Floats exponential(Floats x) {
   const Floats least = splat(-86.6F);
   const Floats inside = at_most(at_least(x, least), splat(89.0F));
@@ -44,6 +47,7 @@ NNRT_INLINE Floats error_function(Floats x) {
   return magnitude(x) < 0.5F ? series : x < 0.0F ? -size : size;
 }
 
+/// GELU: x times the standard normal distribution function of x.
 NNRT_INLINE Floats gaussian_unit(Floats x) {
   const Floats tail = 0.5F * erf_complement(magnitude(x) * 0.70710678F);
   return x * (x < 0.0F ? tail : 1.0F - tail);

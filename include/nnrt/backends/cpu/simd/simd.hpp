@@ -1,5 +1,10 @@
 #pragma once
 
+// The CPU backend's vector types, and the operations on them that Eigen or the compiler provides.
+//
+// The types are the compiler's own vectors, with the width of Eigen's packets. Operators and `?:` therefore work on
+// them, also for integers, for which Eigen 3.4 has few packets.
+
 // GCC 12 warns about the undefined vectors inside its own AVX-512 intrinsics. Eigen's functions are flattened into this
 // file's, which extends the pragma to them.
 #pragma GCC diagnostic push
@@ -19,12 +24,9 @@
 
 #include "nnrt/backends/cpu/device/isa.hpp"
 
-// Eigen's packets, wrapped. The types are the compiler's own vectors, so that operators and `?:` work on them and on
-// integers, for which Eigen 3.4 has few packets.
-
 #define NNRT_INLINE inline __attribute__((always_inline))
 #define NNRT_UNROLL _Pragma("GCC unroll 32")
-// Before a loop whose rounds do not depend on each other. Clang checks that at run time by itself.
+// Marks a loop whose iterations are independent, so that GCC vectorises it. Clang checks that at run time by itself.
 #ifdef __clang__
 #define NNRT_INDEPENDENT
 #else
@@ -72,7 +74,7 @@ NNRT_INLINE void prefetch(const T* data, Index index) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(data) + index * sizeof(T)), Write);
 }
 
-/// One element at a time: the end of a row, where the instruction set has no masks.
+/// Loads `count` lanes one element at a time. It serves the end of a row where the instruction set has no masked load.
 template <class T>
 __attribute__((noinline)) VectorOf<T> load_each(const T* from, Index count) {
   std::conditional_t<sizeof(T) == 4, T, std::int32_t> values[lanes] = {};
@@ -113,7 +115,7 @@ NNRT_PACKETWISE(logarithm, plog)
 NNRT_PACKETWISE(hyperbolic_tangent, ptanh)
 #undef NNRT_PACKETWISE
 
-/// Correctly rounded, which Eigen's is not.
+/// A correctly rounded square root. Eigen's is only approximate.
 NNRT_INLINE Floats square_root(Floats x) {
 #if defined(EIGEN_VECTORIZE_AVX512)
   return _mm512_maskz_sqrt_ps(0xffff, x);
@@ -129,7 +131,7 @@ NNRT_INLINE Floats square_root(Floats x) {
 #endif
 }
 
-/// The larger or smaller of vectors or of numbers. NaN wins.
+/// The larger or the smaller of two vectors or two numbers. If either is NaN, so is the result.
 template <class V>
 NNRT_INLINE V larger(V a, V b) {
   if constexpr (std::same_as<V, Floats>) return b != b ? b : at_least(a, b);
@@ -150,7 +152,7 @@ NNRT_INLINE Ints times(Ints a, Ints b) { return Ints(Words(a) * Words(b)); }
 constexpr Index plus(Index a, Index b) { return Index(std::uint64_t(a) + std::uint64_t(b)); }
 constexpr Index times(Index a, Index b) { return Index(std::uint64_t(a) * std::uint64_t(b)); }
 
-/// 0, 1, 2 ...
+/// The vector 0, 1, 2, ...
 NNRT_INLINE Ints lane_numbers() {
   return
       []<int... I>(std::integer_sequence<int, I...>) { return Ints{I...}; }(std::make_integer_sequence<int, lanes>{});
