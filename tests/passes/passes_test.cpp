@@ -150,6 +150,18 @@ TEST_CASE("a group norm over flattened channels takes their scale and its activa
         }) == "normalize+mul+silu");
 }
 
+TEST_CASE("a rotary embedding is one step, and other slices are left alone") {
+  const auto rotated = [](std::int64_t upper_start) {
+    return checked_steps([=](Network& net) {
+      const Value x = input(net, f32, {2, 3, 5, 8});
+      const Value swapped = concat({-slice(x, -1, upper_start, 4), slice(x, -1, 0, 4)}, -1);
+      return x * input(net, f32, {5, 8}) + swapped * input(net, f32, {5, 8});
+    });
+  };
+  CHECK_FALSE(has(rotated(4), " "));
+  CHECK(has(rotated(3), "copy"));
+}
+
 TEST_CASE("attention as exported has one projection, and its heads are views") {
   const std::string steps = checked_steps([](Network& net) {
     const Value x = input(net, f32, {2, 5, 16});

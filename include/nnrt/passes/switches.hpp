@@ -6,7 +6,7 @@ namespace nnrt {
 
 /// The optional rewrites. None changes a result by more than float rounding.
 struct Passes {
-  bool recognize = true;  ///< norms, activations and attention that a file spells out
+  bool recognize = true;  ///< norms, activations, rotations and attention that a file spells out
   bool sink_transposes = true;
   bool fold_pads = true;
   bool fold_scales = true;        ///< batch norm into weights

@@ -16,6 +16,7 @@
 #include "nnrt/passes/recognize_activations.hpp"
 #include "nnrt/passes/recognize_attention.hpp"
 #include "nnrt/passes/recognize_norms.hpp"
+#include "nnrt/passes/recognize_rotations.hpp"
 #include "nnrt/runtime/lower.hpp"
 #include "nnrt/runtime/scheduler.hpp"
 
@@ -116,6 +117,7 @@ NNRT_FUNC Lowered lower(const Model& model, const LoadOptions& options, const Ca
     fold_scalars(network);
     GraphEditor(graph).tidy();
     recognize_norms(graph);
+    recognize_rotations(graph);
     recognize_activations(graph);
     recognize_attention(graph);
   }
