@@ -368,9 +368,29 @@ TEST_CASE("every attention kernel agrees with the plain loops", "[kernels]") {
                        g.input("v", dtype, {2, 71, 3, value_depth}), 0.7F, masked ? net.constant(seen) : Value{});
     }};
   };
+  const Case padded{[](Network& net) {  // all queries share the mask
+    const Shape tokens{2, 135, 2, 64};
+    return attention(input(net, f16, tokens), input(net, f16, tokens), input(net, f16, tokens), 0.7F,
+                     input(net, f32, {2, 1, 1, 135}));
+  }};
   Picky(DeviceFamily::nvidia)
-      .check_all({heads(f32, 20, 12, true), heads(f16, 32, 16, true), heads(f16, 16, 48, false),
+      .check_all({padded, heads(f32, 20, 12, true), heads(f16, 32, 16, true), heads(f16, 16, 48, false),
                   heads(f16, 64, 64, false), heads(f16, 80, 128, true)});
+}
+
+TEST_CASE("attention for a single query agrees with the plain loops", "[kernels]") {
+  const Picky picky(DeviceFamily::nvidia, "single");
+  for (const auto& [dtype, keys, value_depth] : {std::tuple{f32, 531, 12}, {f16, 3, 64}, {f16, 300, 256}}) {
+    // The second batch sees no key at all.
+    Tensor seen = random_tensor({boolean, {2, 1, 1, keys}}, 5);
+    std::fill_n(seen.values<bool>().begin() + keys, keys, false);
+    const Shape values{2, keys, 3, value_depth};
+    check_on(picky.runtime, [&, type = dtype](Network& net) {
+      return attention(input(net, type, {2, 1, 3, 20}), input(net, type, values.with(3, 20)), input(net, type, values),
+                       0.7F, net.constant(seen));
+    });
+    CHECK(picky.picked == "single");
+  }
 }
 
 TEST_CASE("the kernels that share a line within a work-group agree with the plain loops", "[kernels]") {

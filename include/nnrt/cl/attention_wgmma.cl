@@ -81,26 +81,25 @@ kernel GROUP(ITEMS, 1) void attention_wgmma(TENSOR(q), TENSOR(k), TENSOR(v), MAS
         WGMMA(64, "k16.f32.f16.f16", scores, queries + DEPTH_AT(d) / 16, keys + DEPTH_AT(d) / 16, "1", ", 1, 1, 0, 0");
     COMMIT_PRODUCTS();
     FETCH(block + STAGES - 1);
+    const int key = block * KEYS + pair;
+#ifdef MASK_STORED
+    // The mask is loaded while the tensor cores work. MASK_ROWS is 1 if all queries share it, and else 2.
+    float masks[MASK_ROWS][16];
+    UNROLL for (int i = 0; i < 16 * MASK_ROWS; ++i) masks[i / 16][i % 16] =
+        MASK(query + i / 16 * 8, key + i % 16 / 2 * 8 + i % 2);
+#endif
     AWAIT_PRODUCTS(0);
     SETTLE("+f", scores, 32);
-
-    // Without a mask the scale, which is positive, is left to the exponent.
-    const int key = block * KEYS + pair;
-    const bool whole = (block + 1) * KEYS <= p.keys;
 #ifdef MASK_STORED
+    UNROLL for (int i = 0; i < 32; ++i) scores[i] =
+        scores[i] * p.scale + masks[QUERY_OF(i) % MASK_ROWS][i / 4 * 2 + i % 2];
     const float to_exponent = LOG2_E;
-    if (whole && p.mask_key == 1) {
-      UNROLL for (int i = 0; i < 32; ++i) {
-        const int row = min(query + 8 * QUERY_OF(i), p.queries - 1);
-        scores[i] = scores[i] * p.scale + load_mask(mask + (row * p.mask.token + key) + KEY_OF(i));
-      }
-    } else {
-      UNROLL for (int i = 0; i < 32; ++i) scores[i] = SCORE(scores[i], query + 8 * QUERY_OF(i), key + KEY_OF(i));
-    }
 #else
-    const float to_exponent = p.scale * LOG2_E;
-    if (!whole) UNROLL for (int i = 0; i < 32; ++i) scores[i] = key + KEY_OF(i) < p.keys ? scores[i] : -INFINITY;
+    const float to_exponent = p.scale * LOG2_E;  // the scale is positive, so it can wait
 #endif
+    if ((block + 1) * KEYS > p.keys) {
+      UNROLL for (int i = 0; i < 32; ++i) scores[i] = key + KEY_OF(i) < p.keys ? scores[i] : -INFINITY;
+    }
 
     uint weights[KEYS / 16][4];
     UNROLL for (int i = 0; i < 2; ++i) {

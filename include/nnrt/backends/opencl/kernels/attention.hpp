@@ -11,19 +11,25 @@
 
 namespace nnrt::detail::opencl {
 
-/// One variant of the fused kernels, by the shape of its work-group. For attention_tiled.cl that is `down` rows of 16
-/// work-items, and each row takes `block` queries. A `block` of 0 selects attention_mma.cl, with `down` warps of 16
-/// queries each; or if `stages` is set, attention_wgmma.cl, with that many buffers.
+/// One variant of the fused kernels, by the shape of its work-group.
 struct AttentionGroup {
-  int down, block, stages = 0;
+  enum Kernel : std::uint8_t { tiled, single, mma, wgmma };
+  Kernel kernel;
+  int down;        ///< the rows of 16 work-items; on tensor cores, the warps
+  int block = 16;  ///< the queries that each of those takes
+  int stages = 0;  ///< `wgmma` only: the buffers for keys and values
 
-  constexpr bool mma() const { return block == 0; }
-  constexpr int queries() const { return down * (mma() ? 16 : block); }
-  constexpr int items() const { return down * (mma() ? 32 : 16); }
+  constexpr bool on_tensor_cores() const { return kernel >= mma; }
+  constexpr int queries() const { return kernel == single ? 1 : down * block; }
+  constexpr int items() const { return down * (on_tensor_cores() ? 32 : 16); }
 
   std::string name() const {
-    if (stages > 0) return text("wgmma-warps", down, "-stages", stages);
-    return mma() ? text("mma-warps", down) : text("tiled-", down, "x", block);
+    switch (kernel) {
+      case tiled: return text("tiled-", down, "x", block);
+      case single: return "single";
+      case mma: return text("mma-warps", down);
+      default: return text("wgmma-warps", down, "-stages", stages);
+    }
   }
 
   /// Whether the kernel supports the task's types and head sizes, within the device's limits.
@@ -31,20 +37,25 @@ struct AttentionGroup {
     const std::int64_t depth = task.inputs[0].columns();
     const std::int64_t value_depth = task.inputs[2].columns();
     if (items() > device.max_group || std::min(depth, value_depth) == 0 || task.inputs[1].shape[1] == 0) return false;
-    if (mma()) {
+    if (on_tensor_cores()) {
       const auto suits = [](const View& view) {
         return view.dtype == f16 && view.columns() % 16 == 0 && view.columns() <= 128 && is_aligned(view, 8);
       };
       return device.tensor_cores && std::ranges::all_of(std::span(task.inputs).first(3), suits);
     }
+    if (depth % 4 != 0 || value_depth % 4 != 0) return false;
+    if (kernel == single) return task.output.shape[1] == 1 && std::max(depth, value_depth) <= items();
     // The float4s in the kernel's local arrays: `queries` and `tile`, and then `weights` and `partial`.
     const std::int64_t vectors = (queries() + 64) * (std::max(depth, value_depth) / 4 | 1) + queries() * (17 + 4);
-    return depth % 4 == 0 && value_depth % 4 == 0 && 16 * vectors <= device.local_bytes;
+    return 16 * vectors <= device.local_bytes;
   }
 };
 
-inline constexpr AttentionGroup attention_groups[] = {{8, 2}, {16, 1}, {16, 2},   {8, 4},    {8, 5},   {4, 0},
-                                                      {2, 0}, {8, 0},  {4, 0, 2}, {4, 0, 3}, {8, 0, 2}};
+inline constexpr AttentionGroup attention_groups[] = {
+    {AttentionGroup::tiled, 8, 2},     {AttentionGroup::tiled, 16, 1},    {AttentionGroup::tiled, 16, 2},
+    {AttentionGroup::tiled, 8, 4},     {AttentionGroup::tiled, 8, 5},     {AttentionGroup::single, 16},
+    {AttentionGroup::wgmma, 4, 16, 2}, {AttentionGroup::wgmma, 4, 16, 3}, {AttentionGroup::wgmma, 8, 16, 2},
+    {AttentionGroup::mma, 4},          {AttentionGroup::mma, 2},          {AttentionGroup::mma, 8}};
 
 /// Attention as separate launches, with the scores in scratch memory. It is for devices without fast local memory, and
 /// for heads that the fused kernels do not support.
@@ -102,8 +113,20 @@ inline Recipe attention_apart(Preparation<OpenCl>& preparation, const op::Attent
   return recipe;
 }
 
-/// The macros that are particular to attention_wgmma.cl.
-inline Launch hopper_attention(const OpenClDeviceInfo& device, const Task& task, const AttentionGroup& group) {
+/// A variant's kernel, with the macros that are particular to it.
+inline Launch attention_launch(const OpenClDeviceInfo& device, const Task& task, const AttentionGroup& group) {
+  if (group.kernel == AttentionGroup::tiled) {
+    Launch launch(device, "attention_tiled", {source::attention, source::attention_tiled});
+    return launch.define("DOWN", group.down).define("BLOCK", group.block);
+  }
+  if (group.kernel == AttentionGroup::single)
+    return Launch(device, "attention_single", {source::attention, source::attention_single})
+        .define("ITEMS", group.items());
+  if (group.kernel == AttentionGroup::mma)
+    return Launch(device, "attention_mma", {source::nvidia, source::attention, source::attention_mma})
+        .define("WARPS", group.down);
+
+  const bool mask_by_query = task.inputs.size() > 3 && task.inputs[3].shape[2] > 1 && task.inputs[3].strides[2] != 0;
   const std::int64_t key_tiles = ceil_div(task.inputs[0].columns(), 64);
   const std::int64_t value_tiles = ceil_div(task.inputs[2].columns(), 64);
   const int warpgroups = group.down / 4;
@@ -111,8 +134,9 @@ inline Launch hopper_attention(const OpenClDeviceInfo& device, const Task& task,
                 {source::nvidia, source::hopper, source::attention, source::attention_wgmma});
   launch.define("WARPGROUPS", warpgroups).define("STAGES", group.stages).define("STAGES_IN_FLIGHT", group.stages - 2);
   launch.define("LOCAL_BYTES", (group.stages * (key_tiles + value_tiles) + warpgroups * key_tiles) * 64 * 128);
-  // Narrow heads fit in 128 registers, and so leave room for four warpgroups on a compute unit.
-  launch.define("RESIDENT", (key_tiles + value_tiles == 2 ? 4 : 2) / warpgroups);
+  // The warpgroups that a compute unit has registers for: fewer with wide heads, or with more of the mask to hold.
+  const int at_once = key_tiles + value_tiles > 2 ? 2 : mask_by_query ? 3 : 4;
+  launch.define("RESIDENT", at_once / warpgroups).define("MASK_ROWS", mask_by_query ? 2 : 1);
   define_wgmma(launch, 64);
   return launch;
 }
@@ -132,12 +156,8 @@ inline Recipe attention_recipe(const OpenClDeviceInfo& device, const op::Attenti
   };
   const Shape& shape = task.output.shape;
   const std::int64_t keys = task.inputs[1].shape[1];
-  Launch launch = group.stages > 0 ? hopper_attention(device, task, group)
-                  : group.mma()
-                      ? Launch(device, "attention_mma", {source::nvidia, source::attention, source::attention_mma})
-                      : Launch(device, "attention_tiled", {source::attention, source::attention_tiled});
+  Launch launch = attention_launch(device, task, group);
   launch.define("DEPTH", task.inputs[0].columns()).define("VALUE_DEPTH", shape[3]);
-  launch.define(group.mma() ? "WARPS" : "DOWN", group.down).define("BLOCK", group.block);
   const bool guarded = op.undefined == op::Attention::always_zero;
   const bool hides = op.undefined == op::Attention::zero_if_hidden && task.inputs.size() > 3;
   launch.define("ZERO_IF_NAN", guarded ? 1 : 0).define("ZERO_IF_HIDDEN", guarded || hides ? 1 : 0);
@@ -152,7 +172,7 @@ inline Recipe attention_recipe(const OpenClDeviceInfo& device, const op::Attenti
     launch.reads(names[i], view.dtype, mask ? 1 : 4, is_aligned(view, 4)).pass(Pointer::to_operand(i));
   }
   launch.pass(arguments).groups({ceil_div(shape[1], group.queries()), shape[2], shape[0]}, {group.items(), 1});
-  return {{add_epilogue(launch, EpilogueSpec::of(task), 3, group.mma() ? 2 : 4, f32)}};
+  return {{add_epilogue(launch, EpilogueSpec::of(task), 3, group.on_tensor_cores() ? 2 : 4, f32)}};
 }
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Attention& op, const Task& task) {
@@ -165,17 +185,14 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Attention&
   std::vector<Variant> variants;
   for (const AttentionGroup& group : attention_groups) {
     if (prefers_registers(device.family) || !group.fits(device, task)) continue;
-    if (group.stages > 0 && !(op.scale > 0 && preparation.device().shared().runs_wgmma())) continue;
-    // The cost is the work-groups on the busiest compute unit times the work of one. Each reads all keys and values,
-    // however few queries it has. The tensor-core variants rank before all others, Hopper's first. Among each kind the
-    // first is the default: it is within a few percent of the best everywhere.
+    if (group.kernel == AttentionGroup::wgmma && !(op.scale > 0 && preparation.device().shared().runs_wgmma()))
+      continue;
+    // The cost of `tiled` is the work-groups on the busiest compute unit times the work of one. Each reads all keys and
+    // values, however few queries it has. The others all cost 0, so the first that fits is the default.
     const std::int64_t groups = shape[0] * shape[2] * ceil_div(shape[1], group.queries());
     const double cost = static_cast<double>(ceil_div(groups, device.compute_units)) *
-                        (group.queries() * (1 + local_read_cost / std::max(group.block, 1)) + staging_cost);
-    variants.push_back({group.name(),
-                        group.stages > 0 ? 0
-                        : group.mma()    ? 1
-                                         : cost,
+                        (group.queries() * (1 + local_read_cost / group.block) + staging_cost);
+    variants.push_back({group.name(), group.kernel == AttentionGroup::tiled ? cost : 0,
                         [&] { return attention_recipe(device, op, task, group); }, variants.empty()});
   }
   if (variants.empty()) return attention_apart(preparation, op, task);

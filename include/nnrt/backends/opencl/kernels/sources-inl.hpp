@@ -54,6 +54,9 @@ NNRT_FUNC constexpr std::string_view winograd = "#if 1\n"
 NNRT_FUNC constexpr std::string_view attention = "#if 1\n"
 #include "nnrt/cl/attention.cl"
     "#endif\n";
+NNRT_FUNC constexpr std::string_view attention_single = "#if 1\n"
+#include "nnrt/cl/attention_single.cl"
+    "#endif\n";
 NNRT_FUNC constexpr std::string_view attention_tiled = "#if 1\n"
 #include "nnrt/cl/attention_tiled.cl"
     "#endif\n";
