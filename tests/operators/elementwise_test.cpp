@@ -5,17 +5,21 @@ using namespace nnrt::test;
 
 namespace {
 
-/// Checks each function from `first` to `last` that suits the arguments, as an output of its own.
-void check_functions(Fn first, Fn last, const std::function<Value(Network&)>& argument,
-                     const CheckOptions& options = {}) {
+/// Checks each row of ops/functions.hpp that suits the arguments, as an output of its own. Requantisation and the bit
+/// cast have tests of their own.
+void check_functions(const std::function<Value(Network&)>& argument, const CheckOptions& options = {}) {
   check(
       [&](Network& net) {
         const Value a = argument(net);
         const Value b = argument(net);
-        for (auto fn = first; fn <= last; fn = static_cast<Fn>(static_cast<int>(fn) + 1)) {
+        for (auto row = static_cast<std::size_t>(Fn::select) + 1; row < std::size(detail::functions); ++row) {
+          const auto fn = static_cast<Fn>(row);
           const FunctionInfo& function = function_of(fn);
+          if (fn == Fn::bit_cast || (fn >= Fn::requantize && fn <= Fn::requantize_even)) continue;
           if (function.domain == (is_float(a.dtype()) ? FunctionInfo::integer : FunctionInfo::real)) continue;
-          net.graph.output(function.name, function.arity == 1 ? apply(fn, {a}) : apply(fn, {a, b}));
+          net.graph.output(function.name, function.arity == 1   ? apply(fn, {a})
+                                          : function.arity == 2 ? apply(fn, {a, b})
+                                                                : apply(fn, {a, b, b - a}));
         }
         return Value{};
       },
@@ -25,8 +29,7 @@ void check_functions(Fn first, Fn last, const std::function<Value(Network&)>& ar
 }  // namespace
 
 TEST_CASE("every function of floats") {
-  check_functions(Fn::neg, Fn::less_equal, [](Network& net) { return input(net, f32, {203}) * 4; },
-                  {.each_element = true});
+  check_functions([](Network& net) { return input(net, f32, {203}) * 4; }, {.each_element = true});
 }
 
 TEST_CASE("every function of NaN, infinities, zeros and ties") {
@@ -37,11 +40,11 @@ TEST_CASE("every function of NaN, infinities, zeros and ties") {
     const bool first = net.graph.inputs().empty();
     return net.graph.input(first ? "a" : "b", f32, first ? Shape{12, 1} : Shape{12});
   };
-  check_functions(Fn::neg, Fn::less_equal, argument, {.inputs = {{"a", a}, {"b", special}}, .each_element = true});
+  check_functions(argument, {.inputs = {{"a", a}, {"b", special}}, .each_element = true});
 }
 
 TEST_CASE("every function of integers", "[integers]") {
-  check_functions(Fn::neg, Fn::shift_right, [](Network& net) { return input(net, i32, {1003}); });
+  check_functions([](Network& net) { return input(net, i32, {1003}); });
 }
 
 TEST_CASE("narrow integers wrap at each step, and i64 keeps all its bits") {
