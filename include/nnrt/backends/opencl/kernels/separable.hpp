@@ -63,8 +63,7 @@ class Separable {
     for (const Tiling& tiling : tilings) {
       if (!suits(device, tiling)) continue;
       variants.push_back({tiling.name(),
-                          estimate_separable(device, tiling, fused_.size, fused_.depth_bytes(tiling), taps(),
-                                             op_.depthwise.window.stride[2]),
+                          estimate_separable(device, tiling, fused_.size, fused_.depth_bytes(tiling), taps()),
                           [this, &tiling] {
                             Recipe recipe;
                             add_product(preparation_, fused_, tiling, recipe);

@@ -255,9 +255,9 @@ inline double estimate(const OpenClDeviceInfo& device, const Tiling& tiling, con
 
 /// The estimated cost of a product that applies a depthwise filter of `taps` taps to x while loading it. Each load of x
 /// then becomes `taps` loads. They add a time that does not depend on the number of work-items, and one that grows with
-/// the work-items on the busiest compute unit, and with the stride, since neighbours then share fewer loads.
+/// the work-items on the busiest compute unit. Its later work-groups count double, as they contend for the cache.
 inline double estimate_separable(const OpenClDeviceInfo& device, const Tiling& tiling, const ProductSize& size,
-                                 std::int64_t bytes, std::int64_t taps, std::int64_t stride) {
+                                 std::int64_t bytes, std::int64_t taps) {
   // benchmarks/fit_products.py does not fit these constants, and no measurement of them is recorded.
   constexpr double load_us = 0.03;         // microseconds for each load in one work-item's sequence
   constexpr double item_load_us = 1.5e-4;  // the same, for each work-item that its compute unit runs
@@ -266,9 +266,9 @@ inline double estimate_separable(const OpenClDeviceInfo& device, const Tiling& t
   const auto per_unit = static_cast<double>(
       ceil_div(ceil_div(size.rows, tiling.tile_m) * ceil_div(size.columns, tiling.tile_n), device.compute_units));
   const double loads = steps * static_cast<double>(tiling.loads() * taps);
-  return estimate(device, tiling, size, bytes) +
-         loads * (load_us + per_unit * tiling.items() * item_load_us * static_cast<double>(stride)) *
-             (tiling.kernel == Tiling::mma ? mma_load_factor : 1);
+  return estimate(device, tiling, size, bytes) + loads *
+                                                     (load_us + (2 * per_unit - 1) * tiling.items() * item_load_us) *
+                                                     (tiling.kernel == Tiling::mma ? mma_load_factor : 1);
 }
 
 }  // namespace nnrt::detail::opencl
