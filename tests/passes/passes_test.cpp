@@ -2,6 +2,9 @@
 #include <vector>
 
 #include "nnrt/memory/planner.hpp"
+#include "nnrt/passes/fuse_elementwise.hpp"
+#include "nnrt/passes/recognize_attention.hpp"
+#include "nnrt/passes/share_heads.hpp"
 #include "operators/operands.hpp"
 
 namespace nnrt::test {
@@ -160,6 +163,35 @@ TEST_CASE("a rotary embedding is one step, and other slices are left alone") {
   };
   CHECK_FALSE(has(rotated(4), " "));
   CHECK(has(rotated(3), "copy"));
+}
+
+TEST_CASE("a decoder's token has one projection, and its shared keys and values are not repeated") {
+  const std::int64_t batch = GENERATE(1, 2);
+  const Build token = [=](Network& net) {
+    const Value x = input(net, f32, {batch, 1, 16});
+    const auto heads = [&](std::int64_t count) {
+      const Value projected = dense(x, constant(net, f32, {count * 4, 16}), constant(net, f32, {count * 4}));
+      return transpose(reshape(projected, {batch, 1, count, 4}), {0, 2, 1, 3});
+    };
+    const auto cached = [&](Value latest) {
+      const Value all = concat({input(net, f32, {batch, 2, 4, 4}), latest}, 2);
+      return reshape(broadcast_to(unsqueeze(all, 2), {batch, 2, 3, 5, 4}), {batch, 6, 5, 4});
+    };
+    const Value keys = transpose(cached(heads(2) * input(net, f32, {4})), {0, 1, 3, 2});
+    return matmul(softmax(matmul(heads(6), keys) + input(net, f32, {batch, 1, 1, 5})), cached(heads(2)));
+  };
+  check(token);
+  const std::string steps = steps_of(token);
+  CHECK(has(steps, "matmul+add "));
+  CHECK(steps.find("matmul+add ") == steps.rfind("matmul+add "));
+
+  Network net;
+  net.graph.output("y", token(net));
+  detail::GraphEditor(net.graph).tidy();
+  detail::recognize_attention(net.graph);
+  detail::share_heads(net.graph);
+  const Value attention = Value{&net.graph, net.graph.outputs()[0].node}.operand(0);
+  CHECK(detail::before_reshapes(attention).shape() == Shape{batch * 2, 1, 3, 4});
 }
 
 TEST_CASE("attention as exported has one projection, and its heads are views") {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <vector>
 
 #include "nnrt/graph/layers/products.hpp"
@@ -10,43 +12,84 @@
 //   attention(x Wq + bq, x Wk + bk, x Wv + bv)     becomes     attention on three slices of x [Wq Wk Wv] + [bq bk bv]
 //
 // All three must be products of the same x with constant weights. Load joins the weights, and the slices are views.
+// Expressions, views and concats may lie between a product and the attention, such as a rotation and a cache.
 
 namespace nnrt::detail {
 
 struct Projection {
+  Value result;
   Value input;
   Value weights;
-  Value bias;
+  Argument bias = 0;
 };
 
 constexpr Projection projection_of(Value value) {
-  if (is<op::Reshape>(value) && has_one_use(value)) value = value.operand(0);
   const auto [unbiased, bias] = with_constant(value, Fn::add);
   const Value product = unbiased ? unbiased : value;
-  if (!is<op::MatMul>(product) || !has_one_use(value) || !has_one_use(product)) return {};
+  if (!is<op::MatMul>(product) || (unbiased && !has_one_use(product))) return {};
   const Value weights = product.operand(1);
   if (!weights.is_constant() || weights.rank() != 2) return {};
-  const Shape columns{weights.dim(1)};
-  if (!bias.value) return {product.operand(0), weights, value.graph->fill(value.dtype(), columns, bias.number)};
-  if (bias.value.shape() != with_rank(columns, bias.value.rank())) return {};
-  return {product.operand(0), weights, reshape(bias.value, columns)};
+  if (bias.value && bias.value.shape() != with_rank({weights.dim(1)}, bias.value.rank())) return {};
+  return {value, product.operand(0), weights, bias};
 }
 
-constexpr Value merge_projection(Value value) {
-  if (!is<op::Attention>(value)) return {};
-  std::vector<Value> operands = operands_of(value);
-  const Projection q = projection_of(operands[0]);
-  const Projection k = projection_of(operands[1]);
-  const Projection v = projection_of(operands[2]);
-  if (!q.input || k.input != q.input || v.input != q.input) return {};
-  if (k.weights.dtype() != q.weights.dtype() || v.weights.dtype() != q.weights.dtype()) return {};
-  const Value all = matmul(q.input, concat({q.weights, k.weights, v.weights}, 1)) + concat({q.bias, k.bias, v.bias}, 0);
-  const std::int64_t widths[] = {q.weights.dim(1), k.weights.dim(1), v.weights.dim(1)};
-  const std::vector<Value> parts = split(all, -1, widths);
-  for (std::size_t i = 0; i < parts.size(); ++i) operands[i] = reshape(parts[i], operands[i].shape());
-  return with_operands(value, operands, value.shape());
+/// The first projection that `value` is made from, at most `steps` nodes back.
+constexpr Projection projection_behind(Value value, int steps = 12) {
+  if (value.is_constant()) return {};
+  if (const Projection here = projection_of(value); here.result || steps == 0) return here;
+  if (!is<op::Elementwise>(value) && !is<op::Reshape>(value) && !is<op::Copy>(value) && !is<op::Concat>(value))
+    return {};
+  for (const Value operand : operands_of(value)) {
+    if (const Projection found = projection_behind(operand, steps - 1); found.result) return found;
+  }
+  return {};
 }
 
-constexpr void merge_projections(Graph& graph) { GraphEditor(graph).rewrite(merge_projection); }
+/// The three projections of one attention.
+struct Projections {
+  std::array<Projection, 3> parts;
+  Value merged = {};
+
+  constexpr bool can_merge() const {
+    const auto& [q, k, v] = parts;
+    return q.result && k.input == q.input && v.input == q.input && q.result != k.result && k.result != v.result &&
+           v.result != q.result && k.weights.dtype() == q.weights.dtype() && v.weights.dtype() == q.weights.dtype();
+  }
+
+  /// The slice of the merged product that replaces `result`. The first call adds that product.
+  constexpr Value slice_for(Value result) {
+    std::int64_t start = 0;
+    for (std::size_t i = 0; parts[i].result != result; ++i) start += parts[i].weights.dim(1);
+    if (!merged) {
+      std::vector<Value> weights;
+      std::vector<Value> biases;
+      for (const Projection& part : parts) {
+        const Shape columns{part.weights.dim(1)};
+        weights.push_back(part.weights);
+        biases.push_back(part.bias.value ? reshape(part.bias.value, columns)
+                                         : result.graph->fill(part.result.dtype(), columns, part.bias.number));
+      }
+      merged = matmul(projection_of(result).input, concat(weights, 1)) + concat(biases, 0);
+    }
+    return slice(merged, -1, start, result.dim(-1));
+  }
+};
+
+constexpr void merge_projections(Graph& graph) {
+  std::vector<Projections> found;
+  std::vector<std::size_t> owners(graph.size(), 0);  // of each projection: one more than its index in `found`
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Value value{&graph, id};
+    if (!is<op::Attention>(value)) continue;
+    const Projections three{{projection_behind(value.operand(0)), projection_behind(value.operand(1)),
+                             projection_behind(value.operand(2))}};
+    const auto taken = [&](const Projection& part) { return owners[part.result.id] != 0; };
+    if (!three.can_merge() || std::ranges::any_of(three.parts, taken)) continue;
+    found.push_back(three);
+    for (const Projection& part : three.parts) owners[part.result.id] = found.size();
+  }
+  GraphEditor(graph).rewrite(
+      [&](Value value) { return owners[value.id] != 0 ? found[owners[value.id] - 1].slice_for(value) : Value{}; });
+}
 
 }  // namespace nnrt::detail

@@ -17,6 +17,7 @@
 #include "nnrt/passes/recognize_attention.hpp"
 #include "nnrt/passes/recognize_norms.hpp"
 #include "nnrt/passes/recognize_rotations.hpp"
+#include "nnrt/passes/share_heads.hpp"
 #include "nnrt/runtime/lower.hpp"
 #include "nnrt/runtime/scheduler.hpp"
 
@@ -120,6 +121,7 @@ NNRT_FUNC Lowered lower(const Model& model, const LoadOptions& options, const Ca
     recognize_rotations(graph);
     recognize_activations(graph);
     recognize_attention(graph);
+    share_heads(graph);
   }
   simplify(graph, passes);
   decompose_attention(graph, [&](Value value) { return takes(candidates.order[0], value); });
