@@ -1,6 +1,6 @@
 # The compiled libraries that NNRT_LIBRARIES names: static, or shared with BUILD_SHARED_LIBS.
 
-set(core_files host lower model)
+set(core_files host lower model stages)
 set(cpu_files device executor)
 set(opencl_files device executors sources tuner workloads)
 set(gles_files executors workloads)

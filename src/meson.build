@@ -10,7 +10,7 @@ if eigen.found()
 endif
 
 # `public` is what a user's files need too.
-parts = [{'name': 'core', 'files': ['host', 'lower', 'model'], 'private': dl}]
+parts = [{'name': 'core', 'files': ['host', 'lower', 'model', 'stages'], 'private': dl}]
 if eigen.found()
   parts += {'name': 'cpu', 'files': ['device', 'executor'], 'private': [eigen, cpu_sets], 'objects': cpu_objects,
     'generated': cpu_copies}

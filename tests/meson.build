@@ -14,13 +14,14 @@ unoptimised = ['unity=on', 'unity_size=100', 'optimization=0']
 test_programs = {
   'operator_tests': {
     'operators': ['operators/elementwise', 'operators/indices', 'operators/movement', 'operators/products',
-      'operators/random', 'operators/reductions'],
+      'operators/random', 'operators/recurrent', 'operators/reductions'],
     'cpu': ['cpu/cpu_device', 'cpu/numbers', 'cpu/sweep']},
   'library_tests': {
     'layers': ['layers/catalog', 'layers/float', 'layers/quantized', 'layers/quantized_edges'],
     'runtime': ['passes/meaning', 'passes/passes', 'runtime/executor', 'runtime/faults', 'runtime/handles',
-      'runtime/memory', 'runtime/misuse'],
-    'readers': ['readers/limits', 'readers/onnx', 'readers/onnx_operators', 'readers/onnx_qdq', 'readers/onnx_suite',
+      'runtime/memory', 'runtime/misuse', 'runtime/stages'],
+    'readers': ['readers/limits', 'readers/onnx', 'readers/onnx_control', 'readers/onnx_dynamic',
+      'readers/onnx_operators', 'readers/onnx_qdq', 'readers/onnx_suite',
       'readers/tflite', 'readers/tflite_operators'],
     'core': ['core/types', 'io/cache_files', 'io/tensor_files', 'io/tosa', 'passes/constexpr'],
     'static': ['static/static']}

@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "operators/operands.hpp"
+#include "operators/recurrent_cases.hpp"
 #include "support/guarded.hpp"
 
 // The operator tests see the kernels that this machine's device prefers. These see those of every other kind of device.
@@ -390,6 +390,28 @@ TEST_CASE("attention for a single query agrees with the plain loops", "[kernels]
                        0.7F, net.constant(seen));
     });
     CHECK(picky.picked == "single");
+  }
+}
+
+TEST_CASE("the recurrent kernels of GPUs agree with single steps", "[kernels]") {
+  using enum op::Recurrent::Cell;
+  const Picky gpu(DeviceFamily::nvidia);
+  std::vector<SequenceCase> cases = {{.cell = rnn, .units = 70, .reverse = true},
+                                     {.cell = gru, .ragged = true},
+                                     {.cell = gru, .reset_after = false},
+                                     {.both = true, .ragged = true},
+                                     {.coupled = true, .peephole = true, .clips = true},
+                                     {.outputs = 30, .ragged = true, .peephole = true, .norm = true},
+                                     {.cell = integer_lstm, .outputs = 7, .peephole = true, .norm = true}};
+  // Work-groups that wait for each other need a real GPU.
+  if (runtime_of("opencl").device<OpenCl>().info().family == DeviceFamily::nvidia) {
+    cases.insert(cases.end(), {{.steps = 40, .batch = 1, .units = 256, .both = true},
+                               {.cell = gru, .steps = 9, .batch = 37, .units = 301, .ragged = true},
+                               {.cell = rnn, .batch = 3, .units = 777},
+                               {.steps = 3, .batch = 21, .units = 1000, .reverse = true, .peephole = true}});
+  }
+  for (const SequenceCase& one : cases) {
+    one.check_with([&](const Build& build, const CheckOptions& options) { check_on(gpu.runtime, build, options); });
   }
 }
 

@@ -125,6 +125,11 @@ TEST_CASE("top-k ranks NaN first, and the lower index first among equals", "[lon
     check([=](Network& net) { return net.graph.add(op::TopK{{}, 40, largest}, {awkward(net, {3, 130})}); });
   }
   check([](Network& net) { return net.graph.add(op::TopK{{}, 300}, {input(net, u8, {300})}); });
+  check([](Network& net) { return net.graph.add(op::TopK{{}, 5, false}, {awkward(net, {2, 77})}); });
+  check([](Network& net) {
+    return net.graph.add(op::TopK{{}, 21, false}, {input(net, i64, {2, 1031}) * (1LL << 40)});
+  });
+  check([](Network& net) { return net.graph.add(op::TopK{{}, 3}, {input(net, f32, {50'001})}); });
 }
 
 TEST_CASE("non-maximum suppression") {

@@ -70,20 +70,29 @@ TEST_CASE("work in proportion to the weights does not count as constant work") {
   CHECK_REFUSED("constant_work", load_onnx(w + node("MatMul", {"w", "w"}, {"y"}), {.constant_work = 1}));
 }
 
+TEST_CASE("a loop with no end is refused at load") {
+  CHECK_REFUSED("past the limit trips = 1000000", load_onnx(endless_loop(node("Neg", {"last"}, {"next"}))));
+}
+
 TEST_CASE("unrolling ends at a limit, whatever it repeats") {
+  // With no runtime to repeat its body, a loop is unrolled.
+  const auto unroll = [](const std::string& graph, const Limits& limits = {}) {
+    return read_onnx(bytes_of(model(graph + output("y"))), {limits}).build();
+  };
   const Limits limits{.nodes = 999, .constant_work = 1 << 22};
   const std::string copy = node("Identity", {"last"}, {"next"});
-  CHECK_REFUSED("the graph (at next) is past the limit nodes = 999", load_onnx(endless_loop(copy), limits));
+  CHECK_REFUSED("the graph (at next) is past the limit nodes = 999", unroll(endless_loop(copy), limits));
   const std::string long_name = node("Identity", {"last"}, {"next"}, field(3, std::string(5000, 'n')));
-  CHECK_REFUSED("bytes of names and tables", load_onnx(endless_loop(long_name), limits));
+  CHECK_REFUSED("bytes of names and tables", unroll(endless_loop(long_name), limits));
   const std::string table =
       node("Constant", {}, {"table"}, attribute("value_ints", fields(8, std::vector<std::int64_t>(500))));
-  CHECK_REFUSED("bytes of names and tables", load_onnx(endless_loop(copy + table), limits));
+  CHECK_REFUSED("bytes of names and tables", unroll(endless_loop(copy + table), limits));
   const std::string search = zeros("a", {10'000}) + node("NonZero", {"a"}, {"found"});
-  CHECK_REFUSED("constant_work", load_onnx(endless_loop(copy + search), limits));
+  CHECK_REFUSED("constant_work", unroll(endless_loop(copy + search), limits));
 
-  const std::string rnn = input("x", {2'000'000, 1, 1}) + zeros("w", {1, 1, 1}) + node("RNN", {"x", "w", "w"}, {"y"});
-  CHECK_REFUSED("a sequence of 2000000 steps is past the limit nodes", load_onnx(rnn));
+  const std::string rnn = input("x", {2'000'000, 1, 1}) + zeros("w", {1, 1, 1}) +
+                          node("RNN", {"x", "w", "w"}, {"y"}, texts("activations", {"Elu"}));
+  CHECK_REFUSED("a sequence of 2000000 steps is past the limit nodes", unroll(rnn));
 }
 
 TEST_CASE("an integer LSTM's tables are limited before they are made") {

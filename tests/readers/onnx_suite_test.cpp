@@ -15,30 +15,11 @@ namespace {
 
 /// The operators that nnrt lacks.
 constexpr std::string_view missing_operators[] = {
-    "Bernoulli",
-    "CausalConvWithState",
-    "ConcatFromSequence",
-    "ImageDecoder",
-    "LinearAttention",
-    "NegativeLogLikelihoodLoss",
-    "Optional",
-    "OptionalGetElement",
-    "OptionalHasElement",
-    "RandomUniformLike",
-    "RegexFullMatch",
-    "SequenceAt",
-    "SequenceConstruct",
-    "SequenceEmpty",
-    "SequenceErase",
-    "SequenceInsert",
-    "SequenceLength",
-    "SequenceMap",
-    "SoftmaxCrossEntropyLoss",
-    "SplitToSequence",
-    "StringConcat",
-    "StringNormalizer",
+    "CausalConvWithState", "ImageDecoder",
+    "LinearAttention",     "NegativeLogLikelihoodLoss",
+    "RegexFullMatch",      "SoftmaxCrossEntropyLoss",
+    "StringConcat",        "StringNormalizer",
     "StringSplit",
-    "Unique",
 };
 
 /// The other causes for which a case may be refused.
@@ -47,7 +28,6 @@ constexpr std::string_view expected_causes[] = {
     "the element type FLOAT8", "the element type FLOAT4", "the element type INT4",
     "the element type UINT4",  "the element type INT2",   "the element type UINT2",
     "is not a tensor, which",  "training mode",           "a bit cast of doubles",
-    "a one-sided inverse",
 };
 
 /// A list of unsupported operators is expected only if each name in it is, as a whole, one that nnrt lacks.
@@ -91,8 +71,8 @@ bool agrees(const Tensor& got, const Tensor& wanted, double absolute) {
 }  // namespace
 
 TEST_CASE("a missing operator excuses only itself") {
-  CHECK(is_expected("unsupported ONNX operators: SequenceAt (opset 11, at a), Unique (opset 11, at b)"));
-  CHECK_FALSE(is_expected("unsupported ONNX operators: SequenceAt (opset 11, at a), ReverseSequence (opset 10, at b)"));
+  CHECK(is_expected("unsupported ONNX operators: StringSplit (opset 20, at a), ImageDecoder (opset 20, at b)"));
+  CHECK_FALSE(is_expected("unsupported ONNX operators: StringSplit (opset 20, at a), Split (opset 18, at b)"));
   CHECK_FALSE(is_expected("the attribute 'time_axis' is not supported in ReverseSequence (at y)"));
 }
 
@@ -106,7 +86,8 @@ TEST_CASE("ONNX's conformance cases pass, or are refused as expected") {
   std::size_t passed = 0;
   for (const fs::path& folder : cases) {
     const std::string name = folder.filename().string();
-    if (std::ranges::count(disputed, name) > 0) continue;
+    // The stored outputs of a random operator are those of one generator.
+    if (std::ranges::count(disputed, name) > 0 || name.starts_with("test_bernoulli")) continue;
     test::seed("onnx", test::read_text(folder / "model.onnx"));
     std::vector<Tensor> got;
     const std::string refusal = test::error_of([&] {

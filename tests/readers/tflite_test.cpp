@@ -111,17 +111,41 @@ TEST_CASE("resource variables are state that starts as CALL_ONCE says") {
   CHECK(three_runs(w.finish({}, {})) == std::vector<float>{11, 12, 11});
 }
 
+TEST_CASE("WHILE repeats for as long as the data says") {
+  TfliteWriter w;
+  const auto x = w.tensor(f32, {1});
+  const auto y = w.tensor(f32, {1});
+  w.add(while_code, {x}, {y}, {{0, 1}, {1, 2}});
+  w.end_subgraph({x}, {y});
+  const auto tested = w.tensor(f32, {1});
+  const auto below = w.tensor(boolean, {1});
+  w.add(less_code, {tested, w.constant(floats({1000}))}, {below});
+  w.end_subgraph({tested}, {below});
+  const auto before = w.tensor(f32, {1});
+  const auto after = w.tensor(f32, {1});
+  w.add(add_code, {before, before}, {after});
+
+  auto net = runtime_of("cpu").load(tflite_model(w.finish({before}, {after}), {{.trips = 99}}));
+  for (const auto& [first, last] : {std::pair{1.0F, 1024.0F}, {3.0F, 1536.0F}, {5000.0F, 5000.0F}}) {
+    net.input(0).write(floats({first}));
+    net.run();
+    CHECK(net.output(0).read() == floats({last}));
+  }
+  net.input(0).write(floats({0}));
+  CHECK_REFUSED("past the limit trips", net.run());
+}
+
 TEST_CASE("one message lists all unsupported TFLite operators, and a user can supply them") {
   TfliteWriter w;
   const auto x = w.tensor(f32, {2});
   const auto middle = w.tensor(f32, {2}, {{3, w.text("middle")}});
   const auto y = w.tensor(f32, {2}, {{3, w.text("end")}});
-  w.add(rfft_code, {x}, {middle});
+  w.add(hashtable_code, {x}, {middle});
   w.add(custom_code, {middle}, {y}, {}, "Twice");
   const std::string file = w.finish({x}, {y});
-  CHECK_REFUSED("RFFT2D (at middle), Twice (at end)", tflite_model(file));
+  CHECK_REFUSED("HASHTABLE (at middle), Twice (at end)", tflite_model(file));
   TfliteOptions options;
-  options.operators["RFFT2D"] =
+  options.operators["HASHTABLE"] =
       options.operators["Twice"] = [](const TfliteNode& n) { return std::vector{n.inputs[0] * 2}; };
   CHECK(run(tflite_model(file, options), {floats({1, 2})}).at(0) == floats({4, 8}));
 }
@@ -188,11 +212,11 @@ TEST_CASE("what a TFLite model never uses does not refuse it") {
     w.tensor(i8, {1}, {w.scale(-1, 999)});
     w.tensor(f32, {1, 1, 1, 1, 1, 1, 1, 1, 1});
     const auto spectrum = w.tensor(f32, {1}, {{1, complex64}});
-    w.add(rfft_code, {x}, {spectrum});
+    w.add(hashtable_code, {x}, {spectrum});
     w.add(neg_code, {spectrum}, {w.tensor(f32, {1})});
     w.add(branch_code, {w.constant(integers_of(boolean, {take_unsupported_branch})), x}, {y}, {{0, 2}, {1, 1}});
     w.end_subgraph({x}, {y});
-    for (const Code code : {neg_code, rfft_code}) {
+    for (const Code code : {neg_code, hashtable_code}) {
       const auto from = w.tensor(f32, {1});
       w.add(code, {from}, {w.tensor(f32, {1})});
       w.end_subgraph({0}, {1});
@@ -200,7 +224,7 @@ TEST_CASE("what a TFLite model never uses does not refuse it") {
     return w.finish({7}, {8});  // a subgraph that nothing runs, with indices out of range
   };
   CHECK(run(tflite_model(file(false)), {floats({3})}).at(0) == floats({-3}));
-  CHECK_REFUSED("unsupported TFLite operator: RFFT2D (at RFFT2D node 0 of subgraph 2)",
+  CHECK_REFUSED("unsupported TFLite operator: HASHTABLE (at HASHTABLE node 0 of subgraph 2)",
                 tflite_model(file(true)).build());
 }
 

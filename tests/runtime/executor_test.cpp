@@ -58,22 +58,6 @@ TEST_CASE("neither reshape nor clone reads the weights again") {
   });
 }
 
-TEST_CASE("an input that decides a shape is frozen until the next reshape") {
-  const auto body = [](Network& net, std::span<const Value> inputs) {
-    return std::vector{slice(inputs[0], 0, 0, net.evaluate(inputs[1]).to<std::int64_t>()[0])};
-  };
-  const Model model({{"x", f32, Shape{4}}, {"count", i32, Shape{}}}, {{"y"}}, body);
-  const auto count = [](int value) { return Tensor({}, std::array{value}); };
-  CHECK_REFUSED("'count' decides a shape or branch", runtime_of("cpu").load(model));
-  auto net = runtime_of("cpu").load(model, {.values = {{"count", count(2)}}});
-  net.input("count").write(count(2));
-  CHECK_REFUSED("give a new value to reshape()", net.input("count").write(count(3)));
-  net.reshape({.values = {{"count", count(3)}}});
-  net.input("x").write(Floats{1, 2, 3, 4});
-  net.run();
-  CHECK(net.output(0).read().to<float>() == Floats{1, 2, 3});
-}
-
 TEST_CASE("state persists across runs until reset") {
   on_each_backend([]<class B>(const tools::AnyRuntime& runtime) {
     Graph g;  // Fibonacci's numbers: each state takes a value that the other is about to lose.

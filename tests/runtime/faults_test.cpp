@@ -69,6 +69,29 @@ TEST_CASE("a load and a run survive the failure of any allocation", "[faults]") 
   });
 }
 
+TEST_CASE("a run in stages survives the failure of any allocation, and can be tried again", "[faults]") {
+  const auto body = [](Network& net, std::span<const Value> x) {
+    return std::vector{-slice(x[0], 0, 0, net.evaluate(arg_max(x[0], 0)).to<int>()[0])};
+  };
+  const Model model({{"x", f32, Shape{4}}}, {{"y"}}, body);
+  const Tensor x({4}, Floats{1, 2, 9, 3});
+  for (std::int64_t failing = 0;; ++failing) {
+    auto net = runtime_of("cpu").load(model);
+    net.input(0).write(x);
+    Calls calls{.failing = failing};
+    allocations = &calls;
+    try {
+      net.run();
+      allocations = nullptr;
+    } catch (const std::bad_alloc&) {
+      allocations = nullptr;
+      net.run();
+    }
+    REQUIRE(net.output(0).read().to<float>() == Floats{-1, -2});
+    if (calls.made <= failing) break;
+  }
+}
+
 #ifdef NNRT_WITH_OPENCL
 TEST_CASE("a load and a run survive the failure of any OpenCL call", "[faults]") {
   const Trial trial(small_cnn(), {1, 6, 5, 8});

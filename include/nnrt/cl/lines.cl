@@ -1,7 +1,7 @@
 #ifndef __OPENCL_C_VERSION__
 R"CL(
 #endif
-// Kernels that work along lines: softmax, normalisation, reduction, cumulative sum, non-maximum suppression and top-k.
+// Kernels that work along lines: softmax, normalisation, reduction, cumulative sum, and top-k for a small k.
 // The host's macros select one. x is [outer, size, inner], and a line is the `size` elements along the middle axis.
 //
 // A work-group takes LINES lines, and SPAN work-items share each. They are arranged so that neighbours read adjacent
@@ -182,7 +182,7 @@ LINE_KERNEL cumsum(LINE_PARAMS GENERATED_PARAMS) {
 }
 
 #else
-// The remaining kernels select entries. OUTRANKS(a, b) says whether value a is better than b, and among equals the
+// The last kernel selects entries. OUTRANKS(a, b) says whether value a is better than b, and among equals the
 // lower index comes first.
 typedef struct {
   X_NUMBER value;
@@ -195,42 +195,6 @@ INLINE bool precedes(Entry a, Entry b) {
 }
 INLINE Entry better(Entry a, Entry b) { return precedes(b, a) ? b : a; }
 
-#if defined(SUPPRESS)
-// The intersection over union of two boxes, each given by two opposite corners in either order.
-INLINE float overlap(float4 a, float4 b) {
-  const float2 common = fmax(fmin(fmax(a.lo, a.hi), fmax(b.lo, b.hi)) - fmax(fmin(a.lo, a.hi), fmin(b.lo, b.hi)), 0.0f);
-  const float both = common.x * common.y;
-  return both > 0 ? both / (fabs((a.z - a.x) * (a.w - a.y)) + fabs((b.z - b.x) * (b.w - b.y)) - both) : 0;
-}
-
-// Greedy non-maximum suppression; a line is the scores of one class. `left` is scratch memory that flags the boxes
-// still in the running. Each round clears the flags of the box kept last and of those that overlap it too much, and
-// keeps the best that remains, or gives -1.
-LINE_KERNEL suppress(LINE_PARAMS, TENSOR(boxes), TARGET(left), Divisor classes, int limit, float max_overlap,
-                     float min_score GENERATED_PARAMS) {
-  local Entry shared[LINES * SPAN];
-  FIND_LINE();
-  OPEN(BOXES_STORED, boxes);
-  OPEN_TARGET(uchar, left);
-  boxes += quotient(outer, classes) * size * 4;
-  left += outer * size;
-  Entry kept = {0, -1};
-  for (int round = 0; round < limit; ++round) {
-    Entry best = {0, -1};
-    if (real && (round == 0 || kept.index >= 0)) EACH(i) {
-        const Entry entry = {X(i), i};
-        left[i] = round == 0
-                      ? entry.value > min_score
-                      : left[i] && i != kept.index &&
-                            !(overlap(load_boxes(boxes + 4 * kept.index), load_boxes(boxes + 4 * i)) > max_overlap);
-        if (left[i]) best = better(best, entry);
-      }
-    SHARE(Entry, best, shared, better);
-    kept = best;
-    if (real && place == 0) EMIT(outer, round, kept.index);
-  }
-}
-#else
 // Selection in `count` rounds. Each scans the whole line for the best entry that ranks after the previous round's.
 LINE_KERNEL top_k(LINE_PARAMS, int count GENERATED_PARAMS) {
   local Entry shared[LINES * SPAN];
@@ -247,7 +211,6 @@ LINE_KERNEL top_k(LINE_PARAMS, int count GENERATED_PARAMS) {
     if (real && place == 0) EMIT(outer, round * inner.value + within, best.index);
   }
 }
-#endif
 #endif
 #ifndef __OPENCL_C_VERSION__
 )CL"

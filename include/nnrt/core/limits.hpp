@@ -18,6 +18,7 @@ struct Limits {
   int nesting = 32;                                    ///< of subgraphs and function calls
   int expansion = 32;                                  ///< times its own size that a file may unpack to
   std::int64_t constant_work = std::int64_t{1} << 32;  ///< steps of about a nanosecond, for evaluating constants
+  std::int64_t trips = 1'000'000;                      ///< of all loops together, in one run
 };
 
 namespace detail {

@@ -16,7 +16,11 @@ namespace detail {
 // Out of line, since hundreds of messages would each compile their own copy of these loops.
 template <class Sink>
 [[gnu::noinline]] constexpr void put_text(Sink& sink, std::string_view text) {
-  for (const char c : text) sink.push_back(c);
+  if constexpr (std::same_as<Sink, std::string>) {
+    sink += text;
+  } else {
+    for (const char c : text) sink.push_back(c);
+  }
 }
 template <class Sink>
 [[gnu::noinline]] constexpr void put_integer(Sink& sink, bool negative, std::uint64_t magnitude) {

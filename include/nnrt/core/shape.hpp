@@ -80,10 +80,9 @@ class Dims {
     std::int64_t total = 1;
     for (int axis = first; axis < last; ++axis) {
       const std::int64_t size = values_[axis];
-      if (size < 0 || (size > 0 && total > max_elements / size)) {
+      if (size < 0 || __builtin_mul_overflow(total, size, &total) || total > max_elements) {
         throw Error(ErrorCode::invalid_model, "the shape ", *this, size < 0 ? " has a negative size" : " overflows");
       }
-      total *= size;
     }
     return total;
   }

@@ -133,9 +133,9 @@ inline void compute(std::span<const Term> terms, std::size_t index, std::int64_t
 /// An expression over `shape`. `result` is what the primitive gave, if there is one.
 inline Tensor expression(std::span<const Term> terms, const Tensor& result, std::span<const Tensor> sides,
                          const Shape& shape) {
-  constexpr std::int64_t block = 256;
   Tensor output = Tensor::uninitialized({terms.back().type, shape});
   if (output.elements() == 0) return output;
+  const std::int64_t block = std::min<std::int64_t>(output.elements(), 256);
 
   // Rows are made as long as all operands allow, since each costs a pass over the terms.
   std::vector<View> views;
@@ -144,12 +144,12 @@ inline Tensor expression(std::span<const Term> terms, const Tensor& result, std:
     views.push_back(View::dense(side.type()).broadcast_to(shape).collapsed());
     columns = std::min(columns, views.back().columns());
   }
-  Tensor registers(i64, {std::ssize(terms), block});
+  std::vector<std::int64_t> registers(terms.size() * static_cast<std::size_t>(block));
   const void* values[max_terms] = {};
   for (std::int64_t done = 0, total = shape.elements(); done < total;) {
     const std::int64_t count = std::min(block, columns - done % columns);
     for (std::size_t i = 0; i < terms.size(); ++i) {
-      void* out = registers.values<std::int64_t>().data() + i * block;
+      void* out = registers.data() + i * block;
       values[i] = out;
       if (terms[i].fn == Fn::result) {
         load(result.dtype(), result.data().get() + done * size_of(result.dtype()), 1, count, out);

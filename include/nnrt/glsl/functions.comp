@@ -138,7 +138,7 @@ float fn_hard_swish(float a) { return a * clamp(a / 6.0 + 0.5, 0.0, 1.0); }
 float fn_gelu(float a) { return 0.5 * a * (1.0 + fn_erf(a * 0.70710678)); }
 float fn_gelu_tanh(float a) { return a * fn_sigmoid(1.5957691 * (a + 0.044715 * a * a * a)); }
 
-// The functions of integers: only those that masks and indices need.
+// The functions of integers: only those that masks, indices and random numbers need.
 bool fn_equal(int a, int b) { return a == b; }
 bool fn_not_equal(int a, int b) { return a != b; }
 bool fn_less(int a, int b) { return a < b; }
@@ -151,6 +151,7 @@ int fn_max(int a, int b) { return max(a, b); }
 int fn_bit_and(int a, int b) { return a & b; }
 int fn_bit_or(int a, int b) { return a | b; }
 int fn_bit_xor(int a, int b) { return a ^ b; }
+int fn_shift_right(int a, int b) { return a >> (uint(b) < 32u ? b : 31); }
 int fn_bit_cast(float a) { return floatBitsToInt(a); }
 #ifndef GL_ES
 )GLSL"

@@ -48,8 +48,8 @@ class GraphEditor {
   }
 
   /// Drops what no output needs, and orders the rest depth first, which keeps lifetimes short. It also forgets the
-  /// names of values.
-  constexpr void tidy() {
+  /// names of values. It gives the memory that the nodes were in, for `reuse`.
+  constexpr std::vector<Node> tidy() {
     constexpr NodeId unseen = ~NodeId{0};
     struct Visit {
       NodeId id = 0;
@@ -57,8 +57,8 @@ class GraphEditor {
     };
     std::vector<NodeId> renamed(g_.size(), unseen);
     std::vector<Visit> path(g_.size());
-    std::vector<Node> kept;
-    kept.reserve(g_.size());
+    std::vector<NodeId> order;
+    order.reserve(g_.size());
     const auto keep = [&](NodeId root) {
       Visit* const bottom = path.data();
       Visit* top = bottom;
@@ -67,25 +67,37 @@ class GraphEditor {
         auto& [id, next] = top[-1];
         const Range operands = g_[id].operands;
         if (next == operands.count) {
-          renamed.data()[id] = Graph::count(kept);
-          kept.emplace_back(g_[id]).uses = 0;
+          renamed.data()[id] = Graph::count(order);
+          order.push_back(id);
+          node(id).uses = 0;
           --top;
         } else if (NodeId& operand = g_.operands_.data()[operands.first + next]; renamed.data()[operand] == unseen) {
           *top++ = {operand, 0};
         } else {
+          ++node(operand).uses;
           operand = renamed.data()[operand];
-          ++kept.data()[operand].uses;
           ++next;
         }
       }
       return renamed[root];
     };
     for (Port& port : g_.inputs_) port.node = keep(port.node);
-    for (Port& port : g_.outputs_) ++kept[port.node = keep(port.node)].uses;
-    g_.nodes_ = std::move(kept);
+    for (Port& port : g_.outputs_) ++node(order[port.node = keep(port.node)]).uses;
     g_.names_.clear();
     g_.label_ = {};
+
+    std::vector<Node> kept;
+    kept.reserve(order.size() + order.size() / 2);  // with room for what the next pass adds
+    for (const NodeId id : order) kept.push_back(g_[id]);
+    return std::exchange(g_.nodes_, std::move(kept));
   }
+
+  /// Lets an empty graph grow in `memory`. Nodes are large, so fresh memory for thousands of them is slow to get.
+  constexpr void reuse(std::vector<Node> memory) {
+    memory.clear();
+    g_.nodes_ = std::move(memory);
+  }
+  constexpr std::vector<Node> take_memory() { return std::move(g_.nodes_); }
 
   /// Turns a one-element constant into a number that passes can read.
   constexpr void set_scalar(NodeId id, Scalar value) {
@@ -95,6 +107,9 @@ class GraphEditor {
     node(id).inputs = 0;
     node(id).terms = {Graph::count(g_.terms_) - 1, 1};
   }
+
+  /// A value that the runtime supplies and that is no input of the network, such as what a loop's body reads.
+  constexpr Value placeholder(const TensorType& type) { return g_.source({{}, op::Source::input}, type, g_.label_); }
 
   constexpr void set_backend(NodeId id, std::size_t backend) { node(id).backend = static_cast<std::uint8_t>(backend); }
   constexpr void set_label(NodeId id, Range label) { node(id).label = label; }

@@ -187,10 +187,11 @@ class Graph {
   constexpr Value add(const T& op, std::span<const Value> inputs) {
     const int given = static_cast<int>(inputs.size());
     if (given < T::min_inputs || given > T::max_inputs) return fail(T::name, " cannot take ", given, " inputs");
-    std::vector<TensorType> types(inputs.size());
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (!owns(inputs[i])) return poison();
-      types[i] = nodes_[inputs[i].id].type;
+    std::vector<TensorType> types;
+    types.reserve(inputs.size());
+    for (const Value input : inputs) {
+      if (!owns(input)) return poison();
+      types.push_back(nodes_[input.id].type);
     }
     const detail::Inferred inferred = op.infer(types);
     if (inferred.error) return fail(inferred.error, " in ", T::name);
@@ -202,10 +203,11 @@ class Graph {
   }
 
   /// Adds a node with the primitive, type and input count of `node`, on other operands and terms. Nothing is checked.
-  constexpr Value add_like(detail::Node node, std::span<const Value> operands, std::span<const Term> terms) {
-    node.terms = {count(terms_), count(terms)};
+  constexpr Value add_like(const detail::Node& node, std::span<const Value> operands, std::span<const Term> terms) {
+    const Value value = append(node, operands);
+    nodes_.back().terms = {count(terms_), count(terms)};
     for (const Term& term : terms) terms_.push_back(term);
-    return append(node, operands);
+    return value;
   }
 
   /// The first mistake in a constant expression; empty if there was none.
@@ -241,8 +243,15 @@ class Graph {
   constexpr detail::Range intern(std::string_view text) {
     check_room(text.size());
     const detail::Range range{count(text_), count(text)};
-    const std::vector<char> copy(text.begin(), text.end());  // `text` may lie in the pool that is about to grow
-    for (const char c : copy) text_.push_back(c);
+    // `text` may lie in the pool itself, so the old pool stays until it has been copied.
+    std::vector<char> old;
+    if (text_.size() + text.size() > text_.capacity()) {
+      old.swap(text_);
+      text_.reserve(2 * old.size() + text.size());
+      text_.assign(old.begin(), old.end());
+    }
+    text_.resize(text_.size() + text.size());
+    std::copy(text.begin(), text.end(), text_.begin() + range.first);
     return range;
   }
 
@@ -261,11 +270,13 @@ class Graph {
     return value;
   }
 
-  constexpr Value append(detail::Node node, std::span<const Value> operands) {
-    if (!detail::fits(node.type, limits_)) {
-      throw detail::past_limit("tensor_bytes", limits_.tensor_bytes, "the tensor ", node.type, place());
+  constexpr Value append(const detail::Node& given, std::span<const Value> operands) {
+    if (!detail::fits(given.type, limits_)) {
+      throw detail::past_limit("tensor_bytes", limits_.tensor_bytes, "the tensor ", given.type, place());
     }
     if (size() >= limits_.nodes) throw detail::past_limit("nodes", limits_.nodes, "the graph", place());
+
+    detail::Node& node = nodes_.emplace_back(given);
     node.operands = {count(operands_), count(operands)};
     node.uses = 0;
     node.label = label_;
@@ -276,7 +287,6 @@ class Graph {
       node.constant = node.constant && operand.constant;
       operands_.push_back(value.id);
     }
-    nodes_.push_back(node);
     return {this, size() - 1};
   }
 

@@ -19,6 +19,7 @@
 #include "nnrt/graph/layers/products.hpp"
 #include "nnrt/graph/layers/quantized.hpp"
 #include "nnrt/graph/layers/recurrent.hpp"
+#include "nnrt/graph/layers/recurrent_unrolling.hpp"
 #include "nnrt/graph/layers/reductions.hpp"
 #include "nnrt/graph/layers/resize.hpp"
 #include "nnrt/graph/layers/views.hpp"

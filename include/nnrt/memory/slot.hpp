@@ -50,8 +50,6 @@ struct Slot {
   std::variant<Region<Backends>...> region;
   std::int64_t capacity = 0;  ///< the bytes that `region` can hold
   Ownership ownership = Ownership::managed;
-  /// Set if the load used this input's value to decide a shape or a branch. Only `reshape` may then change it.
-  std::optional<Tensor> frozen = {};
   /// The number of open mappings. A tensor that imports this one shares the counter.
   std::shared_ptr<int> maps = std::make_shared<int>();
   std::uint64_t version = 0;  ///< goes up whenever `region` changes

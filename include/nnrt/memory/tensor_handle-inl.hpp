@@ -32,8 +32,6 @@ void TensorHandle<Backends...>::read(Tensor& tensor) const {
 
 template <MemoryBackend... Backends>
 void TensorHandle<Backends...>::write_bytes(std::span<const std::byte> bytes) {
-  if (slot_->frozen && !part_ && std::ranges::equal(bytes, slot_->frozen->bytes())) return;
-  check_writable();
   if (layout() != Layout::dense) {
     for_each_row(Access::read_write, [&](std::byte* row, auto at, auto size) { std::copy_n(&bytes[at], size, row); });
   } else if (!bytes.empty()) {

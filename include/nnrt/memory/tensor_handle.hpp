@@ -80,7 +80,6 @@ class TensorHandle {
   /// must stay valid until the returned event is complete.
   template <HostElements Range, class B = First>
   typename B::Event write_async(const Range& values, const typename B::Event& after = {}) {
-    check_writable();
     if (layout() != Layout::dense) throw bad("has gaps, so it cannot be written in the background");
     return region<B>().device.write_async(address<B>(), std::as_bytes(checked(values)), after);
   }
@@ -100,7 +99,6 @@ class TensorHandle {
   Mapping<T> map() const {
     if (dtype_of<std::remove_const_t<T>> != dtype())
       throw bad("cannot be mapped as ", dtype_of<std::remove_const_t<T>>);
-    if (!std::is_const_v<T>) check_writable();
     return map_as<T>(std::is_const_v<T> ? Access::read : Access::read_write);
   }
 
@@ -127,7 +125,6 @@ class TensorHandle {
   template <class Source>
   Message import_refusal(const Source& source) const {
     if (part_) return Message::of("a sub-tensor has no memory of its own to replace");
-    if (slot_->frozen) return Message::of("its value decided a shape or a branch");
     if (*slot_->maps > 0) return Message::of("it is mapped");
     return std::visit([&](const auto& region) { return refusal(region, source); }, slot_->region);
   }
@@ -180,10 +177,6 @@ class TensorHandle {
   detail::Region<B>& region() const {
     if (auto* found = std::get_if<detail::Region<B>>(&slot_->region)) return *found;
     throw bad("is on ", backend(), ", not on ", B::name);
-  }
-
-  void check_writable() const {
-    if (slot_->frozen) throw bad("decided a shape or a branch at load: give a new value to reshape()");
   }
 
   template <class Range>

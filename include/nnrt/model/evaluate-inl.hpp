@@ -9,12 +9,12 @@
 #include "nnrt/core/build.hpp"
 #include "nnrt/eval/cost.hpp"
 #include "nnrt/eval/eval.hpp"
+#include "nnrt/graph/layers.hpp"
 #include "nnrt/model/evaluate.hpp"
 
 namespace nnrt::detail {
 
-/// The nodes that `target` needs and that are not `known`, each with the number of its users among them.
-inline std::map<NodeId, int> needed_for(const Graph& graph, NodeId target, const Evaluated& known) {
+NNRT_FUNC std::map<NodeId, int> needed_for(const Graph& graph, NodeId target, const Evaluated& known) {
   std::map<NodeId, int> users{{target, 1}};
   for (std::vector<NodeId> open{target}; !open.empty();) {
     const NodeId id = open.back();
@@ -43,11 +43,34 @@ inline void pay_for(const Graph& graph, const Weights& weights, const std::map<N
   }
 }
 
+/// A constant that has no operand: stored data, or an expression of numbers alone.
+inline Tensor leaf_value(const Graph& graph, NodeId id, const Weights& weights) {
+  if (graph[id].terms.count == 0) return stored_value(graph, id, weights);
+  return eval::expression(graph.terms(id), {}, {}, graph[id].type.shape);
+}
+
+/// The recurrent primitive has no plain loop of its own: its steps are unrolled, and evaluated.
+inline Tensor evaluate_recurrent(const op::Recurrent& op, std::span<const Tensor> operands, const Limits& limits,
+                                 WorkMeter& work) {
+  Network steps(Graph{limits}, {});
+  std::vector<Value> inputs;
+  for (const Tensor& operand : operands) inputs.push_back(steps.constant(operand));
+  const Value result = unroll_recurrent(op, inputs);
+  Evaluated known{.work = work};
+  Tensor value = evaluate(steps.graph, steps.weights, result.id, known, {});
+  work = std::move(known.work);
+  return value;
+}
+
 NNRT_FUNC Tensor evaluate(const Graph& graph, const Weights& weights, NodeId target, Evaluated& known,
                           const std::function<Tensor(NodeId)>& input) {
   constexpr std::int64_t small_bytes = 4096;
   auto& values = known.values;
   if (const auto found = values.find(target); found != values.end()) return found->second;
+  if (graph[target].operands.count == 0 && graph[target].constant && graph[target].type.bytes() <= small_bytes) {
+    return leaf_value(graph, target, weights);
+  }
+
   std::map<NodeId, int> users = needed_for(graph, target, known);
   pay_for(graph, weights, users, known.work);
   const auto release = [&](NodeId id) {
@@ -60,7 +83,9 @@ NNRT_FUNC Tensor evaluate(const Graph& graph, const Weights& weights, NodeId tar
     std::vector<Tensor> operands;
     for (const NodeId operand : graph.operands(id)) operands.push_back(values.at(operand));
     Tensor value;
-    if (const auto* source = std::get_if<op::Source>(&node.op); source == nullptr) {
+    if (const auto* recurrent = std::get_if<op::Recurrent>(&node.op)) {
+      value = evaluate_recurrent(*recurrent, operands, graph.limits(), known.work);
+    } else if (const auto* source = std::get_if<op::Source>(&node.op); source == nullptr) {
       const std::span<const Tensor> all = operands;
       value = eval::node(node.op, all.first(node.inputs), all.subspan(node.inputs), graph.terms(id), node.type);
     } else {
@@ -84,11 +109,14 @@ NNRT_FUNC Tensor evaluate(const Graph& graph, const Weights& weights, NodeId tar
 NNRT_FUNC nnrt::Tensor nnrt::Network::evaluate(Value value) {
   constexpr double steps_per_element = 32;  // what the caller does with it, such as making a list of i64
   known_.work.spend(detail::graph_of(value), value.id, steps_per_element * detail::eval::count(value.shape()));
+  if (trace_.trip && !value.is_constant()) throw detail::DiffersByTrip{};
+  if (trace_.on_backends && !value.is_constant()) return trace_.tracer->decide(value);
   return detail::evaluate(graph, weights, value.id, known_, [&](NodeId id) {
     const std::string_view name = graph.text(graph[id].label);
     if (graph[id].type.shape.elements() > frozen_elements) {
       throw Error(ErrorCode::unsupported, "a shape or branch depends on the data of the input '", name, "'");
     }
+    if (trace_.tracer != nullptr) return trace_.tracer->decide({&graph, id});
     if (!given_.contains(name)) {
       throw Error(ErrorCode::invalid_argument, "the input '", name, "' decides a shape or branch: give its value");
     }

@@ -8,7 +8,7 @@
 #include "nnrt/core/tensor.hpp"
 #include "nnrt/graph/graph.hpp"
 
-// The values that a graph has without computing, and the books of those that were computed.
+// Finds the stored constants of a graph, and keeps count of the work that evaluating the others takes.
 
 namespace nnrt::detail {
 

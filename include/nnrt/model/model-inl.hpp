@@ -35,17 +35,37 @@ inline void check_input_type(const TensorInfo& input, const TensorType& type, bo
   }
 }
 
-inline TensorType input_type(const TensorInfo& input, const InputShapes& given) {
+inline void check_size(const Model& model, const std::string& name, std::int64_t size) {
+  if (size < 0) throw Error(ErrorCode::invalid_argument, "the size '", name, "' cannot be ", size);
+  std::string all;
+  for (const TensorInfo& input : model.inputs()) {
+    for (const std::string& known : input.size_names) {
+      if (known.empty() || all.find(text("'", known, "'")) != all.npos) continue;
+      if (known == name) return;
+      all += text(all.empty() ? "'" : ", '", known, "'");
+    }
+  }
+  throw Error(ErrorCode::invalid_argument, "no input has a size named '", name, "'; ",
+              all.empty() ? "the model names none" : "the names are ", all);
+}
+
+inline TensorType input_type(const TensorInfo& input, const InputShapes& given, const TensorType* present) {
   if (const auto value = given.values.find(input.name); value != given.values.end()) return value->second.type();
   if (const auto shape = given.shapes.find(input.name); shape != given.shapes.end()) {
     return {input.dtype, shape->second};
   }
-  if (input.default_shape) return {input.dtype, *input.default_shape};
-  if (input.shape && std::ranges::all_of(*input.shape, [](std::int64_t size) { return size >= 0; })) {
-    return {input.dtype, *input.shape};
+  std::optional<Shape> shape = present != nullptr    ? present->shape
+                               : input.default_shape ? input.default_shape
+                                                     : input.shape;
+  std::string open;
+  for (int axis = 0; shape && axis < std::min<std::int64_t>(shape->rank(), std::ssize(input.size_names)); ++axis) {
+    const std::string& name = input.size_names[axis];
+    if (const auto size = given.sizes.find(name); size != given.sizes.end()) (*shape)[axis] = size->second;
+    if ((*shape)[axis] < 0 && !name.empty()) open += text(open.empty() ? ", or the size '" : " and '", name, "'");
   }
+  if (shape && std::ranges::all_of(*shape, [](std::int64_t size) { return size >= 0; })) return {input.dtype, *shape};
   throw Error(ErrorCode::invalid_argument, "the input '", input.name, "' has open sizes",
-              input.shape ? text(" ", *input.shape) : "", ": give its shape");
+              shape ? text(" ", *shape) : "", ": give its shape", open);
 }
 
 /// The ports that are not a state's, with the nodes behind them.
@@ -147,20 +167,40 @@ NNRT_FUNC std::vector<Value> Model::call(Network& network, std::initializer_list
   return call(network, std::span(arguments.begin(), arguments.size()));
 }
 
+NNRT_FUNC const Limits& detail::limits_of(const Model& model) { return model.parts_->limits; }
+
+NNRT_FUNC std::vector<TensorType> detail::input_types(const Model& model, const InputShapes& given,
+                                                      std::span<const TensorType> present) {
+  for (const auto& entry : given.shapes) check_input_name(model, entry.first);
+  for (const auto& entry : given.values) check_input_name(model, entry.first);
+  for (const auto& [name, size] : given.sizes) check_size(model, name, size);
+  std::vector<TensorType> types;
+  for (const TensorInfo& input : model.inputs()) {
+    types.push_back(input_type(input, given, present.empty() ? nullptr : &present[types.size()]));
+    check_input_type(input, types.back(), model.parts_->any_batch);
+    if (!fits(types.back(), limits_of(model))) {
+      throw past_limit("tensor_bytes", limits_of(model).tensor_bytes, "the tensor ", types.back());
+    }
+  }
+  return types;
+}
+
+NNRT_FUNC void detail::build(const Model& model, std::span<const TensorType> inputs, Network& network) {
+  std::vector<Value> arguments;
+  for (const auto& [dtype, shape] : inputs) {
+    arguments.push_back(network.graph.input(model.inputs()[arguments.size()].name, dtype, shape));
+  }
+  const std::vector<Value> results = model.call(network, arguments);
+  for (std::size_t i = 0; i < results.size(); ++i) network.graph.output(model.outputs()[i].name, results[i]);
+}
+
 NNRT_FUNC Network Model::build(const InputShapes& given) const {
-  for (const auto& entry : given.shapes) detail::check_input_name(*this, entry.first);
-  for (const auto& entry : given.values) detail::check_input_name(*this, entry.first);
   Network network(Graph(parts_->limits), {});
   network.given_ = given.values;
-  std::vector<Value> arguments;
-  for (const TensorInfo& input : inputs()) {
-    const TensorType type = detail::input_type(input, given);
-    arguments.push_back(network.graph.input(input.name, type.dtype, type.shape));
-  }
-  const std::vector<Value> results = call(network, arguments);
-  for (std::size_t i = 0; i < results.size(); ++i) network.graph.output(outputs()[i].name, results[i]);
+  detail::build(*this, detail::input_types(*this, given), network);
   network.given_.clear();
   network.known_ = {};
+  network.trace_ = {};
   return network;
 }
 

@@ -25,10 +25,20 @@ class Network;
 struct Value;
 
 class Model;
+struct InputShapes;
 
 namespace detail {
 /// The same model, which lists the same shapes but also accepts any other size for the first axis of each input.
 Model with_any_batch(const Model& model);
+
+/// The type of each input. Those that `given` says nothing of keep their `present` types, if there are any.
+std::vector<TensorType> input_types(const Model& model, const InputShapes& given,
+                                    std::span<const TensorType> present = {});
+
+/// Makes the empty `network` that of `model`, for inputs of these types.
+void build(const Model& model, std::span<const TensorType> inputs, Network& network);
+
+const Limits& limits_of(const Model& model);
 }  // namespace detail
 
 /// An input or an output, as a model declares it.
@@ -37,13 +47,15 @@ struct TensorInfo {
   DType dtype = f32;
   std::optional<Shape> shape = {};  ///< -1 where a size is open; none if even the rank is
   Quantization quantization = {};
-  std::optional<Shape> default_shape = {};  ///< what open sizes are unless they are given
+  std::optional<Shape> default_shape = {};   ///< what open sizes are unless they are given
+  std::vector<std::string> size_names = {};  ///< by axis, such as "batch_size"; empty where the model gives none
 };
 
 /// What a model needs to know of its inputs before it is a network.
 struct InputShapes {
-  std::map<std::string, Shape, std::less<>> shapes = {};  ///< for inputs with open sizes
-  Weights values = {};                                    ///< for inputs that decide a shape or a branch
+  std::map<std::string, Shape, std::less<>> shapes = {};        ///< for inputs with open sizes
+  Weights values = {};                                          ///< give an input both its shape and its contents
+  std::map<std::string, std::int64_t, std::less<>> sizes = {};  ///< open sizes by name, for each input that has them
 };
 
 /// A network as a function of its input shapes: what a reader gives, and what a runtime loads. Copies are cheap.
@@ -71,6 +83,8 @@ class Model {
 
  private:
   friend Model detail::with_any_batch(const Model& model);
+  friend std::vector<TensorType> detail::input_types(const Model&, const InputShapes&, std::span<const TensorType>);
+  friend const Limits& detail::limits_of(const Model& model);
   struct Parts;
 
   std::shared_ptr<const Parts> parts_;

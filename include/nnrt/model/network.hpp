@@ -7,10 +7,16 @@
 
 #include "nnrt/graph/graph.hpp"
 #include "nnrt/model/known_values.hpp"
+#include "nnrt/model/trace.hpp"
 
 namespace nnrt {
 
 class Model;
+class Network;
+
+namespace detail {
+inline Trace& trace_of(Network& network);
+}  // namespace detail
 
 /// A graph at fixed shapes, with its weights. Moving it leaves its `Value`s behind.
 class Network {
@@ -33,22 +39,27 @@ class Network {
     return graph.parameter(name, tensor.dtype(), tensor.shape());
   }
 
-  /// The contents of `value` now, for one that decides a shape or a branch. It may depend on constants, and on small
-  /// inputs whose values were given at load, which are frozen from then on.
+  /// The contents of `value`, for one that decides a shape or a branch. If it depends on the inputs, a runtime computes
+  /// it in each run, and calls the model's body again for contents that it has no plan for. `Model::build` has no
+  /// runtime, so there it may only depend on small inputs whose values were given.
   Tensor evaluate(Value value);
 
-  /// The inputs that `evaluate` has read, and that must keep these values.
+  /// The inputs that `evaluate` has read in `Model::build`. The graph is right only for these values of them.
   const Weights& frozen() const { return frozen_; }
 
  private:
   friend class Model;
+  friend detail::Trace& detail::trace_of(Network& network);
   static constexpr std::int64_t literal_elements = 16;
   static constexpr std::int64_t frozen_elements = 256;
 
   Weights given_;
   Weights frozen_;
   detail::Evaluated known_;
+  detail::Trace trace_;
 };
+
+inline detail::Trace& detail::trace_of(Network& network) { return network.trace_; }
 
 }  // namespace nnrt
 

@@ -28,6 +28,7 @@ struct Reshape;
 struct Copy;
 struct Concat;
 struct Source;
+struct Recurrent;
 
 }  // namespace nnrt::op
 
@@ -37,6 +38,6 @@ namespace nnrt {
 using Op =
     std::variant<op::Elementwise, op::Conv, op::ConvTranspose, op::Separable, op::MatMul, op::Attention, op::Pool,
                  op::Resample, op::Suppress, op::Reduce, op::Softmax, op::Normalize, op::CumSum, op::TopK, op::Pad,
-                 op::Gather, op::Scatter, op::Custom, op::Reshape, op::Copy, op::Concat, op::Source>;
+                 op::Gather, op::Scatter, op::Custom, op::Reshape, op::Copy, op::Concat, op::Source, op::Recurrent>;
 
 }  // namespace nnrt

@@ -10,6 +10,7 @@
 #include "nnrt/ops/image.hpp"
 #include "nnrt/ops/movement.hpp"
 #include "nnrt/ops/products.hpp"
+#include "nnrt/ops/recurrent.hpp"
 #include "nnrt/ops/reductions.hpp"
 
 // The list of all primitives, as the variant `Op`.

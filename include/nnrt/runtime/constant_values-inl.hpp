@@ -26,32 +26,59 @@ NNRT_FUNC Tensor ConstantValues::value(NodeId id) {
   return evaluate(network_->graph, network_->weights, id, known_, [](NodeId) { return Tensor{}; });
 }
 
+/// Appends the bytes of numbers and of `Dims`, so that different lists give different bytes.
+template <class... Parts>
+void append_bytes(std::string& bytes, const Parts&... parts) {
+  const auto append = [&]<class T>(const T& part) {
+    if constexpr (std::same_as<T, Dims>) {
+      bytes += static_cast<char>(part.rank());
+      bytes.append(reinterpret_cast<const char*>(part.begin()), part.rank() * sizeof(std::int64_t));
+    } else {
+      bytes.append(reinterpret_cast<const char*>(&part), sizeof part);
+    }
+  };
+  (append(parts), ...);
+}
+
+/// Appends a primitive's attributes. Gives false for one that is too rare on constants to be listed here.
+inline bool append_attributes(std::string& bytes, const Op& any) {
+  if (const auto* copy = std::get_if<op::Copy>(&any)) {
+    append_bytes(bytes, copy->axes, copy->steps, copy->starts);
+  } else if (const auto* concat = std::get_if<op::Concat>(&any)) {
+    append_bytes(bytes, concat->axis);
+  } else if (const auto* pad = std::get_if<op::Pad>(&any)) {
+    append_bytes(bytes, pad->mode, pad->before, pad->value.real, pad->value.integer);
+  } else if (const auto* gather = std::get_if<op::Gather>(&any)) {
+    append_bytes(bytes, gather->axis, gather->batch);
+  } else if (const auto* reduce = std::get_if<op::Reduce>(&any)) {
+    append_bytes(bytes, reduce->kind, reduce->first, reduce->last);
+  } else if (const auto* sums = std::get_if<op::CumSum>(&any)) {
+    append_bytes(bytes, sums->axis);
+  } else if (const auto* product = std::get_if<op::MatMul>(&any)) {
+    append_bytes(bytes, product->input_zero, product->weight_zero);
+  } else {
+    return std::holds_alternative<op::Elementwise>(any) || std::holds_alternative<op::Reshape>(any);
+  }
+  return true;
+}
+
 NNRT_FUNC std::string ConstantValues::recipe(NodeId id) {
   const Graph& graph = network_->graph;
   const Node& node = graph[id];
-  std::string bytes = text(node.op.index(), node.type, " ", graph.terms(id).size(), " ");
-  const auto append = [&](const auto& values) {
-    bytes.append(reinterpret_cast<const char*>(std::data(values)), std::size(values) * sizeof(*std::data(values)));
-  };
+  std::string bytes;
+  bytes.reserve(256);
+  append_bytes(bytes, node.op.index(), node.type.dtype, node.type.shape, node.terms.count);
+
   const auto* source = std::get_if<op::Source>(&node.op);
   if (source != nullptr && source->kind == op::Source::parameter) {
-    return bytes + text("@", reinterpret_cast<std::uintptr_t>(look_up(graph, id, network_->weights).data().get()));
+    append_bytes(bytes, '@', look_up(graph, id, network_->weights).data().get());
+  } else if (append_attributes(bytes, node.op)) {
+    for (const auto& [fn, type, args, number] : graph.terms(id)) append_bytes(bytes, fn, type, args, number.integer, number.real);
+    for (const NodeId operand : graph.operands(id)) append_bytes(bytes, identities_[operand]);
+  } else {
+    const Tensor contents = value(id);
+    (bytes += '=').append(reinterpret_cast<const char*>(contents.data().get()), contents.bytes().size());
   }
-  if (const auto* copy = std::get_if<op::Copy>(&node.op)) {
-    bytes += text(copy->axes, copy->steps, copy->starts);
-  } else if (const auto* concat = std::get_if<op::Concat>(&node.op)) {
-    bytes += text(concat->axis, " ");
-  } else if (!std::holds_alternative<op::Elementwise>(node.op) && !std::holds_alternative<op::Reshape>(node.op)) {
-    bytes += '=';
-    append(value(id).bytes());
-    return bytes;
-  }
-  for (const auto& [fn, type, args, number] : graph.terms(id)) {
-    append(std::array{static_cast<std::int64_t>(fn), static_cast<std::int64_t>(type), number.integer,
-                      std::bit_cast<std::int64_t>(number.real)});
-    append(args);
-  }
-  for (const NodeId operand : graph.operands(id)) append(std::array{identities_[operand]});
   return bytes;
 }
 

@@ -24,6 +24,7 @@ inline double operations_of(const Graph& graph, NodeId id) {
     return twice(node.type.shape.with(-1, 1).elements(), shape(1).elements() + shape(2).elements());
   }
   if (std::holds_alternative<op::Attention>(node.op)) return twice(shape(0).elements() + outputs, shape(1)[1]);
+  if (std::holds_alternative<op::Recurrent>(node.op)) return twice(shape(0).elements(), shape(1)[1]);
   return 0;
 }
 

@@ -60,7 +60,7 @@ Executor<Backends...>::Executor(typename Base::AllResources resources, const std
                                 const Model& model, const LoadOptions& options)
     : Base(resources),
       loaded_(std::make_unique<detail::Loaded<Backends...>>(std::move(resources), order, model, options)) {
-  this->adopt_ports(loaded().engine());
+  this->adopt_ports(loaded().ports());
 }
 
 template <Backend... Backends>
@@ -83,7 +83,7 @@ void Executor<Backends...>::start() {
 
 template <Backend... Backends>
 void Executor<Backends...>::reset() {
-  loaded().engine().reset();
+  loaded().ports().reset();
 }
 
 template <Backend... Backends>
@@ -99,7 +99,7 @@ Executor<Backends...> Executor<Backends...>::clone() const {
     if constexpr (requires { one.device.fork(); }) one.device = one.device.fork();
     one.memory = MemoryManager<B>(one.device, one.arena().allocator);
   });
-  return {std::move(resources), loaded().order(), loaded().model(), loaded().options()};
+  return {std::move(resources), loaded().order(), loaded().model(), loaded().present_options()};
 }
 
 template <Backend... Backends>
@@ -114,14 +114,12 @@ std::vector<StepInfo> Executor<Backends...>::profile(int runs) {
 
 template <Backend... Backends>
 std::int64_t Executor<Backends...>::arena_bytes() const {
-  std::int64_t bytes = 0;
-  for (const MemoryPlan& memory : loaded().engine().plan().memory) bytes += memory.bytes();
-  return bytes;
+  return loaded().footprint().arena_bytes;
 }
 
 template <Backend... Backends>
 std::int64_t Executor<Backends...>::live_bytes() const {
-  return loaded().engine().plan().live_bytes;
+  return loaded().footprint().live_bytes;
 }
 
 }  // namespace nnrt

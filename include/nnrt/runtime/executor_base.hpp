@@ -66,8 +66,8 @@ class ExecutorBase {
     });
   }
 
-  /// Takes the handles of an `Engine` that has a plan.
-  void adopt_ports(const auto& engine) { engine.expose(inputs_, outputs_); }
+  /// Takes the handles from the `Ports` of a loaded network.
+  void adopt_ports(const auto& ports) { ports.expose(inputs_, outputs_); }
 
   const AllResources& resources() const { return resources_; }
 

@@ -60,14 +60,14 @@ class Executor : public ExecutorBase<Backends...> {
   /// Gives every state its first value again.
   void reset();
 
-  /// Changes the shapes, or the deciding values, of the inputs that `given` names. Weights, programs and handles are
-  /// kept, and so is a state whose shape stays. The last few plans are remembered.
+  /// Changes the shapes of the inputs that `given` names, and writes its values. Weights, programs and handles are
+  /// kept, and so are the contents of an input or a state whose shape stays. The last few plans are remembered.
   void reshape(const InputShapes& given);
 
   /// An executor for another thread. It shares weights and programs, and has its own tensors and fresh state.
   Executor clone() const;
 
-  /// What a run does.
+  /// What a run does. Where that depends on the data, it is what the last run did, with one trip of each loop.
   std::vector<StepInfo> steps();
   /// The same, with the median time of each step over `runs` runs.
   std::vector<StepInfo> profile(int runs = 10);
@@ -128,6 +128,12 @@ class Runtime {
       ((std::get<std::optional<MemoryManager<Sharing>>>(given) = arenas), ...);
       return Executor<Backends...>::load(*devices_, &given, model, options);
     }
+  }
+
+  /// The same for what `reshape` takes. It is a template so that a list in braces still means `LoadOptions`.
+  template <std::same_as<InputShapes> Given, class... Sharing>
+  Executor<Backends...> load(const Model& model, const Given& given, const MemoryManager<Sharing>&... arenas) const {
+    return load(model, LoadOptions{.shapes = given.shapes, .values = given.values, .sizes = given.sizes}, arenas...);
   }
 
   /// Whether `B` is in use and has a device.

@@ -10,6 +10,7 @@
 #include "nnrt/core/build.hpp"
 #include "nnrt/model/evaluate.hpp"
 #include "nnrt/passes/decompose_attention.hpp"
+#include "nnrt/passes/decompose_recurrent.hpp"
 #include "nnrt/passes/fuse_elementwise.hpp"
 #include "nnrt/passes/fuse_separable.hpp"
 #include "nnrt/passes/passes.hpp"
@@ -22,33 +23,6 @@
 #include "nnrt/runtime/scheduler.hpp"
 
 namespace nnrt::detail {
-
-inline void add_extra_outputs(Graph& graph, const std::vector<std::string>& names) {
-  for (const std::string& name : names) {
-    const auto named = [&](const Port& port) { return graph.text(port.name) == name; };
-    const auto found = std::ranges::find_if(graph.names(), named);
-    if (found == graph.names().end())
-      throw Error(ErrorCode::invalid_argument, "the model has no value named '", name, "'");
-    graph.output(name, {&graph, found->node});
-  }
-}
-
-inline void link_states(Graph& graph, const std::map<std::string, std::string>& states) {
-  const auto index_of = [&](std::span<const Port> ports, std::string_view kind, const std::string& name) {
-    const auto found = std::ranges::find(ports, name, [&](const Port& port) { return graph.text(port.name); });
-    if (found == ports.end()) throw Error(ErrorCode::invalid_argument, "the model has no ", kind, " '", name, "'");
-    return static_cast<std::uint32_t>(found - ports.begin());
-  };
-  for (const auto& [input, output] : states) {
-    const StateLink link{index_of(graph.inputs(), "input", input), index_of(graph.outputs(), "output", output), 0};
-    const TensorType& now = graph[graph.inputs()[link.input].node].type;
-    const TensorType& next = graph[graph.outputs()[link.output].node].type;
-    if (now != next) {
-      throw Error(ErrorCode::invalid_argument, "the state '", input, "' is ", now, ", but '", output, "' is ", next);
-    }
-    GraphEditor(graph).link_state(link);
-  }
-}
 
 /// Evaluates the constants of one element, such as a scale worked out from a shape, so that passes can read them.
 inline void fold_scalars(Network& network) {
@@ -103,26 +77,23 @@ inline void assign_backends(Graph& graph, const Candidates& candidates, Precisio
   }
 }
 
-NNRT_FUNC Lowered lower(const Model& model, const LoadOptions& options, const Candidates& candidates) {
-  Network network = model.build({options.shapes, options.values});
+NNRT_FUNC Lowered lower(Network network, const LoadOptions& options, const Candidates& candidates, bool one_home) {
   Graph& graph = network.graph;
   const Passes& passes = options.passes;
   const auto takes = [&](std::size_t backend, Value value) {
     return !refusal(candidates, backend, graph, value.id, options.precision);
   };
 
-  add_extra_outputs(graph, options.extra_outputs);
-  link_states(graph, options.states);
+  if (passes.recognize) fold_scalars(network);
   GraphEditor(graph).tidy();
   if (passes.recognize) {
-    fold_scalars(network);
-    GraphEditor(graph).tidy();
     recognize_norms(graph);
     recognize_rotations(graph);
     recognize_activations(graph);
     recognize_attention(graph);
     share_heads(graph);
   }
+  decompose_recurrent(graph, [&](Value value) { return takes(candidates.order[0], value); });
   simplify(graph, passes);
   decompose_attention(graph, [&](Value value) { return takes(candidates.order[0], value); });
   assign_backends(graph, candidates, options.precision);
@@ -132,9 +103,7 @@ NNRT_FUNC Lowered lower(const Model& model, const LoadOptions& options, const Ca
     fuse_separable(graph, own_backend_takes);
   }
 
-  const auto mover = std::ranges::find_if(candidates.order, [&](auto i) { return candidates.capabilities[i].views; });
-  const Targets targets{candidates.capabilities, mover == candidates.order.end() ? candidates.order[0] : *mover,
-                        options.precision, passes.in_place};
+  const Targets targets{candidates.capabilities, home_of(candidates), options.precision, passes.in_place, one_home};
   Schedule schedule = make_schedule(graph, targets);
   return {std::move(network), std::move(schedule)};
 }

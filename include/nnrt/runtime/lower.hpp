@@ -2,6 +2,7 @@
 
 // From a model to a schedule. This step knows backends only by number, so one copy of it serves every list of them.
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <vector>
@@ -27,8 +28,15 @@ struct Lowered {
   Schedule schedule;
 };
 
-/// Builds the model for the shapes in `options`, runs the passes, gives each node a backend and orders the steps.
-Lowered lower(const Model& model, const LoadOptions& options, const Candidates& candidates);
+/// Takes a network with no unused node. Runs the passes, gives each node a backend and orders the steps. A port lies where it is first used or made. With
+/// `one_home` they all lie on the backend that `home_of` gives, so that other plans can use them as they are.
+Lowered lower(Network network, const LoadOptions& options, const Candidates& candidates, bool one_home);
+
+/// The first backend that can copy any view, or else the first.
+inline std::uint8_t home_of(const Candidates& candidates) {
+  const auto found = std::ranges::find_if(candidates.order, [&](auto i) { return candidates.capabilities[i].views; });
+  return found == candidates.order.end() ? candidates.order[0] : *found;
+}
 
 /// Why the backends that are preferred to `chosen` do not take a node. With -1 that is all of them.
 std::string refusals(const Candidates& candidates, const Graph& graph, NodeId id, Precision precision, int chosen);

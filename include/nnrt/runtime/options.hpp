@@ -20,13 +20,15 @@ using Planner = std::function<MemoryPlan(std::span<const Block> blocks, std::int
 /// How a model is loaded.
 struct LoadOptions {
   std::map<std::string, Shape, std::less<>> shapes = {};  ///< of inputs with open sizes
-  Weights values = {};                                    ///< of inputs; one that decides a shape or a branch needs it
+  Weights values = {};                                    ///< give an input both its shape and its contents
   Precision precision = Precision::fp32;
   std::vector<std::string> extra_outputs = {};  ///< named values, which follow the model's own outputs
   /// Inputs that start at zero and, after each run, take the value of an output: {input, output}.
   std::map<std::string, std::string> states = {};
   Passes passes = {};
-  Planner planner = {};  ///< `plan_arena` if empty
+  Planner planner = {};                                         ///< `plan_arena` if empty
+  std::map<std::string, std::int64_t, std::less<>> sizes = {};  ///< open sizes by name, for each input that has them
+  std::uint64_t seed = 0;                                       ///< of the random operators
 };
 
 /// One step of a loaded network.

@@ -9,6 +9,7 @@
 
 #include "nnrt/memory/slot.hpp"
 #include "nnrt/runtime/options.hpp"
+#include "nnrt/runtime/port_names.hpp"
 #include "nnrt/runtime/preparation.hpp"
 #include "nnrt/runtime/resources.hpp"
 #include "nnrt/runtime/schedule.hpp"
@@ -22,26 +23,6 @@ Message workload_refusal(const typename B::Device& device, const T& op, const Ta
     return Message::of("it has no ", T::name);
   } else {
     return refusal_of<Workload<B, T>>(device, op, task);
-  }
-}
-
-/// Copies dense bytes between two backends, through whichever is the host's own memory.
-template <class From, class To>
-void transfer(Region<From> from, Region<To> to, std::int64_t bytes) {
-  const auto size = static_cast<std::size_t>(bytes);
-  if constexpr (std::is_same_v<From, To>) {
-    to.device.copy(from.address, to.address, bytes);
-  } else {
-    const auto through = [&](auto& mapped, Access access, auto use) {
-      const auto unmap = [&](std::byte* memory) { mapped.device.unmap(mapped.address, memory); };
-      const std::unique_ptr<std::byte, decltype(unmap)> memory(mapped.device.map(mapped.address, bytes, access), unmap);
-      use(std::span(memory.get(), size));
-    };
-    if constexpr (To::capabilities.host_memory) {
-      through(to, Access::write, [&](std::span<std::byte> host) { from.device.read(from.address, host); });
-    } else {
-      through(from, Access::read, [&](std::span<const std::byte> host) { to.device.write(to.address, host); });
-    }
   }
 }
 
@@ -61,6 +42,9 @@ struct Plan {
   std::vector<std::size_t> scratch = {};  ///< by step, likewise, or `none`
   std::vector<std::variant<std::monostate, Address<Backends>...>> constants = {};  ///< by storage
   std::vector<std::shared_ptr<const void>> held = {};                              ///< its entries in the caches
+
+  std::vector<PortId> ports = {};                      ///< the tensors behind the graph's inputs, and then its outputs
+  std::pair<std::uint64_t, std::uint64_t> bound = {};  ///< the versions of the memory that its workloads are bound to
 
   /// Makes the workload of a step, and uploads the constants that it does not pack.
   template <class B, class T>

@@ -26,6 +26,7 @@ struct Targets {
   std::uint8_t mover = 0;                      ///< the backend for copies that another cannot make
   Precision precision = Precision::fp32;
   bool in_place = true;
+  bool ports_on_mover = false;  ///< and not where each is first used or made
 };
 
 /// Where one value lives, and the type that it is stored in.
@@ -143,7 +144,8 @@ constexpr bool may_narrow(const Graph& graph, NodeId id, const std::vector<Resid
   if (std::holds_alternative<op::Scatter>(node.op)) {  // Like a concat, it must not narrow either source.
     return narrowed(graph.operands(id)[0]) && narrowed(graph.operands(id)[2]);
   }
-  const bool exact = std::holds_alternative<op::Custom>(node.op) || std::holds_alternative<op::CumSum>(node.op);
+  const bool exact = std::holds_alternative<op::Custom>(node.op) || std::holds_alternative<op::CumSum>(node.op) ||
+                     std::holds_alternative<op::Recurrent>(node.op);
   return !exact && std::ranges::any_of(graph.operands(id), narrowed);
 }
 
@@ -180,6 +182,10 @@ constexpr std::vector<Residence> residences(const Graph& graph, const Targets& t
                                                    : all[id].backend;
     all[id].backend = backend;
     for (const NodeId operand : graph.operands(id)) all[operand].backend = backend;
+  }
+
+  for (const Port& input : graph.inputs()) {
+    if (targets.ports_on_mover) all[input.node].backend = targets.mover;
   }
 
   // Forwards: a computed value lives where it is made, and a view lives with the value that it is a view of.

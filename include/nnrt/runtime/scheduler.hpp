@@ -5,17 +5,15 @@
 // A place is a view of a storage, and a storage is a port, a constant or a block of the arena. residence.hpp has
 // already decided each value's backend and type. What is left is to avoid copies, in three sweeps:
 //
-//   1. Backwards, each value that ends up in an output or in a concat is offered its final place there, its home. Its
-//   producer
-//      can then write it in place:
+//   1. Backwards, each value that ends up in an output or in a concat is offered its final place there, its home.
+//      Its producer can then write it in place:
 //
 //          conv A --+                       +-----------+-----------+
 //                   +-- concat -- output    |  A's home | B's home  |    one storage, and no step for the concat
 //          conv B --+                       +-----------+-----------+
 //
-//   2. Forwards, each node becomes a step, or just a view if it only rearranges elements. A copy or a transfer is added
-//   where a
-//      workload cannot take the view that it would get.
+//   2. Forwards, each node becomes a step, or just a view if it only rearranges elements. A copy or a transfer is
+//      added where a workload cannot take the view that it would get.
 //   3. Forwards again, an elementwise step takes over the storage of an operand that nothing later reads.
 
 #include <algorithm>
@@ -81,7 +79,8 @@ class Scheduler {
     }
     for (std::uint32_t i = 0; i < graph_.outputs().size(); ++i) {
       const NodeId id = graph_.outputs()[i].node;
-      const std::uint8_t backend = graph_[id].constant ? targets_.mover : residences_[id].backend;
+      const std::uint8_t backend =
+          graph_[id].constant || targets_.ports_on_mover ? targets_.mover : residences_[id].backend;
       offer(id, allocate(backend, graph_[id].type, Storage::output, i));
     }
   }
@@ -149,34 +148,40 @@ class Scheduler {
   }
 
   /// The value on `backend`, in `layout` or a stricter one. Where it has to be copied, or `exact` is set, it is in
-  /// `dtype`. Every copy is remembered, so later readers share it.
+  /// `dtype`. It takes at most a transfer and then a copy. Both are remembered, so later readers share them.
   constexpr Place fetch(NodeId id, std::uint8_t backend, Layout layout, DType dtype, bool exact = false) {
-    const Shape& shape = graph_[id].type.shape;
-    if (graph_[id].constant) return allocate(backend, {dtype, shape}, Storage::constant, id);
+    if (graph_[id].constant) return allocate(backend, {dtype, graph_[id].type.shape}, Storage::constant, id);
+    const auto is_there = [&](const Place& place) { return backend_of(place) == backend; };
+    if (std::ranges::none_of(values_[id].places, is_there)) {
+      // A backend without views cannot copy, so for that one the value gets its type before it leaves.
+      transfer_to(id, backend, exact && !can(backend).views ? std::optional(dtype) : std::nullopt);
+    }
+    return arrange(id, backend, layout, dtype, exact);
+  }
+
+  /// `fetch` for a value that is on `backend` already. One copy changes both the layout and the type.
+  constexpr Place arrange(NodeId id, std::uint8_t backend, Layout layout, DType dtype, bool exact) {
     if (!can(backend).views) layout = Layout::dense;
     std::vector<Place>& places = values_[id].places;
-    // Best is a place on this backend that will do as it is.
-    std::optional<Place> local;
+    std::optional<Place> source;
     for (const Place& place : places) {
       if (backend_of(place) != backend) continue;
       if (place.view.layout() <= layout && (!exact || place.view.dtype == dtype)) return place;
-      if (!local) local = place;
+      if (!source) source = place;
     }
-    // Next best is a copy within this backend, which changes the layout and the type in one step.
-    if (local) {
-      const Place copy = allocate(backend, {dtype, shape});
-      emit(Step::copy, id, {&*local, 1}, copy);
-      places.push_back(copy);
-      return copy;
-    }
-    // Otherwise it is transferred, which takes dense bytes, and then fetched again. A backend without views cannot
-    // copy, so for that one the value gets its type before it leaves.
-    const std::uint8_t origin = backend_of(places[0]);
-    const bool convert_first = exact && !can(backend).views;
-    const Place remote = fetch(id, origin, Layout::dense, convert_first ? dtype : places[0].view.dtype, convert_first);
-    places.push_back(allocate(backend, remote.view.type()));
-    emit(Step::transfer, id, {&remote, 1}, places.back());
-    return fetch(id, backend, layout, dtype, exact);
+    places.push_back(allocate(backend, {dtype, graph_[id].type.shape}));
+    emit(Step::copy, id, {&*source, 1}, places.back());
+    return places.back();
+  }
+
+  /// Moves a value to `backend`, in `dtype` if that is given. A transfer takes dense bytes, so the backend that made
+  /// the value arranges it first.
+  constexpr void transfer_to(NodeId id, std::uint8_t backend, std::optional<DType> dtype) {
+    const Place origin = values_[id].places[0];
+    const Place dense =
+        arrange(id, backend_of(origin), Layout::dense, dtype.value_or(origin.view.dtype), dtype.has_value());
+    values_[id].places.push_back(allocate(backend, dense.view.type()));
+    emit(Step::transfer, id, {&dense, 1}, values_[id].places.back());
   }
 
   /// The value on `backend`, in whatever layout and type it has there.

@@ -12,6 +12,7 @@
 
 #include "nnrt/graph/layers.hpp"
 #include "nnrt/passes/decompose_attention.hpp"
+#include "nnrt/passes/decompose_recurrent.hpp"
 #include "nnrt/passes/fuse_elementwise.hpp"
 #include "nnrt/passes/fuse_separable.hpp"
 #include "nnrt/passes/passes.hpp"
@@ -85,6 +86,9 @@ struct Compiled {
   struct Simplified : GraphStage {
     static constexpr Graph make() {
       Graph graph = Frozen<Built>::thaw();
+      if (contains<op::Recurrent>(graph)) {
+        decompose_recurrent(graph, [](Value value) { return Implements<B, op::Recurrent> && suits_any_device(value); });
+      }
       simplify(graph, {});
       if (!Implements<B, op::Attention> && contains<op::Attention>(graph))
         decompose_attention(graph, [](Value) { return false; });
@@ -148,7 +152,7 @@ class StaticExecutor : public ExecutorBase<B> {
     each_step()([&](std::size_t, const auto& workload) { scratch.push_back(detail::scratch_bytes_of(workload)); });
     plan_->plan_memory(scratch, [](std::size_t, std::span<const Block> blocks) { return with_scratch(blocks); });
     engine_.activate(*plan_);
-    this->adopt_ports(engine_);
+    this->adopt_ports(engine_.ports());
   }
 
   template <class... Backends>
@@ -166,19 +170,21 @@ class StaticExecutor : public ExecutorBase<B> {
   void enqueue(const Events&... events) {
     this->alive();
     (this->wait_for(events), ...);
-    engine_.launch(each_step());
+    engine_.check_ready();
+    engine_.launch(*plan_, each_step());
+    engine_.flush();
   }
 
   /// Gives every state its first value again.
   void reset() {
     this->alive();
-    engine_.reset();
+    engine_.ports().reset();
   }
 
   /// The steps, with the median time of each over `runs` runs.
   std::vector<StepInfo> profile(int runs = 10) {
     this->alive();
-    return engine_.survey(each_step(), std::max(runs, 1));
+    return engine_.survey(*plan_, each_step(), std::max(runs, 1));
   }
 
  private:

@@ -3,10 +3,10 @@
 // A cache that keeps nothing alive by itself.
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <unordered_map>
 
 namespace nnrt::detail {
 
@@ -24,15 +24,18 @@ class WeakCache {
     return value;
   }
 
-  /// Drops the keys of the values that are gone.
+  /// Drops the keys of the values that are gone. That takes a pass over all, so it waits until they have doubled.
   void forget_unused() {
     const std::scoped_lock lock(mutex_);
+    if (entries_.size() < 2 * in_use_) return;
     std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+    in_use_ = entries_.size();
   }
 
  private:
   std::mutex mutex_;
-  std::map<std::string, std::weak_ptr<const T>> entries_;
+  std::unordered_map<std::string, std::weak_ptr<const T>> entries_;
+  std::size_t in_use_ = 0;  ///< after the last pass
 };
 
 }  // namespace nnrt::detail

@@ -10,6 +10,7 @@
 #include "nnrt/backends/cpu/kernels/movement.hpp"
 #include "nnrt/backends/cpu/kernels/pool.hpp"
 #include "nnrt/backends/cpu/kernels/ranking.hpp"
+#include "nnrt/backends/cpu/kernels/recurrent.hpp"
 #include "nnrt/backends/cpu/kernels/reductions.hpp"
 #include "nnrt/backends/cpu/kernels/resample.hpp"
 
@@ -37,6 +38,7 @@ NNRT_CPU_WORKLOAD(TopK, TopK);
 NNRT_CPU_WORKLOAD(Pad, Pad);
 NNRT_CPU_WORKLOAD(Gather, Gather);
 NNRT_CPU_WORKLOAD(Scatter, Scatter);
+NNRT_CPU_WORKLOAD(Recurrent, Recurrent);
 NNRT_CPU_WORKLOAD(Custom, Custom);
 
 #undef NNRT_CPU_WORKLOAD

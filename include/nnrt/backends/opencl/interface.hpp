@@ -103,9 +103,10 @@ class OpenCl::Device {
 
 template <>
 struct detail::Builtin<OpenCl> {
-  using Primitives = PrimitiveList<op::Elementwise, op::Conv, op::ConvTranspose, op::Separable, op::MatMul,
-                                   op::Attention, op::Pool, op::Resample, op::Suppress, op::Reduce, op::Softmax,
-                                   op::Normalize, op::CumSum, op::TopK, op::Pad, op::Gather, op::Scatter, op::Custom>;
+  using Primitives =
+      PrimitiveList<op::Elementwise, op::Conv, op::ConvTranspose, op::Separable, op::MatMul, op::Attention, op::Pool,
+                    op::Resample, op::Suppress, op::Reduce, op::Softmax, op::Normalize, op::CumSum, op::TopK, op::Pad,
+                    op::Gather, op::Scatter, op::Recurrent, op::Custom>;
 
   static Location locate(const Address<OpenCl>& at) {
     return {reinterpret_cast<std::uintptr_t>(at.buffer()), at.offset};

@@ -14,6 +14,8 @@
 #include "nnrt/backends/opencl/kernels/lines.hpp"
 #include "nnrt/backends/opencl/kernels/movement.hpp"
 #include "nnrt/backends/opencl/kernels/pool_constants.hpp"
+#include "nnrt/backends/opencl/kernels/ranking.hpp"
+#include "nnrt/backends/opencl/kernels/recurrent.hpp"
 #include "nnrt/backends/opencl/kernels/separable.hpp"
 
 namespace nnrt::detail {

@@ -1,108 +1,172 @@
+// Recurrent layers. One matrix product serves the inputs of all steps, and `op::Recurrent` does the rest.
+
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <span>
 #include <vector>
 
-#include "nnrt/graph/layers/indexing.hpp"
-#include "nnrt/graph/layers/normalization.hpp"
-#include "nnrt/graph/layers/products.hpp"
-
-// Recurrent layers. A sequence is unrolled: one matrix product serves the inputs of all its steps.
+#include "nnrt/graph/layers/recurrent_steps.hpp"
 
 namespace nnrt {
-
-/// An elementwise function with up to two parameters.
-struct Activation {
-  Value (*function)(Value x, float alpha, float beta);
-  float alpha = 0;
-  float beta = 0;
-
-  constexpr Value operator()(Value x) const { return function(x, alpha, beta); }
-};
-inline constexpr Activation sigmoid_activation{[](Value x, float, float) { return sigmoid(x); }};
-inline constexpr Activation tanh_activation{[](Value x, float, float) { return tanh(x); }};
-inline constexpr Activation relu_activation{[](Value x, float, float) { return relu(x); }};
-
-/// What one step hands to the next, each [batch, units]. A member that is absent at the start counts as zeros.
-struct RecurrentState {
-  Value output = {};
-  Value cell = {};  ///< an LSTM's
-};
-
-/// What a recurrent layer gives for a whole sequence.
-struct RecurrentResult {
-  Value sequence;  ///< each step's output, laid out as the input is
-  RecurrentState last;
-};
-
-/// How a recurrent layer walks through its input.
-struct SequenceOptions {
-  bool time_major = false;  ///< [time, batch, features], not [batch, time, features]
-  bool reverse = false;     ///< runs from the last step to the first
-  Value lengths = {};       ///< [batch]: steps past these leave the state alone, and give zero
-};
-
-/// The gates' weights are stacked along the first axis. For an LSTM their order is input, forget, cell, output; for a
-/// GRU it is update, reset, candidate. Only the first two members are needed.
-struct RecurrentWeights {
-  Value input;                ///< [gates * units, features]
-  Value recurrent;            ///< [gates * units, outputs]
-  Value bias = {};            ///< [gates * units]
-  Value recurrent_bias = {};  ///< the same, for a GRU
-  Value peephole = {};        ///< an LSTM's, [(gates - 1) * units]: the cell gate has none
-  Value norm = {};            ///< an LSTM's, [gates * units]: the scales of layer normalisation before the bias
-  Value projection = {};      ///< an LSTM's, [outputs, units]
-  Value projection_bias = {};
-};
-
-/// For `rnn`, `gru` and `lstm`. A clip of zero means that nothing is clipped.
-struct RecurrentOptions {
-  SequenceOptions sequence = {};
-  Activation gate = sigmoid_activation;
-  Activation candidate = tanh_activation;  ///< also that of a plain RNN
-  Activation output = tanh_activation;     ///< of an LSTM's cell
-  float gate_clip = 0;                     ///< before each gate's activation
-  float cell_clip = 0;
-  float projection_clip = 0;
-  bool coupled = false;     ///< an LSTM has no weights for its input gate, which is 1 - forget (CIFG)
-  bool reset_after = true;  ///< a GRU's reset gate acts after the recurrent product, as in PyTorch
-};
-
 namespace detail {
 
-constexpr Value clip(Value x, float bound) { return bound > 0 ? clamp(x, -bound, bound) : x; }
+/// What differs between the directions of a layer.
+struct Direction {
+  RecurrentWeights weights;
+  RecurrentState state;
+};
 
-/// Runs `step(inputs at one time, state)` over a sequence of rank 3.
-template <class Step>
-constexpr RecurrentResult unroll(Value sequence, RecurrentState state, const SequenceOptions& options, Step step) {
-  const int axis = options.time_major ? 0 : 1;
-  const std::int64_t steps = require_rank(sequence, 3).dim(axis);
-  if (steps < 1) return {sequence.graph->fail("cannot unroll a sequence of no steps"), state};
-  if (const std::int64_t most = sequence.graph->limits().nodes; steps > most) {
-    throw past_limit("nodes", most, "unrolling a sequence of ", steps, " steps");
+/// The parts of the primitive's result: the sequence [T, B, D, O], the last output [B, D, O] and the last cell.
+struct Recurred {
+  Value sequence = {};
+  RecurrentState last = {};
+
+  /// As a layer of one direction gives it.
+  constexpr RecurrentResult single(const SequenceOptions& options) const {
+    const Value steps = squeeze(sequence, 2);
+    return {options.time_major ? steps : transpose(steps, {1, 0, 2}),
+            {squeeze(last.output, 1), last.cell ? squeeze(last.cell, 1) : Value{}}};
   }
-  std::vector<Value> outputs(static_cast<std::size_t>(steps));
-  for (std::int64_t i = 0; i < steps; ++i) {
-    const std::int64_t time = options.reverse ? steps - 1 - i : i;
-    RecurrentState next = step(select(sequence, axis, time), state);
-    outputs[time] = next.output;
-    if (options.lengths) {
-      const Value live = less(time, unsqueeze(options.lengths, 1));
-      outputs[time] = where(live, next.output, 0);
-      next = {where(live, next.output, state.output), next.cell ? where(live, next.cell, state.cell) : Value{}};
+};
+
+/// Fills the last axis with zeros up to `size`.
+constexpr Value widened(Value x, std::int64_t size) {
+  const Dims none = Dims::filled(x.rank(), 0);
+  return pad(x, none, none.with(-1, size - x.dim(-1)));
+}
+
+/// The primitive's `vectors` for one direction. An absent row is zeros.
+constexpr Value stack_vectors(Graph& graph, std::initializer_list<Value> rows, DType dtype, std::int64_t size) {
+  std::vector<Value> all;
+  for (const Value row : rows)
+    all.push_back(row ? widened(cast(reshape(row, {-1}), dtype), size) : graph.fill(dtype, {size}, 0));
+  return stack(all, 0);
+}
+
+/// Adds the primitive, and takes its result apart. Absent lengths are the whole sequence.
+constexpr Recurred add_recurrent(const op::Recurrent& op, std::vector<Value> inputs) {
+  using enum op::Recurrent::Input;
+  Graph& graph = *inputs[sums].graph;
+  const op::Recurrent::Sizes n(op, inputs[sums].shape(), inputs[projection].shape());
+  inputs[lengths] =
+      inputs[lengths] ? broadcast_to(cast(inputs[lengths], i32), {n.batch}) : graph.fill(i32, {n.batch}, n.steps);
+  const Value all = graph.add(op, inputs);
+  const Value outputs = slice(all, 3, 0, n.outputs);
+  const Value cell = op.cell >= op::Recurrent::lstm ? select(slice(all, 3, 0, n.units), 0, n.steps + 1) : Value{};
+  return {slice(outputs, 0, 0, n.steps), {select(outputs, 0, n.steps), cell}};
+}
+
+/// Which of the primitive's functions an activation is, if any. It is told by the node that it makes of `probe`.
+constexpr std::optional<op::Recurrent::Function> recurrent_function(const Activation& activation, Value probe) {
+  const Value y = activation(probe);
+  if (y == probe) return op::Recurrent::identity;
+  const std::span<const Term> terms = y.graph->terms(y.id);
+  if (terms.empty() || y.graph->operands(y.id).size() != 1 || y.operand(0) != probe) return std::nullopt;
+  if (terms.back().fn == Fn::sigmoid) return op::Recurrent::sigmoid;
+  if (terms.back().fn == Fn::tanh) return op::Recurrent::tanh;
+  const bool is_relu = terms.back().fn == Fn::max && terms[1].fn == Fn::constant && terms[1].value.real == 0;
+  return is_relu ? std::optional(op::Recurrent::relu) : std::nullopt;
+}
+
+/// Whether the primitive is worth having for x. One step fuses better as ordinary layers, and load evaluates those.
+constexpr bool is_sequence(Value x, const SequenceOptions& options) {
+  return x.rank() == 3 && x.dim(options.time_major ? 0 : 1) > 1 && x.shape().elements() > 0 && !x.is_constant();
+}
+
+/// Whether the weights have just the shapes that the primitive knows, and the same parts as those of `first`.
+constexpr bool are_regular(const RecurrentWeights& weights, const RecurrentWeights& first, int gates) {
+  if (weights.input.rank() != 2 || weights.recurrent.rank() != 2 ||
+      weights.recurrent.shape() != first.recurrent.shape())
+    return false;
+  const std::int64_t columns = weights.recurrent.dim(0);
+  const std::int64_t outputs = weights.recurrent.dim(1);
+  const std::int64_t units = columns / gates;
+  const auto is = [](Value part, const Shape& shape) { return !part || part.shape() == shape; };
+  return columns % gates == 0 && units > 0 && weights.input.dim(0) == columns &&
+         (weights.projection || outputs == units) && is(weights.bias, {columns}) &&
+         is(weights.recurrent_bias, {columns}) && is(weights.norm, {columns}) &&
+         is(weights.peephole, {columns - units}) && is(weights.projection, {outputs, units}) &&
+         is(weights.projection_bias, {outputs}) && !weights.peephole == !first.peephole &&
+         !weights.norm == !first.norm && !weights.projection == !first.projection;
+}
+
+/// A float layer in one direction or both as `op::Recurrent`. Gives nothing where that cannot express it.
+constexpr Recurred as_primitive(op::Recurrent::Cell cell, Value x, std::span<const Direction> directions,
+                                const RecurrentOptions& options) {
+  if (!is_sequence(x, options.sequence) || !is_float(x.dtype())) return {};
+  const auto gate = recurrent_function(options.gate, x);
+  const auto candidate = recurrent_function(options.candidate, x);
+  const auto output = recurrent_function(options.output, x);
+  if (!gate || !candidate || !output) return {};
+
+  const bool is_lstm = cell == op::Recurrent::lstm;
+  const RecurrentWeights& first = directions[0].weights;
+  const op::Recurrent op{{},
+                         cell,
+                         options.sequence.reverse,
+                         is_lstm && options.coupled,
+                         options.reset_after,
+                         is_lstm && first.peephole,
+                         is_lstm && first.norm,
+                         *gate,
+                         *candidate,
+                         *output,
+                         options.gate_clip,
+                         options.cell_clip,
+                         options.projection_clip};
+  const auto is_regular = [&](const Direction& one) { return are_regular(one.weights, first, op.gates()); };
+  if (!std::ranges::all_of(directions, is_regular) || (!is_lstm && first.projection)) return {};
+
+  Graph& graph = *x.graph;
+  const Value steps = options.sequence.time_major ? x : transpose(x, {1, 0, 2});
+  const std::int64_t columns = first.recurrent.dim(0);
+  const std::int64_t outputs = first.recurrent.dim(1);
+  const std::int64_t units = columns / op.gates();
+  std::vector<Value> inputs, biases, matrices, states, vectors, projections;
+  for (const auto& [weights, state] : directions) {
+    inputs.push_back(weights.input);
+    biases.push_back(weights.bias && !op.has_norm ? weights.bias : graph.fill(x.dtype(), {columns}, 0));
+    matrices.push_back(transpose(cast(weights.recurrent, f32), {1, 0}));
+    projections.push_back(weights.projection ? transpose(cast(weights.projection, f32), {1, 0})
+                                             : graph.fill(f32, {0, outputs}, 0));
+
+    const auto first_state = [&](Value given, std::int64_t size) {
+      return widened(cast(or_zeros(given, x, size, options.sequence), f32), std::max(units, outputs));
+    };
+    states.push_back(
+        stack({first_state(state.output, outputs), first_state(is_lstm ? state.cell : Value{}, units)}, 0));
+
+    Value peephole;
+    if (op.has_peephole) {
+      const Value none = graph.fill(weights.peephole.dtype(), {units}, 0);
+      peephole = concat(
+          {slice(weights.peephole, 0, 0, columns - 2 * units), none, gate_of(weights.peephole, op.gates() - 2, units)},
+          0);
     }
-    state = next;
+    const Value bias = cell == op::Recurrent::gru ? weights.recurrent_bias : op.has_norm ? weights.bias : Value{};
+    vectors.push_back(
+        stack_vectors(graph, {bias, peephole, weights.norm, weights.projection_bias}, f32, std::max(columns, outputs)));
   }
-  return {stack(outputs, axis), state};
+
+  const Value sums = cast(dense(steps, concat(inputs, 0), concat(biases, 0)), f32);
+  const Recurred all = add_recurrent(
+      op, {reshape(sums, {steps.dim(0), steps.dim(1), std::ssize(directions), columns}), stack(matrices, 0),
+           stack(states, 2), options.sequence.lengths, stack(vectors, 0), stack(projections, 0)});
+  return {cast(all.sequence, x.dtype()),
+          {cast(all.last.output, x.dtype()), is_lstm ? cast(all.last.cell, x.dtype()) : Value{}}};
 }
 
-constexpr Value or_zeros(Value state, Value x, std::int64_t units, const SequenceOptions& options) {
-  const Shape shape{x.dim(options.time_major ? 1 : 0), units};
-  return state ? reshape(state, shape) : x.graph->fill(x.dtype(), shape, 0);
-}
-
-/// The `index`-th run of `units` along the last axis.
-constexpr Value gate_of(Value stacked, std::int64_t index, std::int64_t units) {
-  return stacked ? slice(stacked, -1, index * units, units) : stacked;
+/// A float layer in one direction.
+constexpr RecurrentResult recur(op::Recurrent::Cell cell, Value x, const Direction& direction,
+                                const RecurrentOptions& options) {
+  if (const Recurred all = as_primitive(cell, x, {&direction, 1}, options); all.sequence)
+    return all.single(options.sequence);
+  const auto& [weights, state] = direction;
+  const bool bias_follows_norm = cell == op::Recurrent::lstm && weights.norm;
+  return cell_steps(cell, dense(x, weights.input, bias_follows_norm ? Value{} : weights.bias), weights, state, options);
 }
 
 }  // namespace detail
@@ -110,66 +174,19 @@ constexpr Value gate_of(Value stacked, std::int64_t index, std::int64_t units) {
 /// output = candidate(W x + R output + bias).
 constexpr RecurrentResult rnn(Value x, const RecurrentWeights& weights, RecurrentState state = {},
                               const RecurrentOptions& options = {}) {
-  const Value recurrent = transpose(weights.recurrent, {1, 0});
-  state = {detail::or_zeros(state.output, x, recurrent.dim(0), options.sequence)};
-  const auto step = [&](Value input, const RecurrentState& last) {
-    return RecurrentState{options.candidate(detail::clip(matmul(last.output, recurrent) + input, options.gate_clip))};
-  };
-  return detail::unroll(dense(x, weights.input, weights.bias), state, options.sequence, step);
+  return detail::recur(op::Recurrent::rnn, x, {weights, state}, options);
 }
 
 /// A gated recurrent unit over a sequence.
 constexpr RecurrentResult gru(Value x, const RecurrentWeights& weights, RecurrentState state = {},
                               const RecurrentOptions& options = {}) {
-  using detail::add_bias, detail::clip, detail::gate_of;
-  const Value all = transpose(weights.recurrent, {1, 0});
-  const std::int64_t units = all.dim(0);
-  const std::int64_t early = (options.reset_after ? 3 : 2) * units;
-  const Value first = gate_of(all, 0, early);
-  const Value first_bias = gate_of(weights.recurrent_bias, 0, early);
-  const Value second = gate_of(all, 2, units);
-  const Value second_bias = gate_of(weights.recurrent_bias, 2, units);
-  state = {detail::or_zeros(state.output, x, units, options.sequence)};
-  const auto step = [&](Value input, const RecurrentState& last) {
-    const Value sums = add_bias(matmul(last.output, first), first_bias);
-    const auto gate = [&](int i) {
-      return options.gate(clip(gate_of(input, i, units) + gate_of(sums, i, units), options.gate_clip));
-    };
-    const Value remembered = options.reset_after ? gate(1) * gate_of(sums, 2, units)
-                                                 : add_bias(matmul(gate(1) * last.output, second), second_bias);
-    const Value candidate = options.candidate(clip(remembered + gate_of(input, 2, units), options.gate_clip));
-    return RecurrentState{candidate + gate(0) * (last.output - candidate)};
-  };
-  return detail::unroll(dense(x, weights.input, weights.bias), state, options.sequence, step);
+  return detail::recur(op::Recurrent::gru, x, {weights, state}, options);
 }
 
 /// A long short-term memory over a sequence.
 constexpr RecurrentResult lstm(Value x, const RecurrentWeights& weights, RecurrentState state = {},
                                const RecurrentOptions& options = {}) {
-  using detail::clip, detail::gate_of;
-  const int forget = options.coupled ? 0 : 1;  // its place among the gates
-  const Value recurrent = transpose(weights.recurrent, {1, 0});
-  const Value projection = weights.projection ? transpose(weights.projection, {1, 0}) : Value{};
-  const std::int64_t units = detail::divide(recurrent, recurrent.dim(1), forget + 3);
-  state = {detail::or_zeros(state.output, x, recurrent.dim(0), options.sequence),
-           detail::or_zeros(state.cell, x, units, options.sequence)};
-  const auto step = [&](Value input, const RecurrentState& last) {
-    const Value sums = matmul(last.output, recurrent) + input;
-    const auto gate = [&](int i, const Activation& activation, Value seen) {
-      Value sum = gate_of(sums, i, units);
-      if (weights.peephole && seen) sum = sum + seen * gate_of(weights.peephole, std::min(i, forget + 1), units);
-      if (weights.norm) sum = layer_norm(sum, gate_of(weights.norm, i, units), gate_of(weights.bias, i, units), 1e-8F);
-      return activation(clip(sum, options.gate_clip));
-    };
-    const Value kept = gate(forget, options.gate, last.cell);
-    const Value taken = options.coupled ? 1 - kept : gate(0, options.gate, last.cell);
-    const Value cell = clip(kept * last.cell + taken * gate(forget + 1, options.candidate, {}), options.cell_clip);
-    const Value hidden = gate(forget + 2, options.gate, cell) * options.output(cell);
-    if (!projection) return RecurrentState{hidden, cell};
-    const Value projected = detail::add_bias(matmul(hidden, projection), weights.projection_bias);
-    return RecurrentState{clip(projected, options.projection_clip), cell};
-  };
-  return detail::unroll(dense(x, weights.input, weights.norm ? Value{} : weights.bias), state, options.sequence, step);
+  return detail::recur(op::Recurrent::lstm, x, {weights, state}, options);
 }
 
 /// One step of an LSTM, on x [batch, features].
@@ -182,6 +199,11 @@ constexpr RecurrentState lstm_step(Value x, const RecurrentWeights& weights, con
 /// An LSTM in each direction, from zero states, with their outputs side by side.
 constexpr Value bidirectional_lstm(Value x, const RecurrentWeights& forward, const RecurrentWeights& backward,
                                    RecurrentOptions options = {}) {
+  const detail::Direction both[] = {{forward, {}}, {backward, {}}};
+  if (const Value all = detail::as_primitive(op::Recurrent::lstm, x, both, options).sequence) {
+    const Value joined = reshape(all, {all.dim(0), all.dim(1), 2 * all.dim(3)});
+    return options.sequence.time_major ? joined : transpose(joined, {1, 0, 2});
+  }
   options.sequence.reverse = false;
   const Value first = lstm(x, forward, {}, options).sequence;
   options.sequence.reverse = true;

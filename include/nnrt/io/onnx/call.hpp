@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "nnrt/graph/layers/elementwise.hpp"
+#include "nnrt/io/onnx/container_values.hpp"
 #include "nnrt/io/onnx/harmless.hpp"
 #include "nnrt/io/onnx/node.hpp"
 
@@ -39,13 +40,13 @@ struct Operator {
 struct ParsedFile {
   ModelProto model;
   OnnxOptions options;
-  std::map<std::string_view, const Operator*> operators;
+  std::unordered_map<std::string_view, const Operator*> operators;
 };
 
 /// How a message lists an operator that has no lowering.
 inline std::string describe_missing(const NodeProto& node, const Opsets& opsets) {
   const std::int64_t opset = opsets.contains(node.domain) ? opsets.at(node.domain) : 0;
-  return text(operator_key(node.domain, node.type, node.overload), " (opset ", opset, ", at ", node.label(), ")");
+  return text(node.key, " (opset ", opset, ", at ", node.label(), ")");
 }
 
 /// Adds a tensor of the file to the network. A single double becomes an f32 too, but `Value::scalar` still gives all
@@ -59,26 +60,42 @@ inline Value add_constant(Network& network, const Tensor& tensor) {
 struct Scope {
   struct Entry {
     Value value;
+    bool known = false;  ///< an input of a function may be known to be absent
     const NodeProto* producer = nullptr;
   };
 
   const ParsedFile& parsed;
   Network& network;
   std::int64_t& steps;  ///< counts work that may add no node, such as a loop over nothing
+  Containers& containers;
   const GraphProto& graph;
   const Opsets& opsets;
   Scope* parent = nullptr;            ///< the enclosing graph
   const OnnxNode* caller = nullptr;   ///< the call of the enclosing function
   const Scope* inlined_by = nullptr;  ///< the graph whose node runs this subgraph or calls this function
   int depth = 0;
-  std::unordered_map<std::string_view, Entry> values = {};
+  std::vector<Entry> values = std::vector<Entry>(graph.values.size());  ///< by the graph's numbers
+
+  /// The value with this number. One that no node has given is an initialiser, or else the enclosing graph's.
+  Value find(std::size_t number) {
+    Entry& entry = values[number];
+    const std::string_view name = graph.values[number].name;
+    count(1);
+    if (entry.known || name.empty()) return entry.value;
+    entry = {find_outside_nodes(name), true};
+    return entry.value;
+  }
 
   Value find(std::string_view name) {
     count(name);
-    if (name.empty()) return {};
-    if (const auto known = values.find(name); known != values.end()) return known->second.value;
+    const auto numbered = graph.value_numbers.find(name);
+    return numbered != graph.value_numbers.end() ? find(numbered->second) : find_outside_nodes(name);
+  }
+
+  Value find_outside_nodes(std::string_view name) {
+    count(name);
     if (const auto stored = graph.initializers.find(name); stored != graph.initializers.end()) {
-      return values[name].value = add_constant(network, stored->second);
+      return add_constant(network, stored->second);
     }
     if (const auto failure = graph.unreadable.find(name); failure != graph.unreadable.end()) throw failure->second;
     return parent != nullptr ? parent->find(name) : network.graph.fail("nothing defines the value '", name, "'");
@@ -97,7 +114,7 @@ struct Scope {
   inline Results run(std::span<const Value> arguments);
 
  private:
-  inline void lower_node(const NodeProto& proto);
+  inline void lower_node(const NodeProto& proto, Lifetimes& lifetimes);
 };
 
 /// A node as nnrt's own operators see it.
@@ -109,8 +126,9 @@ class NodeLowering : public OnnxNode {
     if (version != scope.opsets.end()) opset_ = version->second;
     scope.count(1 + (proto.domain.size() + proto.type.size() + proto.overload.size()) / 128);
     for (const Attribute& attribute : proto.attributes) scope.count(1 + attribute.texts.size());
-    for (const std::string_view name : proto.outputs) scope.count(name);
-    for (const std::string_view name : proto.inputs) inputs_.push_back(scope.find(name));
+    scope.count(proto.outputs.size());
+    inputs_.resize(proto.inputs.size());
+    for (std::size_t i = 0; i < inputs_.size(); ++i) inputs_[i] = scope.find(proto.value_numbers[i]);
   }
 
   Value operator[](std::size_t index) const { return input(index); }
@@ -136,7 +154,7 @@ class NodeLowering : public OnnxNode {
     return static_cast<int>(found - choices.begin());
   }
 
-  /// The one number of an input that is known at load.
+  /// The one number of an input that decides a shape or a branch.
   Scalar number(std::size_t index, std::optional<Scalar> fallback = {}) const {
     if (fallback && !optional_input(index)) return *fallback;
     const Tensor tensor = known_input(index);
@@ -154,13 +172,12 @@ class NodeLowering : public OnnxNode {
   /// The node that produces an input, if it is a standard operator in this same graph.
   std::optional<NodeLowering> producer(std::size_t index) const {
     if (!optional_input(index)) return std::nullopt;
-    const auto entry = scope_->values.find(proto_->inputs[index]);
-    const NodeProto* source = entry == scope_->values.end() ? nullptr : entry->second.producer;
+    const NodeProto* source = scope_->values[proto_->value_numbers[index]].producer;
     if (source == nullptr || !source->domain.empty() || scope_->parsed.options.operators.contains(source->type)) {
       return std::nullopt;
     }
     NodeLowering call(*scope_, *source);
-    call.chosen_ = static_cast<std::size_t>(std::ranges::find(source->outputs, entry->first) - source->outputs.begin());
+    call.chosen_ = static_cast<std::size_t>(std::ranges::find(source->outputs, proto_->inputs[index]) - source->outputs.begin());
     return call;
   }
 
@@ -171,18 +188,35 @@ class NodeLowering : public OnnxNode {
     return call.lower().at(chosen_);
   }
 
-  /// Inlines the subgraph that an attribute holds.
-  Results run(std::string_view name, std::span<const Value> arguments) const {
+  /// The subgraph that an attribute holds.
+  const GraphProto& subgraph(std::string_view name) const {
     const Attribute* attribute = find(name);
     if (attribute == nullptr || !attribute->graph) fail("the attribute '", name, "' is not a graph");
     note_read(attribute);
-    if (attribute->graph->inputs.size() != arguments.size()) fail("the ", name, " has a wrong number of inputs");
-    return inner(*attribute->graph, scope_->opsets, scope_, caller_).run(arguments);
+    return *attribute->graph;
   }
+
+  /// Inlines that subgraph.
+  Results run(std::string_view name, std::span<const Value> arguments) const {
+    const GraphProto& body = subgraph(name);
+    if (body.inputs.size() != arguments.size()) fail("the ", name, " has a wrong number of inputs");
+    return inner(body, scope_->opsets, scope_, caller_).run(arguments);
+  }
+
+  Containers& containers() const { return scope_->containers; }
+
+  /// The handle of a new sequence.
+  Value sequence(Results elements) const {
+    count(elements.size());
+    return containers().sequence(std::move(elements));
+  }
+
+  /// Counts work that adds no node: see `Scope::count`.
+  void count(std::size_t work) const { scope_->count(work); }
 
   Results lower() {
     const ParsedFile& parsed = scope_->parsed;
-    const std::string key = operator_key(proto_->domain, proto_->type, proto_->overload);
+    const std::string& key = proto_->key;
     if (const auto user = parsed.options.operators.find(key); user != parsed.options.operators.end()) {
       return user->second(*this);
     }
@@ -194,7 +228,7 @@ class NodeLowering : public OnnxNode {
     if (own == parsed.operators.end()) {
       throw Error(ErrorCode::unsupported, "unsupported ONNX operators: ", describe_missing(*proto_, scope_->opsets));
     }
-    const Results results = lower_by(*own->second);
+    Results results = lower_by(*own->second);
     refuse_unread_attributes();
     return results;
   }
@@ -213,29 +247,32 @@ class NodeLowering : public OnnxNode {
 
   void refuse_unread_attributes() const {
     for (const Attribute& listed : proto_->attributes) {
-      if (is_harmless(type(), listed.name)) continue;
       const Attribute* attribute = find(listed.name);  // null if it stands for one that the function's caller lacks
-      if (attribute != nullptr && !was_read(attribute)) unsupported("the attribute '", listed.name, "'");
+      if (attribute == nullptr || was_read(attribute) || is_harmless(type(), listed.name)) continue;
+      unsupported("the attribute '", listed.name, "'");
     }
   }
 
   Scope inner(const GraphProto& body, const Opsets& opsets, Scope* parent, const OnnxNode* caller) const {
-    return {scope_->parsed, network(), scope_->steps, body, opsets, parent, caller, scope_, scope_->depth + 1};
+    return {scope_->parsed, network(), scope_->steps, containers(), body,
+            opsets,         parent,    caller,        scope_,       scope_->depth + 1};
   }
 
   Scope* scope_;
   std::size_t chosen_ = 0;  ///< the output by which `producer` found this node
 };
 
-void Scope::lower_node(const NodeProto& proto) {
+void Scope::lower_node(const NodeProto& proto, Lifetimes& lifetimes) {
   network.graph.label(proto.label());
   NodeLowering call(*this, proto);
   const Results results = call.lower();
   for (std::size_t i = 0; i < proto.outputs.size(); ++i) {
     if (!call.has_output(i)) continue;
     if (i >= results.size() || !results[i]) call.unsupported("output ", i);
-    values[proto.outputs[i]] = {results[i], &proto};
-    if (depth == 0) network.graph.name(results[i], proto.outputs[i]);
+    const std::size_t number = proto.value_numbers[proto.inputs.size() + i];
+    values[number] = {results[i], true, &proto};
+    lifetimes.add(results[i], graph.values[number].last_reader);
+    if (depth == 0 && trace_of(network).all_nodes) network.graph.name(results[i], proto.outputs[i]);
   }
 }
 
@@ -247,15 +284,18 @@ Results Scope::run(std::span<const Value> arguments) {
     throw past_limit("nesting", most, "the depth of subgraphs and function calls");
   }
   constexpr std::size_t steps_per_failure = 64;  // throwing is slow
-  count(1);
+  count(1 + values.size() / 16);
   for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
     count(graph.inputs[i].name);
-    values[graph.inputs[i].name].value = i < arguments.size() ? arguments[i] : Value{};
+    values[graph.value_numbers.at(graph.inputs[i].name)] = {i < arguments.size() ? arguments[i] : Value{}, true};
   }
+  Lifetimes lifetimes(trace_of(network));
   for (const NodeProto& proto : graph.nodes) {
-    // A node that no output needs is still lowered, since load may ask for its value by name. But it may fail.
+    // A node that no output needs is lowered only if load may ask for its value by name. It may then fail.
+    if (!proto.needed && !trace_of(network).all_nodes) continue;
+    lifetimes.begin_step(static_cast<std::size_t>(&proto - graph.nodes.data()));
     try {
-      lower_node(proto);
+      lower_node(proto, lifetimes);
     } catch (const Error& error) {
       if (proto.needed || error.code() == ErrorCode::limit_exceeded) throw;
       count(steps_per_failure);

@@ -5,42 +5,57 @@
 #include <span>
 #include <vector>
 
-#include "nnrt/graph/layers/blocks.hpp"
+#include "nnrt/graph/layers/indexing.hpp"
+#include "nnrt/io/common/loops.hpp"
 #include "nnrt/io/onnx/call.hpp"
 
-// Lowers If, Loop and Scan. Branches are chosen and loops are unrolled at load, so backends see no control flow.
+// Lowers If, Loop and Scan. Only the branch that is taken is lowered, and io/common/loops.hpp does the loops.
 
 namespace nnrt::detail::onnx {
 
 inline Results lower_if(const NodeLowering& n) {
-  return n.run(n.number(0).integer != 0 ? "then_branch" : "else_branch", {});
+  return branch(n.network(), n[0], [&](bool taken) {
+    Results results = n.run(taken ? "then_branch" : "else_branch", {});
+    const auto is_handle = [&](Value value) { return n.containers().is_handle(value); };
+    if (trace_of(n.network()).trip && !n[0].is_constant() && std::ranges::any_of(results, is_handle))
+      throw DiffersByTrip{};
+    return results;
+  });
 }
 
-/// Takes the loop's next `state` from the results of one pass, and adds the rest to the `history` of each.
-inline void advance(const NodeLowering& n, std::span<const Value> results, Results& state,
-                    std::vector<Results>& history) {
-  if (results.size() < state.size()) n.fail("the body has too few outputs");
-  std::ranges::copy(results.first(state.size()), state.begin());
-  history.resize(results.size() - state.size());
-  for (std::size_t i = 0; i < history.size(); ++i) history[i].push_back(results[state.size() + i]);
+/// Repeats the node's body, and gives the last state and then the scan outputs. `arguments` makes the body's inputs.
+/// With `conditional`, the body's first output is its condition.
+inline Results repeat_body(const NodeLowering& n, const Trip& start, std::int64_t trips, bool conditional,
+                           const std::function<Results(Value trip, std::span<const Value> state)>& arguments) {
+  const std::size_t first = conditional ? 1 : 0;
+  const std::size_t carried = first + start.state.size();
+  const std::size_t outputs = n.subgraph("body").outputs.size();
+  if (outputs < carried) n.fail("the body has too few outputs");
+  const auto is_handle = [&](Value value) { return n.containers().is_handle(value); };
+  const auto body = [&](Value trip, std::span<const Value> state) {
+    const Results results = n.run("body", arguments(trip, state));
+    const std::span<const Value> all = results;
+    if (trace_of(n.network()).trip && std::ranges::any_of(all, is_handle)) throw DiffersByTrip{};
+    const std::span<const Value> next = all.subspan(first, state.size());
+    const std::span<const Value> scanned = all.subspan(carried);
+    return Trip{start.condition ? all[0] : Value{}, {next.begin(), next.end()}, {scanned.begin(), scanned.end()}};
+  };
+  Trip whole =
+      repeat(n.network(), start, body, {trips, outputs - carried, std::ranges::any_of(start.state, is_handle)});
+  whole.state.insert(whole.state.end(), whole.scanned.begin(), whole.scanned.end());
+  return whole.state;
 }
 
 inline Results lower_loop(const NodeLowering& n) {
-  const std::int64_t trips = n.number(0, std::numeric_limits<std::int64_t>::max()).integer;
-  Results state{n.optional_input(1) ? n[1] : n.graph().fill(boolean, {}, 1)};
-  for (std::size_t i = 2; i < n.inputs().size(); ++i) state.push_back(n[i]);
-  const auto goes_on = [&] {
-    return !n.optional_input(1) || n.network().evaluate(reshape(state[0], {})).to<int>()[0] != 0;
+  Trip start{n.optional_input(1)};
+  for (std::size_t i = 2; i < n.inputs().size(); ++i) start.state.push_back(n[i]);
+  const auto arguments = [&](Value trip, std::span<const Value> state) {
+    // A trip only runs if its condition holds.
+    Results all{trip, n.graph().fill(boolean, start.condition ? start.condition.shape() : Shape{}, 1)};
+    all.insert(all.end(), state.begin(), state.end());
+    return all;
   };
-  std::vector<Results> history;
-  for (std::int64_t trip = 0; trip < trips && goes_on(); ++trip) {
-    Results arguments{n.graph().fill(i64, {}, trip)};
-    arguments.insert(arguments.end(), state.begin(), state.end());
-    advance(n, n.run("body", arguments), state, history);
-  }
-  state.erase(state.begin());
-  for (const Results& steps : history) state.push_back(stack(steps, 0));
-  return state;
+  return repeat_body(n, start, n.number(0, LoopOptions{}.trips).integer, true, arguments);
 }
 
 /// Runs the body along one axis of each of the last `scanned` inputs. The inputs before those are its first state.
@@ -50,25 +65,29 @@ inline Results scan(const NodeLowering& n, std::span<const Value> inputs, std::i
   const auto output_axes = n.integers("scan_output_axes");
   const auto output_directions = n.integers("scan_output_directions");
   const auto entry = [](std::span<const std::int64_t> list, std::size_t i) { return i < list.size() ? list[i] : 0; };
-  Results state(inputs.begin(), inputs.end() - scanned);
+  const Results state(inputs.begin(), inputs.end() - scanned);
   Results sequences;
   for (std::size_t i = 0; std::ssize(sequences) < scanned; ++i) {
     const Value x = inputs[state.size() + i];
     const Value steps = move_axis(x, resolve_axis(x, entry(input_axes, i)), 0);
     sequences.push_back(entry(input_directions, i) != 0 ? reverse(steps, 0) : steps);
+    if (steps.dim(0) != sequences[0].dim(0)) n.fail("the scanned inputs differ in length");
   }
-  std::vector<Results> history;
-  for (std::int64_t step = 0; step < sequences[0].dim(0); ++step) {
-    Results arguments = state;
-    for (const Value sequence : sequences) arguments.push_back(select(sequence, 0, step));
-    advance(n, n.run("body", arguments), state, history);
+  const auto arguments = [&](Value step, std::span<const Value> now) {
+    Results all(now.begin(), now.end());
+    for (const Value steps : sequences) {
+      all.push_back(steps.dim(0) > 0 ? gather(steps, step) : n.graph().fill(steps.dtype(), steps.shape().slice(1), 0));
+    }
+    return all;
+  };
+
+  Results results = repeat_body(n, {{}, state}, sequences[0].dim(0), false, arguments);
+  for (std::size_t i = 0; state.size() + i < results.size(); ++i) {
+    Value& steps = results[state.size() + i];
+    if (entry(output_directions, i) != 0) steps = reverse(steps, 0);
+    steps = move_axis(steps, 0, resolve_axis(steps, entry(output_axes, i)));
   }
-  for (std::size_t i = 0; i < history.size(); ++i) {
-    if (entry(output_directions, i) != 0) std::ranges::reverse(history[i]);
-    const Value steps = stack(history[i], 0);
-    state.push_back(move_axis(steps, 0, resolve_axis(steps, entry(output_axes, i))));
-  }
-  return state;
+  return results;
 }
 
 inline Results lower_scan(const NodeLowering& n) {
@@ -84,8 +103,9 @@ inline Results lower_scan(const NodeLowering& n) {
   for (std::int64_t entry = 0; entry < n[1].dim(0); ++entry) {
     Results inputs;
     for (const Value input : n.inputs().subspan(1)) inputs.push_back(select(input, 0, entry));
-    Results no_state;
-    advance(n, scan(n, inputs, scanned), no_state, by_output);
+    const Results results = scan(n, inputs, scanned);
+    by_output.resize(results.size());
+    for (std::size_t i = 0; i < results.size(); ++i) by_output[i].push_back(results[i]);
   }
   Results outputs;
   for (const Results& entries : by_output) outputs.push_back(stack(entries, 0));
@@ -93,9 +113,9 @@ inline Results lower_scan(const NodeLowering& n) {
 }
 
 inline constexpr Operator control_operators[] = {
-    {"If", lower_if, "the condition is known at load"},
-    {"Loop", lower_loop, "unrolled: the trip count and condition are known at load"},
-    {"Scan", lower_scan, "unrolled; without the sequence_lens of opset 8"},
+    {"If", lower_if},
+    {"Loop", lower_loop},
+    {"Scan", lower_scan, "without the sequence_lens of opset 8"},
 };
 
 }  // namespace nnrt::detail::onnx

@@ -35,6 +35,9 @@ inline bool is_harmless(std::string_view type, std::string_view name) {
   if (name == "softmax_precision") return type == "Attention";
   // A sorted result also serves where any order would do.
   if (name == "sorted") return type == "TopK";
+  // These give the type of a container that has no element.
+  if (name == "type" || name == "dtype") return type == "Optional" || type == "SequenceEmpty";
+
   // One of the two is the branch that is not taken.
   return (name == "then_branch" || name == "else_branch") && type == "If";
 }

@@ -5,6 +5,7 @@
 
 #include "nnrt/graph/layers/indexing.hpp"
 #include "nnrt/graph/layers/reductions.hpp"
+#include "nnrt/io/common/selection.hpp"
 #include "nnrt/io/onnx/shapes.hpp"
 
 // Lowers the operators that take or give indices, running sums and products, and the determinant.
@@ -119,29 +120,16 @@ inline Value lower_tensor_scatter(const NodeLowering& n) {
   return scatter_elements(n[0], broadcast_to(places, n[1].shape()), n[1], axis);
 }
 
-/// The row-major positions of the elements that are not zero. They decide a shape, so they are found at load.
-inline Value nonzero_positions(const NodeLowering& n, Value x) {
-  const Tensor mask = n.network().evaluate(cast(x, boolean));
-  std::vector<std::int64_t> positions;
-  for (std::int64_t i = 0; const bool set : mask.values<bool>()) {
-    if (set) positions.push_back(i);
-    ++i;
-  }
-  return n.network().constant(Tensor({std::ssize(positions)}, positions));
-}
-
-inline Value lower_nonzero(const NodeLowering& n) {
-  const Shape shape = with_rank(n[0].shape(), 1);
-  const Value positions = nonzero_positions(n, n[0]);
-  Results coordinates;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    coordinates.push_back(floor_mod(positions / shape.product(axis + 1, shape.rank()), shape[axis]));
-  }
-  return stack(coordinates, 0);
+inline Results lower_unique(const NodeLowering& n) {
+  const Value x = n.has("axis") ? n[0] : reshape(n[0], {n[0].shape().elements()});
+  const int axis = resolve_axis(x, n.integer("axis", 0));
+  const auto [first, inverse, counts] =
+      distinct_rows(n.network(), flatten(move_axis(x, axis, 0)), n.flag("sorted", true));
+  return {gather(x, first, axis), first, inverse, counts};
 }
 
 inline Value lower_compress(const NodeLowering& n) {
-  const Value positions = nonzero_positions(n, n[1]);
+  const Value positions = nonzero_positions(n.network(), n[1]);
   return n.has("axis") ? gather(n[0], positions, n.axis({})) : gather(reshape(n[0], {-1}), positions);
 }
 
@@ -157,21 +145,21 @@ inline Value lower_suppression(const NodeLowering& n) {
                               n.number(3, 0).as<float>(),
                               n.number(4, -infinity).as<float>()};
   const Value kept = cast(n.graph().add(suppress, {boxes, n[1]}), i64);
-  const Value positions = nonzero_positions(n, greater_equal(kept, 0));
+  const Value positions = nonzero_positions(n.network(), greater_equal(kept, 0));
   const Value row = positions / suppress.limit;
   return stack({row / kept.dim(1), floor_mod(row, kept.dim(1)), gather(reshape(kept, {-1}), positions)}, 1);
 }
 
 inline constexpr Operator indexing_operators[] = {
-    {"Compress", lower_compress, "the condition is known at load"},
+    {"Compress", lower_compress},
     {"CumProd", lower_cumulative_product, "unrolled, so for short axes"},
     {"CumSum", lower_cumulative_sum},
     {"Det", lower_determinant, "unrolled, so for small matrices"},
     {"Gather", [](const NodeLowering& n) { return gather(n[0], indices_along_axis(n), n.axis(0)); }},
     {"GatherElements", [](const NodeLowering& n) { return gather_elements(n[0], indices_along_axis(n), n.axis(0)); }},
     {"GatherND", lower_gather_nd},
-    {"NonMaxSuppression", lower_suppression, "the inputs are known at load, since they decide the result's shape"},
-    {"NonZero", lower_nonzero, "the input is known at load"},
+    {"NonMaxSuppression", lower_suppression},
+    {"NonZero", [](const NodeLowering& n) { return nonzero_coordinates(n.network(), n[0], 0); }},
     {"OneHot", lower_one_hot},
     {"ReverseSequence", lower_reverse_sequence},
     {"Scatter", lower_scatter_elements},
@@ -179,6 +167,7 @@ inline constexpr Operator indexing_operators[] = {
     {"ScatterND", [](const NodeLowering& n) { return scatter_nd(n[0], index_tuples(n, 0), n[2], scatter_kind(n)); }},
     {"TensorScatter", lower_tensor_scatter},
     {"TopK", lower_top_k},
+    {"Unique", lower_unique},
 };
 
 }  // namespace nnrt::detail::onnx

@@ -3,9 +3,11 @@
 // One of the groups of operators that tables.hpp declares.
 
 #include "nnrt/core/build.hpp"
+#include "nnrt/io/onnx/containers.hpp"
 #include "nnrt/io/onnx/control.hpp"
 #include "nnrt/io/onnx/indexing.hpp"
 #include "nnrt/io/onnx/ngrams.hpp"
+#include "nnrt/io/onnx/random.hpp"
 #include "nnrt/io/onnx/sampling.hpp"
 #include "nnrt/io/onnx/sequences.hpp"
 #include "nnrt/io/onnx/shapes.hpp"
@@ -15,8 +17,8 @@ namespace nnrt::detail::onnx {
 
 NNRT_FUNC Tables movement_tables() {
   static constexpr std::span<const Operator> tables[] = {
-      control_operators,   indexing_operators, sampling_operators, recurrent_operators,
-      attention_operators, signal_operators,   ngram_operators,    shape_operators,
+      control_operators, indexing_operators, sampling_operators, recurrent_operators, attention_operators,
+      signal_operators,  ngram_operators,    shape_operators,    container_operators, random_operators,
   };
   return tables;
 }

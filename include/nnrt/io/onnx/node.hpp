@@ -32,7 +32,7 @@ class OnnxNode {
     if (!optional_input(index)) fail("input ", index, " is missing");
     return inputs_[index];
   }
-  /// The contents of an input that is known at load.
+  /// The contents of an input that decides a shape or a branch: see `Network::evaluate`.
   Tensor known_input(std::size_t index) const { return network_->evaluate(input(index)); }
 
   std::size_t output_count() const { return proto_->outputs.size(); }

@@ -28,6 +28,29 @@ inline void mark_needed(GraphProto& graph) {
   }
 }
 
+/// Numbers the names that a sorted graph uses, and finds the last reader of each.
+inline void number_values(GraphProto& graph) {
+  const auto number = [&](std::string_view name, std::size_t reader = 0) {
+    const auto [entry, is_new] = graph.value_numbers.emplace(name, graph.values.size());
+    if (is_new) graph.values.push_back({name});
+    std::size_t& last = graph.values[entry->second].last_reader;
+    last = std::max(last, reader);
+    return entry->second;
+  };
+  for (const ValueInfo& input : graph.inputs) number(input.name);
+  for (const ValueInfo& output : graph.outputs) number(output.name, graph.nodes.size());
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+    NodeProto& node = graph.nodes[i];
+    const std::size_t reader = node.needed && node.type != "Shape" && node.type != "Size" ? i : 0;
+    for (const std::string_view name : node.inputs) node.value_numbers.push_back(number(name, reader));
+    for (const std::string_view name : node.outputs) node.value_numbers.push_back(number(name));
+    for (const Attribute& attribute : node.attributes) {
+      if (!attribute.graph) continue;
+      for (const std::string_view name : attribute.graph->captures) number(name, reader);
+    }
+  }
+}
+
 /// Puts each node after those that it reads, and finds the graph's captures. The standard asks for that order, but
 /// converters that append casts do not keep it.
 inline void sort_nodes(GraphProto& graph) {
@@ -84,6 +107,7 @@ inline void sort_nodes(GraphProto& graph) {
   for (const ValueInfo& output : graph.outputs) producer(output.name);
   graph.nodes = std::move(sorted);
   mark_needed(graph);
+  number_values(graph);
 }
 
 }  // namespace nnrt::detail::onnx

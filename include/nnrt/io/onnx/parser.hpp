@@ -143,6 +143,7 @@ class Parser {
         default: fields.skip();
       }
     }
+    node.key = operator_key(node.domain, node.type, node.overload);
     return node;
   }
 
@@ -191,26 +192,27 @@ class Parser {
       for (Fields fields(kind == tensor_type ? description : ""); const auto field = fields.next();) {
         switch (field) {
           case 1: info.element_type = fields.integer(); break;
-          case 2: info.shape = shape(fields.bytes()); break;
+          case 2: read_shape(fields.bytes(), info); break;
           default: fields.skip();
         }
       }
     }
   }
 
-  static Shape shape(std::string_view message) {
-    Shape shape;
+  static void read_shape(std::string_view message, ValueInfo& info) {
+    Shape& shape = info.shape.emplace();
+    info.size_names.clear();
     for (Fields axes(message); axes.next() != 0;) {
       shape.push_back(-1);
+      std::string_view& name = info.size_names.emplace_back();
       for (Fields fields(axes.bytes()); const auto field = fields.next();) {
-        if (field == 1) {
-          shape[-1] = std::max<std::int64_t>(fields.integer(), -1);
-        } else {
-          fields.skip();
+        switch (field) {
+          case 1: shape[-1] = std::max<std::int64_t>(fields.integer(), -1); break;
+          case 2: name = fields.bytes(); break;
+          default: fields.skip();
         }
       }
     }
-    return shape;
   }
 
   /// Two bytes of a file can stand for a record a hundred times their size, so records are counted.

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <unordered_map>
 #include <vector>
 
 #include "nnrt/io/file.hpp"
@@ -41,7 +42,9 @@ struct NodeProto {
   std::vector<std::string_view> inputs;  ///< an empty name is an absent operand
   std::vector<std::string_view> outputs;
   std::vector<Attribute> attributes;
-  bool needed = true;  ///< whether any output of its graph depends on it
+  bool needed = true;                     ///< whether any output of its graph depends on it
+  std::vector<std::size_t> value_numbers;  ///< of its inputs and then its outputs: see `GraphProto::values`
+  std::string key;                         ///< its `operator_key`
 
   /// What messages call it: many exporters leave nodes unnamed.
   std::string_view label() const { return !name.empty() || outputs.empty() ? name : outputs[0]; }
@@ -52,6 +55,13 @@ struct ValueInfo {
   std::int64_t element_type = 0;  ///< 0 if it is not stated
   bool is_tensor = true;
   std::optional<Shape> shape = {};
+  std::vector<std::string_view> size_names = {};  ///< by axis
+};
+
+/// A name that a graph uses.
+struct ValueUse {
+  std::string_view name;
+  std::size_t last_reader = 0;  ///< the last node that reads its contents; one past the end for an output
 };
 
 struct GraphProto {
@@ -61,6 +71,10 @@ struct GraphProto {
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
   std::vector<std::string_view> captures;  ///< the values that it takes from enclosing graphs
+
+  // The graph is lowered again for each set of shapes, so names are looked up once and are numbers from then on.
+  std::vector<ValueUse> values;
+  std::unordered_map<std::string_view, std::size_t> value_numbers;
 };
 
 /// The version of each domain.

@@ -57,7 +57,7 @@ class SupportCheck {
   }
 
   void visit(const NodeProto& node, const Opsets& opsets) {
-    const std::string key = operator_key(node.domain, node.type, node.overload);
+    const std::string& key = node.key;
     if (parsed_.options.operators.contains(key)) return;
     if (const auto local = parsed_.model.functions.find(key); local != parsed_.model.functions.end()) {
       const FunctionProto& function = local->second;
@@ -90,8 +90,11 @@ inline Results lower_model(const ParsedFile& parsed, Network& network, std::span
   Results inputs;
   for (const Value argument : arguments) inputs.push_back(argument.dtype() == f64 ? cast(argument, f32) : argument);
   std::int64_t steps = 0;
-  Results outputs = Scope{parsed, network, steps, graph, parsed.model.opsets}.run(inputs);
+  Containers containers(network);
+  Results outputs = Scope{parsed, network, steps, containers, graph, parsed.model.opsets}.run(inputs);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (containers.is_handle(outputs[i]))
+      network.graph.fail("the output '", graph.outputs[i].name, "' is not a tensor");
     if (graph.outputs[i].element_type == double_type) outputs[i] = cast(outputs[i], f64);
   }
   return outputs;
@@ -105,7 +108,8 @@ inline std::vector<TensorInfo> describe(const std::vector<ValueInfo>& ports) {
                   "' is not a tensor, which is not supported for inputs and outputs");
     }
     const DType dtype = port.element_type == 0 ? f32 : declared_type(port.element_type, port.name);
-    described.push_back({std::string(port.name), dtype, port.shape});
+    described.push_back(
+        {std::string(port.name), dtype, port.shape, {}, {}, {port.size_names.begin(), port.size_names.end()}});
   }
   return described;
 }

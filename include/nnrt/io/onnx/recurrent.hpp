@@ -8,7 +8,7 @@
 #include "nnrt/graph/layers/recurrent.hpp"
 #include "nnrt/io/onnx/call.hpp"
 
-// Lowers RNN, GRU and LSTM. Each is unrolled over its time steps, one direction after the other.
+// Lowers RNN, GRU and LSTM.
 
 namespace nnrt::detail::onnx {
 
@@ -68,8 +68,8 @@ inline Value reorder_gates(Value stacked, std::int64_t gates, bool coupled) {
   return concat(order, 0);
 }
 
-/// One direction of an RNN, GRU or LSTM.
-inline RecurrentResult run_direction(const NodeLowering& n, int direction, RecurrentOptions options) {
+/// The weights and the first state of one direction. It also puts that direction's activations into `options`.
+inline Direction direction_of(const NodeLowering& n, int direction, RecurrentOptions& options) {
   const auto own = [&](std::size_t i, int axis = 0) {
     return n.optional_input(i) ? select(n[i], axis, direction) : Value{};
   };
@@ -80,41 +80,71 @@ inline RecurrentResult run_direction(const NodeLowering& n, int direction, Recur
     weights.bias = gate_of(both, 0, weights.input.dim(0));
     weights.recurrent_bias = gate_of(both, 1, weights.input.dim(0));
   }
+
   const std::vector<Activation> listed = activations_of(n);
-  const std::vector<Activation*> wanted = n.type() == "RNN" ? std::vector{&options.candidate}
-                                          : n.type() == "GRU"
-                                              ? std::vector{&options.gate, &options.candidate}
-                                              : std::vector{&options.gate, &options.candidate, &options.output};
-  for (std::size_t i = 0, at = direction * wanted.size(); i < wanted.size() && at + i < listed.size(); ++i)
+  std::vector<Activation*> wanted{&options.gate, &options.candidate, &options.output};
+  if (n.type() == "RNN") wanted = {&options.candidate};
+  if (n.type() == "GRU") wanted.pop_back();
+  for (std::size_t i = 0, at = direction * wanted.size(); i < wanted.size() && at + i < listed.size(); ++i) {
     *wanted[i] = listed[at + i];
-  if (n.type() == "GRU") return gru(n[0], weights, state, options);
+  }
+
+  if (n.type() == "GRU") return {weights, state};
   if (weights.bias) weights.bias = weights.bias + weights.recurrent_bias;
-  if (n.type() == "RNN") return rnn(n[0], weights, state, options);
+  if (n.type() == "RNN") return {weights, state};
   if (options.coupled && options.gate.function != sigmoid_activation.function)
     n.unsupported("input_forget without sigmoid");
-  for (Value* stacked : {&weights.input, &weights.recurrent, &weights.bias})
+  for (Value* stacked : {&weights.input, &weights.recurrent, &weights.bias}) {
     *stacked = reorder_gates(*stacked, 4, options.coupled);
+  }
   weights.peephole = reorder_gates(own(7), 3, options.coupled);
-  return lstm(n[0], weights, state, options);
+  return {weights, state};
+}
+
+inline bool same_activations(const RecurrentOptions& a, const RecurrentOptions& b) {
+  const auto same = [&](Activation RecurrentOptions::*which) {
+    const auto& [function, alpha, beta] = a.*which;
+    return function == (b.*which).function && alpha == (b.*which).alpha && beta == (b.*which).beta;
+  };
+  return same(&RecurrentOptions::gate) && same(&RecurrentOptions::candidate) && same(&RecurrentOptions::output);
 }
 
 inline Results lower_recurrent(const NodeLowering& n) {
-  const int direction = n.choice("direction", {"forward", "reverse", "bidirectional"});
-  RecurrentOptions options{.sequence = {.time_major = !n.flag("layout"), .lengths = n.optional_input(4)},
-                           .gate_clip = n.real("clip", 0),
-                           .coupled = n.flag("input_forget"),
-                           .reset_after = n.flag("linear_before_reset")};
+  const auto cell = n.type() == "RNN"   ? op::Recurrent::rnn
+                    : n.type() == "GRU" ? op::Recurrent::gru
+                                        : op::Recurrent::lstm;
+  const int way = n.choice("direction", {"forward", "reverse", "bidirectional"});
+  const bool time_major = !n.flag("layout");
+  std::vector<RecurrentOptions> options;
+  std::vector<Direction> directions;
+  for (int i = 0; i < (way == 2 ? 2 : 1); ++i) {
+    options.push_back({.sequence = {time_major, way == 1 || i == 1, n.optional_input(4)},
+                       .gate_clip = n.real("clip", 0),
+                       .coupled = n.flag("input_forget"),
+                       .reset_after = n.flag("linear_before_reset")});
+    directions.push_back(direction_of(n, i, options.back()));
+  }
+
+  // Both directions as one primitive can run side by side.
+  const Recurred both = way == 2 && same_activations(options[0], options[1])
+                            ? as_primitive(cell, n[0], directions, options[0])
+                            : Recurred{};
+  if (both.sequence) {
+    const auto state = [&](Value last) { return last && time_major ? transpose(last, {1, 0, 2}) : last; };
+    return {transpose(both.sequence, time_major ? Dims{0, 2, 1, 3} : Dims{1, 0, 2, 3}), state(both.last.output),
+            state(both.last.cell)};
+  }
+
   Results sequences;
   Results outputs;
   Results cells;
-  for (int i = 0; i < (direction == 2 ? 2 : 1); ++i) {
-    options.sequence.reverse = direction == 1 || i == 1;
-    const auto [sequence, last] = run_direction(n, i, options);
+  for (std::size_t i = 0; i < directions.size(); ++i) {
+    const auto [sequence, last] = recur(cell, n[0], directions[i], options[i]);
     sequences.push_back(sequence);
     outputs.push_back(last.output);
     cells.push_back(last.cell);
   }
-  const int axis = options.sequence.time_major ? 0 : 1;
+  const int axis = time_major ? 0 : 1;
   return {stack(sequences, axis + 1), stack(outputs, axis), cells[0] ? stack(cells, axis) : Value{}};
 }
 

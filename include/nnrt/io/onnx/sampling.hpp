@@ -102,36 +102,66 @@ inline Value lower_affine_grid(const NodeLowering& n) {
 }
 
 /// The largest of the weighted taps along `axis` of images [N, H, W, C]. `taps` are [N, size, count].
-inline Value largest_tap(Value images, const Taps& taps, int axis, std::int64_t samples) {
+inline Value largest_tap(Value images, const Taps& taps, int axis) {
   const Shape shape = Shape{taps.weights.dim(0)} + Shape::filled(axis - 1, 1) + taps.weights.shape().slice(1) +
                       Shape::filled(3 - axis, 1);
-  return reduce(gather(images, taps.indices, axis, 1) * reshape(taps.weights * samples, shape), Reduction::max,
-                {axis + 1});
+  return reduce(gather(images, taps.indices, axis, 1) * reshape(taps.weights, shape), Reduction::max, {axis + 1});
+}
+
+/// The most samples that any box asks for, as a power of two so that few plans serve all boxes.
+inline std::int64_t most_samples(const NodeLowering& n, Value wanted) {
+  const Value most = clamp(reduce(cast(wanted, i32), Reduction::max, {0, 1, 2}), 1, 1 << 24);
+  const Value powers = apply(Fn::shift_left, {1, iota(n.graph(), 24)});
+  return std::int64_t{1} << n.network().evaluate(sum(cast(less(powers, most), i32), {0})).values<std::int32_t>()[0];
+}
+
+/// Gives each box the pixels of its image x [N, H, W, C] that its taps read, and points the taps at them. That is the
+/// whole image only where the taps are more than its pixels.
+inline Value pixels_of_boxes(Value x, Value images, Taps& rows, Taps& columns) {
+  const auto count = [](const Taps& taps) { return taps.indices.dim(1) * taps.indices.dim(2); };
+  if (count(rows) >= x.dim(1) * x.dim(2) / std::max<std::int64_t>(count(columns), 1)) return gather(x, images);
+  const auto take = [&](Taps& taps, int axis) {
+    const Value places = flatten(clamp(taps.indices, 0, x.dim(axis) - 1));
+    const Shape shape = taps.indices.shape();
+    taps.indices = broadcast_to(reshape(iota(*x.graph, count(taps)), shape.with(0, 1)), shape);
+    return places;
+  };
+  const Value lines = unsqueeze(cast(images, i32), 1) * x.dim(1) + take(rows, 1);
+  return gather(flatten(x, 3), unsqueeze(lines, 2) * x.dim(2) + unsqueeze(take(columns, 2), 1));
 }
 
 inline Value lower_roi_align(const NodeLowering& n) {
   const bool largest = n.choice("mode", {"avg", "max"}) == 1;
-  const std::int64_t samples = n.integer("sampling_ratio", 0);
-  if (samples < 1) n.unsupported("an adaptive sampling_ratio");
+  const std::int64_t ratio = n.integer("sampling_ratio", 0);
   const bool half =
       n.opset() >= 16 && n.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0;
   const Value edges = unsqueeze(cast(n[1], f32), 2) * n.real("spatial_scale", 1) - (half ? 0.5F : 0);
+
+  // Gives the taps of one axis. Without a ratio, a box has one sample for each pixel of a bin. All boxes get as many
+  // taps as the largest needs: a box repeats its last sample, and for an average the repeats count for nothing.
   const auto taps = [&](int column, std::int64_t length, std::int64_t size) {
     const Value start = slice(edges, 1, column, 1);
     const Value extent = slice(edges, 1, column + 2, 1) - start;
-    const Value along = iota(n.graph(), size, f32, 1) + (iota(n.graph(), samples, f32) + 0.5F) / samples;
-    const Value at = start + along * ((half ? extent : maximum(extent, 1)) / size);
-    return sampling_taps(largest ? clamp(at, 0, length - 1) : at,
-                         logical_and(greater_equal(at, -1), less_equal(at, length)), false);
+    const Value bin = (half ? extent : maximum(extent, 1)) / size;
+    const Value own = ratio > 0 ? n.graph().fill(f32, {}, ratio) : ceil(bin);
+    const std::int64_t samples = ratio > 0 ? ratio : most_samples(n, own);
+    const Value counted = iota(n.graph(), samples, f32);
+    const Value sample = largest ? minimum(counted, own - 1) : counted;
+    const Value at = start + (iota(n.graph(), size, f32, 1) + (sample + 0.5F) / maximum(own, 1)) * bin;
+    const Value taken = logical_and(greater_equal(sample, 0), less(sample, own));
+    const Value inside = logical_and(taken, logical_and(greater_equal(at, -1), less_equal(at, length)));
+    Taps found = sampling_taps(largest ? clamp(at, 0, length - 1) : at, inside, false);
+    found.weights = found.weights * (largest ? Argument(samples) : samples / maximum(own, 1));
+    return found;
   };
-  const Value images = gather(to_channels_last(n[0]), n[2]);
-  const Taps rows = taps(1, n[0].dim(2), n.integer("output_height", 1));
-  const Taps columns = taps(0, n[0].dim(3), n.integer("output_width", 1));
+  Taps rows = taps(1, n[0].dim(2), n.integer("output_height", 1));
+  Taps columns = taps(0, n[0].dim(3), n.integer("output_width", 1));
+  const Value images = pixels_of_boxes(to_channels_last(require_rank(n[0], 4)), n[2], rows, columns);
   if (!largest) return to_channels_first(resample(images, rows, columns));
+
   // ONNX takes the largest of the weighted corners, not of the interpolated samples. No weight is negative, so that can
   // be done one axis at a time.
-  const Value y = largest_tap(largest_tap(cast(images, f32), rows, 1, samples), columns, 2, samples);
-  return to_channels_first(cast(y, n[0].dtype()));
+  return to_channels_first(cast(largest_tap(largest_tap(cast(images, f32), rows, 1), columns, 2), n[0].dtype()));
 }
 
 /// Gathers each displaced tap, and then convolves them as the channels of one pixel.
@@ -173,12 +203,8 @@ inline Value lower_col2im(const NodeLowering& n) {
 }
 
 inline constexpr Operator sampling_operators[] = {
-    {"AffineGrid", lower_affine_grid},
-    {"Col2Im", lower_col2im},
-    {"DeformConv", lower_deform_conv, "2 spatial axes"},
-    {"GridSample", lower_grid_sample},
-    {"Resize", lower_resize},
-    {"RoiAlign", lower_roi_align, "with a fixed sampling_ratio"},
+    {"AffineGrid", lower_affine_grid}, {"Col2Im", lower_col2im}, {"DeformConv", lower_deform_conv, "2 spatial axes"},
+    {"GridSample", lower_grid_sample}, {"Resize", lower_resize}, {"RoiAlign", lower_roi_align},
     {"Upsample", lower_resize},
 };
 

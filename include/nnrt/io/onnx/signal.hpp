@@ -6,33 +6,21 @@
 #include <vector>
 
 #include "nnrt/graph/layers/indexing.hpp"
-#include "nnrt/graph/layers/products.hpp"
+#include "nnrt/io/common/fourier.hpp"
 #include "nnrt/io/onnx/call.hpp"
 
 // Lowers the operators of signal processing: Fourier transforms, window functions and the mel filter bank.
 
 namespace nnrt::detail::onnx {
 
-/// The transform of `length` points along the second-last axis of x [..., samples, 1 or 2], as one matrix product.
-inline Value fourier(Value x, std::int64_t length, bool inverse, bool onesided) {
-  Graph& graph = *x.graph;
-  if (length < 1) return graph.fail("the length of a Fourier transform is not positive");
-  const std::int64_t samples = std::min(x.dim(-2), length);
-  const std::int64_t bins = onesided ? length / 2 + 1 : length;
-  const Value turns =
-      floor_mod(iota(graph, samples, i64, 1) * iota(graph, bins, i64) + length / 2, length) - length / 2;
-  const Value angles = cast(turns, f32) * ((inverse ? 2 : -2) * std::numbers::pi / static_cast<double>(length));
-  const Value both = stack({stack({cos(angles), sin(angles)}, -1), stack({-sin(angles), cos(angles)}, -1)}, 1);
-  const Value matrix = flatten(slice(inverse ? both / length : both, 1, 0, x.dim(-1)), 2);
-  const Value y = nnrt::matmul(flatten(slice(x, -2, 0, samples), -2), cast(matrix, x.dtype()));
-  return reshape(y, x.shape().with(-2, bins).with(-1, 2));
-}
-
 inline Value lower_dft(const NodeLowering& n) {
-  if (n.flag("inverse") && n.flag("onesided")) n.unsupported("a one-sided inverse");
   const int axis = n.opset() < 20 ? n.axis(1) : resolve_axis(n[0], n.number(2, -2).integer);
-  const std::int64_t length = n.number(1, n[0].dim(axis)).integer;
-  return move_axis(fourier(move_axis(n[0], axis, -2), length, n.flag("inverse"), n.flag("onesided")), -2, axis);
+  const Value x = move_axis(n[0], axis, -2);
+  const bool inverse = n.flag("inverse");
+  const bool onesided = n.flag("onesided");
+  const Value y = inverse && onesided ? inverse_real_fourier(x, n.number(1, 2 * (x.dim(-2) - 1)).integer)
+                                      : fourier(x, n.number(1, x.dim(-2)).integer, inverse, onesided);
+  return move_axis(y, -2, axis);
 }
 
 inline Value lower_stft(const NodeLowering& n) {
@@ -77,7 +65,7 @@ inline Value lower_mel_weight_matrix(const NodeLowering& n) {
 
 inline constexpr Operator signal_operators[] = {
     {"BlackmanWindow", [](const NodeLowering& n) { return cosine_window(n, 0.42, 0.5, 0.08); }},
-    {"DFT", lower_dft, "a matrix product, so for short lengths"},
+    {"DFT", lower_dft},
     {"HammingWindow", [](const NodeLowering& n) { return cosine_window(n, 25.0 / 46, 21.0 / 46, 0); }},
     {"HannWindow", [](const NodeLowering& n) { return cosine_window(n, 0.5, 0.5, 0); }},
     {"MelWeightMatrix", lower_mel_weight_matrix},

@@ -77,6 +77,14 @@ class TfliteCall {
   /// Whether input `i` has a scale, whatever its width. Biases and the inputs of conversions may be 32 bits wide.
   bool has_scale(std::size_t i) const { return optional(i) && !tensor(record_.inputs, i).quantization.scales.empty(); }
 
+  /// A complex number is held as the bits of an i64, so the operators that only move elements take it: see signal.hpp.
+  bool is_complex(std::size_t i) const { return optional(i) && tensor(record_.inputs, i).type == complex_type; }
+  bool passes_complex() const {
+    constexpr std::string_view operators =
+        " COMPLEX_ABS EXPAND_DIMS GATHER IMAG REAL RESHAPE RFFT2D SHAPE SLICE SQUEEZE STRIDED_SLICE TRANSPOSE ";
+    return operators.find(text(" ", name(), " ")) != operators.npos;
+  }
+
   /// An input with its quantisation; empty if it is absent.
   quantized::Operand operand(std::size_t i) const {
     return optional(i) ? quantized::Operand{inputs_[i], tensor(record_.inputs, i).quantization} : quantized::Operand{};
@@ -87,7 +95,7 @@ class TfliteCall {
     return optional(i) && inputs_[i].dtype() == f16 ? cast(inputs_[i], f32) : optional(i);
   }
 
-  /// The contents of an input that must be known at load, such as a shape or an axis.
+  /// The contents of an input that decides a shape, such as a size or an axis.
   std::vector<std::int64_t> list(std::size_t i) const { return network().evaluate((*this)[i]).to<std::int64_t>(); }
   Dims dims(std::size_t i) const { return Dims(list(i)); }
   Scalar number(std::size_t i) const {
@@ -137,6 +145,9 @@ class TfliteCall {
     const OperatorRow* row = file.rows[record_.code];
     if (row == nullptr)
       throw Error(ErrorCode::unsupported, "unsupported TFLite operator: ", name(), " (at ", label(), ")");
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (is_complex(i) && !passes_complex()) unsupported("a complex input");
+    }
     if (row->quantised == refused && is_quantized()) unsupported("a quantised input");
     const int tag = file.schemas[record_.code]->tag;
     if (tag != 0 && record_.options_tag != 0 && record_.options_tag != tag && record_.options.field_count() > 0) {
@@ -176,7 +187,8 @@ inline void lower_operator(SubgraphScope& scope, const OperatorRecord& record) {
     const ElementType type = element_type(declared.type);
     Value value = results[i];
     // A resource has no type in nnrt. Its value is a handle.
-    if (declared.type != resource_type && declared.dtype() != value.dtype()) {
+    const bool complex = declared.type == complex_type && call.passes_complex();
+    if (declared.type != resource_type && (complex ? i64 : declared.dtype()) != value.dtype()) {
       call.fail("the result is ", value.dtype(), ", but is declared ", declared.dtype());
     }
     if (type.packed_bits != 0) {  // These are held in whole bytes, but must saturate at their own narrower range.
@@ -198,11 +210,16 @@ Results Session::run(std::int64_t index, std::span<const Value> arguments, int d
   }
   count(graph.tensors.size() + graph.inputs.size() + graph.outputs.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) scope.values[graph.inputs[i]] = arguments[i];
+  Lifetimes lifetimes(trace_of(network));
   for (const OperatorRecord& record : graph.operators) {
+    if (!record.needed && !trace_of(network).all_nodes) continue;
+    lifetimes.begin_step(record.number);
     count(record.inputs.size() + record.outputs.size());
     network.graph.label(file.model.label(graph, record));
     try {
       lower_operator(scope, record);
+      for (const std::int32_t output : record.outputs)
+        lifetimes.add(scope.values[output], graph.tensors[output].last_reader);
     } catch (const Error& error) {
       // An operator that nothing needs is lowered only so that a user can ask for its result by name.
       if (record.needed || error.code() == ErrorCode::limit_exceeded) throw;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "nnrt/graph/layers/reductions.hpp"
+#include "nnrt/io/common/selection.hpp"
 #include "nnrt/io/tflite/conversion.hpp"
 
 namespace nnrt::detail::tflite {
@@ -111,6 +112,11 @@ inline Value lower_segment_sum(const TfliteCall& n) {
   return segments(n, n.network().evaluate(reshape(count, {})).to<std::int64_t>()[0], ScatterKind::add, 0);
 }
 
+inline Results lower_unique(const TfliteCall& n) {
+  const Distinct found = distinct_rows(n.network(), unsqueeze(require_rank(n[0], 1), 1), false);
+  return {gather(n[0], found.first), cast(found.inverse, n.result(1).dtype())};
+}
+
 inline constexpr OperatorRow indexing_operators[] = {
     {"DYNAMIC_UPDATE_SLICE", kept, lower_update_slice},
     {"EMBEDDING_LOOKUP", kept, lower_embedding_lookup},
@@ -120,12 +126,14 @@ inline constexpr OperatorRow indexing_operators[] = {
      [](const TfliteCall& n) { return one_hot(n[0], n.number(1).integer, n[2], n[3], n.options().integer("axis")); }},
     {"REVERSE_SEQUENCE", kept, lower_reverse_sequence},
     {"SCATTER_ND", kept, lower_scatter_nd},
-    {"SEGMENT_SUM", refused, lower_segment_sum, "the segments are known at load"},
+    {"SEGMENT_SUM", refused, lower_segment_sum},
     {"SPARSE_TO_DENSE", kept, lower_sparse_to_dense},
+    {"UNIQUE", kept, lower_unique},
     {"UNSORTED_SEGMENT_PROD", refused,
      [](const TfliteCall& n) { return segments(n, n.number(2).integer, ScatterKind::mul, 1); }},
     {"UNSORTED_SEGMENT_SUM", refused,
      [](const TfliteCall& n) { return segments(n, n.number(2).integer, ScatterKind::add, 0); }},
+    {"WHERE", kept, [](const TfliteCall& n) { return nonzero_coordinates(n.network(), n[0], 1); }},
 };
 
 }  // namespace nnrt::detail::tflite

@@ -18,8 +18,10 @@
 #include "nnrt/io/tflite/mediapipe.hpp"
 #include "nnrt/io/tflite/movement.hpp"
 #include "nnrt/io/tflite/parser.hpp"
+#include "nnrt/io/tflite/random.hpp"
 #include "nnrt/io/tflite/recurrent.hpp"
 #include "nnrt/io/tflite/reductions.hpp"
+#include "nnrt/io/tflite/signal.hpp"
 #include "nnrt/io/tflite/windows.hpp"
 
 namespace nnrt {
@@ -27,8 +29,9 @@ namespace nnrt {
 namespace detail::tflite {
 
 inline constexpr std::span<const OperatorRow> operator_tables[] = {
-    arithmetic_operators, control_operators,   conversion_operators, indexing_operators, mediapipe_operators,
-    movement_operators,   recurrent_operators, reduction_operators,  window_operators,
+    arithmetic_operators, control_operators,  conversion_operators, indexing_operators,
+    mediapipe_operators,  movement_operators, recurrent_operators,  reduction_operators,
+    window_operators,     random_operators,   signal_operators,
 };
 
 /// Finds the row and the table of options of each operator code.
@@ -55,7 +58,11 @@ inline std::string_view unconditional_subgraph(std::string_view name) {
 inline void mark_needed_operators(ModelRecord& model) {
   for (Subgraph& graph : model.subgraphs) {
     std::vector<bool> used(graph.tensors.size());
-    for (const std::int32_t output : graph.outputs) used[output] = true;
+    const auto use = [&](std::int32_t i, std::size_t reader) {
+      if (!used[i]) graph.tensors[i].last_reader = reader;
+      used[i] = true;
+    };
+    for (const std::int32_t output : graph.outputs) use(output, graph.operators.size());
     const auto is_used = [&](std::int32_t i) -> bool { return used[i]; };
     const auto is_state = [&](std::int32_t i) {
       return i >= 0 && (graph.tensors[i].variable || graph.tensors[i].type == resource_type);
@@ -65,7 +72,7 @@ inline void mark_needed_operators(ModelRecord& model) {
       op->needed = op->outputs.empty() || std::ranges::any_of(op->outputs, is_used) ||
                    std::ranges::any_of(op->inputs, is_state) || name == "IF" || !unconditional_subgraph(name).empty();
       for (const std::int32_t input : op->inputs) {
-        if (op->needed && input >= 0) used[input] = true;
+        if (op->needed && input >= 0) use(input, op->number);
       }
     }
   }

@@ -29,6 +29,7 @@ struct TensorRecord {
   std::optional<Tensor> data = {};
   bool variable = false;
   std::optional<Error> fault = {};
+  std::size_t last_reader = 0;  ///< the number of the last operator that reads it; one past the end for an output
 
   /// How messages refer to the tensor.
   std::string title() const {

@@ -13,6 +13,7 @@
 namespace nnrt::detail::tflite {
 
 inline constexpr int custom_code = 32;
+inline constexpr int complex_type = 8;
 inline constexpr int resource_type = 13;
 
 /// The name of a builtin operator.

@@ -28,8 +28,10 @@ struct ResolvedModel {
 
 /// A tensor that persists across runs.
 struct Variable {
-  Value state;    ///< its value when a run starts
-  Value current;  ///< its value after the operators that have been lowered so far
+  Value state;               ///< its value when a run starts
+  Value current;             ///< its value after the operators that have been lowered so far
+  bool overwritten = false;  ///< every run has assigned to it by now
+  bool recalled = false;     ///< it was read before that, so its value matters from run to run
 };
 
 /// What the subgraphs share while one network is built.
@@ -52,6 +54,7 @@ struct Session {
 
   /// The variable called `name`, which starts as `initial`.
   Variable& variable(const std::string& name, const TensorType& type, Scalar initial) {
+    if (trace_of(network).trip) throw DiffersByTrip{};  // only an unrolled loop can hand a variable on
     count(name.size() / 128);
     if (const auto found = variables.find(name); found != variables.end()) return found->second;
     const Value state = network.graph.state(name, type.dtype, type.shape, initial);

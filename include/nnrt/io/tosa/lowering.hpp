@@ -14,6 +14,7 @@
 #include "nnrt/io/tosa/reductions.hpp"
 #include "nnrt/model/evaluate.hpp"
 #include "nnrt/passes/decompose_attention.hpp"
+#include "nnrt/passes/decompose_recurrent.hpp"
 #include "nnrt/passes/fold_pads.hpp"
 #include "nnrt/passes/fold_scales.hpp"
 #include "nnrt/passes/sink_transposes.hpp"
@@ -28,6 +29,7 @@ class Lowering {
 
   void run() {
     GraphEditor(graph_).tidy();
+    decompose_recurrent(graph_, [](Value) { return false; });
     decompose_attention(graph_, [](Value) { return false; });
     sink_transposes(graph_);
     fold_pads(graph_);

@@ -72,6 +72,8 @@ inline VectorFunction real_function(Fn fn) {
     case Fn::rsqrt: return loop_of<V>([](V a) { return 1.0F / square_root(a); });
     case Fn::exp: return loop_of<V>([](V a) { return exponential(a); });
     case Fn::log: return loop_of<V>([](V a) { return logarithm(a); });
+    case Fn::sin: return loop_of<V>([](V a) { return sine(a); });
+    case Fn::cos: return loop_of<V>([](V a) { return cosine(a); });
     case Fn::tanh: return loop_of<V>([](V a) { return hyperbolic_tangent(a); });
     case Fn::erf: return loop_of<V>([](V a) { return error_function(a); });
     case Fn::sigmoid: return loop_of<V>([](V a) { return logistic(a); });

@@ -112,6 +112,8 @@ NNRT_PACKETWISE(magnitude, pabs)
 NNRT_PACKETWISE(round_down, pfloor)
 NNRT_PACKETWISE(round_to_even, print)
 NNRT_PACKETWISE(logarithm, plog)
+NNRT_PACKETWISE(sine, psin)
+NNRT_PACKETWISE(cosine, pcos)
 NNRT_PACKETWISE(hyperbolic_tangent, ptanh)
 #undef NNRT_PACKETWISE
 

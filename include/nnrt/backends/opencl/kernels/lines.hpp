@@ -1,8 +1,8 @@
 #pragma once
 
-// The launches of the primitives that work along lines: softmax, normalisation, cumulative sum, reduction, top-k and
-// non-maximum suppression. The input is seen as [outer, size, inner], and a line is the `size` elements that share an
-// outer and an inner index. The kernels are in lines.cl.
+// The launches of the primitives that work along lines: softmax, normalisation, cumulative sum, reduction, and finding
+// the best few. The input is seen as [outer, size, inner], and a line is the `size` elements that share an outer and an
+// inner index. The kernels are in lines.cl.
 
 #include <algorithm>
 #include <bit>
@@ -97,18 +97,12 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::CumSum& op
 
 /// Finds the indices of the `count` best entries of each line. `outranks` is OpenCL C for whether `a` is better than
 /// `b`.
-inline Recipe ranking(const OpenClDeviceInfo& device, const Task& task, int first, int last, std::int64_t count,
-                      std::string_view outranks) {
+inline Recipe select_best(const OpenClDeviceInfo& device, const Task& task, int first, int last, std::int64_t count,
+                          std::string_view outranks) {
   const View& x = task.inputs[0];
   Launch launch =
       Lines(device, x, first, last, false).launch(device, "top_k", x).define("OUTRANKS(a, b)", outranks).pass(count);
   return {{add_epilogue(launch, EpilogueSpec::of(task), first, 1, i64)}};
-}
-
-inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::TopK& op, const Task& task) {
-  const int rank = task.output.shape.rank();
-  return ranking(preparation.device().info(), task, rank - 1, rank, op.k,
-                 op.largest ? "BEATS_MAX(a, b)" : "BEATS_MAX(b, a)");
 }
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Reduce& op, const Task& task) {
@@ -116,7 +110,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Reduce& op
   const OpenClDeviceInfo& device = preparation.device().info();
   const View& x = task.inputs[0];
   if (op.kind >= arg_max)
-    return ranking(device, task, op.first, op.last, 1, op.kind == arg_max ? "BEATS_MAX(a, b)" : "BEATS_MIN(a, b)");
+    return select_best(device, task, op.first, op.last, 1, op.kind == arg_max ? "BEATS_MAX(a, b)" : "BEATS_MIN(a, b)");
   constexpr const char* combiners[] = {"ADD", "ADD", "MULTIPLY", "LARGEST", "SMALLEST"};
   Launch launch = Lines(device, x, op.first, op.last, false).launch(device, "reduce", x);
   launch.define("COMBINE", combiners[op.kind])
@@ -127,18 +121,6 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Reduce& op
                               : op.kind == product ? 1
                                                    : 0);
   return {{add_epilogue(launch, EpilogueSpec::of(task), op.first, 1, x.dtype)}};
-}
-
-inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Suppress& op, const Task& task) {
-  const OpenClDeviceInfo& device = preparation.device().info();
-  const View& scores = task.inputs[1];
-  Recipe recipe;
-  Launch launch = Lines(device, scores, 2, 3, false).launch(device, "suppress", scores, 1);
-  launch.define("SUPPRESS").define("OUTRANKS(a, b)", "((a) > (b))").reads("boxes", task.inputs[0].dtype, 4, false);
-  launch.pass(Pointer::to_operand(0), recipe.reserve({u8, {scores.shape.elements() + 1}}), Divisor(scores.shape[1]),
-              op.limit, op.max_overlap, op.min_score);
-  recipe.launches.push_back(add_epilogue(launch, EpilogueSpec::of(task), 2, 1, i32));
-  return recipe;
 }
 
 }  // namespace nnrt::detail::opencl

@@ -75,6 +75,18 @@ NNRT_FUNC constexpr std::string_view image = "#if 1\n"
 NNRT_FUNC constexpr std::string_view movement = "#if 1\n"
 #include "nnrt/cl/movement.cl"
     "#endif\n";
+NNRT_FUNC constexpr std::string_view ranking = "#if 1\n"
+#include "nnrt/cl/ranking.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view recurrent_cells = "#if 1\n"
+#include "nnrt/cl/recurrent_cells.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view recurrent = "#if 1\n"
+#include "nnrt/cl/recurrent.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view recurrent_resident = "#if 1\n"
+#include "nnrt/cl/recurrent_resident.cl"
+    "#endif\n";
 NNRT_FUNC constexpr std::string_view delay = "#if 1\n"
 #include "nnrt/cl/delay.cl"
     "#endif\n";

@@ -1,12 +1,15 @@
 #pragma once
 
-// TFLite's integer LSTMs. Each time step becomes integer matrix products, fixed-point expressions and table look-ups.
+// TFLite's integer LSTMs.
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "nnrt/graph/layers/quantized/fixed_point.hpp"
 #include "nnrt/graph/layers/quantized/products.hpp"
+#include "nnrt/graph/layers/quantized/recurrent_steps.hpp"
 #include "nnrt/graph/layers/recurrent.hpp"
 
 namespace nnrt::quantized {
@@ -45,46 +48,52 @@ struct LstmOptions {
 
 namespace nnrt::detail {
 
-/// Layer normalisation of i16 sums to 12 fraction bits.
-constexpr Value normalize_gate(Value x, const quantized::LstmGate& gate) {
-  const std::int64_t units = std::max<std::int64_t>(x.dim(-1), 1);
-  const Value wide = cast(x, i64);
-  const Value mean = sum(wide, {-1}, true) * 1024 / units;
-  const Value variance = cast((sum(square(wide), {-1}, true) * ((1 << 20) / units) - square(mean)) / (1 << 20), i32);
-  const std::int32_t least = std::max(1, convert<std::int32_t>(10000 * gate.norm.scale()));
-  const Value normal = fixed::divide_by_root(x * 1024 - cast(mean, i32), where(less(variance, 1), least, variance));
-  const Value scaled =
-      add_bias(cast(normal, i64) * cast(gate.norm.value, i64), gate.bias ? cast(gate.bias, i64) : Value{});
-  return saturate(rescale(cast((scaled + sign(scaled) * 512) / 1024, i32), gate.norm.scale() * 4096.0), i16);
+/// What `rescale` makes of one factor.
+constexpr op::Recurrent::Factor fixed_factor(double factor) {
+  const Multiplier multiplier(std::clamp(factor, -0x1p28, 0x1p28));
+  const double size = std::min(magnitude_of(factor), 0x1p28);
+  return {multiplier.mantissa, multiplier.shift, size > 0.999 ? convert<std::int32_t>(0x1p29 / size) : INT32_MAX};
 }
 
-/// The matrices of several gates as one [features, gates * units], with the factors that bring each to its sum's scale.
-struct StackedGates {
-  Value weights;
-  std::int32_t zero_point;
-  std::vector<double> factors;
+/// The range that a real `bound` leaves of an integer type. A bound of zero leaves all of it.
+constexpr std::pair<std::int32_t, std::int32_t> clip_range(float bound, float scale, DType dtype) {
+  const auto most = static_cast<std::int32_t>(highest(dtype).integer);
+  const std::int32_t steps = std::min(convert<std::int32_t>(scale == 0 ? 0 : bound / scale), most);
+  return steps > 0 ? std::pair{-steps, steps} : std::pair{-most - 1, most};
+}
 
-  constexpr StackedGates(std::span<const quantized::LstmGate* const> gates,
-                         quantized::Operand quantized::LstmGate::*matrix, float scale, std::int32_t zero)
-      : zero_point(zero) {
-    std::vector<Value> parts;
-    for (const quantized::LstmGate* gate : gates) {
-      parts.push_back((gate->*matrix).value);
-      if (const std::int64_t most = graph_of(parts.back()).limits().nodes; parts.back().dim(0) > most) {
-        throw past_limit("nodes", most, "a table for ", parts.back().dim(0), " units of an LSTM");
-      }
-      factors.resize(factors.size() + parts.back().dim(0),
-                     scale_ratio(double{(gate->*matrix).scale()} * scale, gate->scale));
+/// Turns the scales of an integer LSTM into the numbers of its descriptor.
+constexpr op::Recurrent describe_lstm(std::span<const quantized::LstmGate> gates, const quantized::Operand& projection,
+                                      const quantized::LstmOptions& options) {
+  op::Recurrent op{{}, op::Recurrent::integer_lstm, options.sequence.reverse, gates.size() == 3};
+  op::Recurrent::Integers& numbers = op.integers;
+  const float cell_scale = 1.0F / static_cast<float>(1 << options.cell_bits);
+  for (std::size_t i = 0; i < gates.size(); ++i) {
+    const quantized::LstmGate& gate = gates[i];
+    numbers.recurrent[i] = fixed_factor(scale_ratio(double{gate.recurrent.scale()} * options.output.scale, gate.scale));
+    if (gate.peephole.value && i + 2 != gates.size()) {
+      op.has_peephole = true;
+      numbers.peephole[i] = fixed_factor(scale_ratio(double{cell_scale} * gate.peephole.scale(), gate.scale));
     }
-    weights = transpose(concat(parts, 0), {1, 0});
+    if (gate.norm.value) {
+      op.has_norm = true;
+      numbers.norm[i] = fixed_factor(gate.norm.scale() * 4096.0);
+      numbers.least_variance[i] = std::max(1, convert<std::int32_t>(10000 * gate.norm.scale()));
+    }
   }
 
-  constexpr Value times(Value x, Value bias = {}) const {
-    op::MatMul op;
-    op.input_zero = zero_point;
-    return rescale(add_bias(matmul(op, x, weights), bias), factors, quantized::Rounding::tflite);
-  }
-};
+  const quantized::Output& hidden = options.hidden;
+  const auto nearest = [&](float real) { return static_cast<std::int32_t>(hidden.nearest(real)); };
+  numbers.hidden = {fixed_factor(scale_ratio(0x1p-30, hidden.scale)), hidden.zero_point, nearest(hidden.low),
+                    nearest(hidden.high)};
+  const auto [low, high] = clip_range(options.projection_clip, options.output.scale, i8);
+  const double factor =
+      projection.value ? scale_ratio(double{projection.scale()} * hidden.scale, options.output.scale) : 0;
+  numbers.output = {fixed_factor(factor), options.output.zero_point, low, high};
+  numbers.cell_bits = options.cell_bits;
+  std::tie(numbers.cell_low, numbers.cell_high) = clip_range(options.cell_clip, cell_scale, i16);
+  return op;
+}
 
 }  // namespace nnrt::detail
 
@@ -93,68 +102,77 @@ namespace nnrt::quantized {
 /// The LSTM on i8 with an i16 cell, also known as QLSTM. An absent state is real zero.
 constexpr RecurrentResult lstm(const Operand& x, const LstmWeights& weights, RecurrentState state,
                                const LstmOptions& options) {
-  using detail::saturate;
   namespace fixed = detail::fixed;
   Graph& graph = detail::graph_of(x.value);
-  if (options.cell_bits < 9 || options.cell_bits > 15)
+  if (options.cell_bits < 9 || options.cell_bits > 15) {
     return {graph.fail("an LSTM's cell needs 9 to 15 fraction bits"), state};
-  const bool coupled = !weights.input.input.value;
-  const LstmGate* const all[] = {&weights.input, &weights.forget, &weights.cell, &weights.output};
-  const auto gates = std::span<const LstmGate* const>(all).subspan(coupled ? 1 : 0);
+  }
+  const LstmGate all[] = {weights.input, weights.forget, weights.cell, weights.output};
+  const auto gates = std::span<const LstmGate>(all).subspan(weights.input.input.value ? 0 : 1);
   const std::int64_t units = weights.cell.input.value.dim(0);
-  std::vector<Value> biases;
-  for (const LstmGate* gate : gates)
-    biases.push_back(gate->bias && !gate->norm.value ? gate->bias : graph.fill(i32, {units}, 0));
-  const detail::StackedGates input(gates, &LstmGate::input, x.scale(), x.zero_point());
-  const detail::StackedGates recurrent(gates, &LstmGate::recurrent, options.output.scale, options.output.zero_point);
-  const Value projection = weights.projection.value ? transpose(weights.projection.value, {1, 0}) : Value{};
-  const Value sigmoid = fixed::sigmoid_table(graph);
-  const Value tanh = fixed::tanh_table(graph, 3);
-  const Value cell_tanh = options.cell_bits == 12 ? tanh : fixed::tanh_table(graph, 15 - options.cell_bits);
-  const float cell_scale = 1.0F / static_cast<float>(1 << options.cell_bits);
-  const auto clip = [](Value y, float bound, float scale, DType dtype) {
-    const std::int64_t steps =
-        std::min(convert<std::int64_t>(scale == 0 ? 0 : bound / scale), detail::highest(dtype).integer);
-    return steps > 0 ? clamp(y, -steps, steps) : saturate(y, dtype);
-  };
+  if (const std::int64_t most = graph.limits().nodes; units > most) {
+    throw detail::past_limit("nodes", most, "a table for ", units, " units of an LSTM");
+  }
 
-  const auto step = [&](Value from_input, const RecurrentState& last) {
-    const Value sums = saturate(recurrent.times(last.output) + cast(from_input, i32), i16);
-    const auto gate = [&](int index, Value table, Value seen) {
-      const LstmGate& own = *all[index];
-      Value sum = detail::gate_of(sums, index - (coupled ? 1 : 0), units);
-      if (own.peephole.value && seen) {
-        const double factor = detail::scale_ratio(double{cell_scale} * own.peephole.scale(), own.scale);
-        sum = saturate(sum + detail::rescale(seen * cast(own.peephole.value, i32), factor), i16);
-      }
-      return cast(gather(table, own.norm.value ? detail::normalize_gate(sum, own) : sum), i32);
-    };
-    const Value before = cast(last.cell, i32);
-    const Value kept = gate(1, sigmoid, before);
-    const Value taken = coupled ? fixed::one - kept : gate(0, sigmoid, before);
-    const Value added = fixed::shift_down(taken * gate(2, tanh, {}), 30 - options.cell_bits);
-    const Value cell = clip(fixed::shift_down(kept * before, 15) + added, options.cell_clip, cell_scale, i16);
-    const Value shown = gate(3, sigmoid, cell) * cast(gather(cell_tanh, cell), i32);
-    const Value hidden =
-        detail::finish(detail::rescale(shown, detail::scale_ratio(0x1p-30, options.hidden.scale)), options.hidden)
-            .value;
-    if (!projection) return RecurrentState{hidden, cast(cell, i16)};
-    op::MatMul op;
-    op.input_zero = options.hidden.zero_point;
-    const Value product = detail::add_bias(detail::matmul(op, hidden, projection), weights.projection_bias);
-    const double factor =
-        detail::scale_ratio(double{weights.projection.scale()} * options.hidden.scale, options.output.scale);
-    const Value projected = detail::rescale(product, factor) + options.output.zero_point;
-    return RecurrentState{cast(clip(projected, options.projection_clip, options.output.scale, i8), i8),
-                          cast(cell, i16)};
+  const op::Recurrent op = detail::describe_lstm(gates, weights.projection, options);
+
+  // Joins one part of every gate. Where a gate lacks it, it is zeros.
+  const auto joined = [&](auto part) {
+    std::vector<Value> parts;
+    for (const LstmGate& gate : gates) parts.push_back(part(gate) ? part(gate) : graph.fill(i32, {units}, 0));
+    return nnrt::concat(parts, 0);
   };
+  const auto vector = [](Value part) { return part ? cast(part, i32) : part; };
+  const Value input = transpose(joined([](const LstmGate& gate) { return gate.input.value; }), {1, 0});
+  const Value recurrent = transpose(joined([](const LstmGate& gate) { return gate.recurrent.value; }), {1, 0});
+  const std::int64_t outputs = recurrent.dim(0);
+  const detail::IntegerLstm cell{
+      op.integers,
+      op.coupled,
+      op.has_peephole,
+      recurrent,
+      joined([](const LstmGate& gate) { return gate.norm.value ? gate.bias : Value{}; }),
+      joined([&](const LstmGate& gate) { return vector(gate.peephole.value); }),
+      joined([&](const LstmGate& gate) { return vector(gate.norm.value); }),
+      weights.projection.value ? transpose(weights.projection.value, {1, 0}) : Value{},
+      weights.projection_bias,
+      options.hidden.dtype,
+      {fixed::sigmoid_table(graph), fixed::tanh_table(graph, 3), fixed::tanh_table(graph, 15 - options.cell_bits)}};
+
+  std::vector<double> factors;
+  for (const LstmGate& gate : gates) {
+    factors.resize(factors.size() + units, detail::scale_ratio(double{gate.input.scale()} * x.scale(), gate.scale));
+  }
+  op::MatMul product;
+  product.input_zero = x.zero_point();
+  const Value bias = joined([](const LstmGate& gate) { return gate.norm.value ? Value{} : gate.bias; });
+  const Value sums = detail::rescale(detail::matmul(product, x.value, input) + bias, factors, Rounding::tflite);
+  const Value projected = cast(detail::saturate(sums, i16), i16);
 
   const std::int64_t batch = x.value.dim(options.sequence.time_major ? 1 : 0);
-  const Shape outputs{batch, recurrent.weights.dim(0)};
-  state = {state.output ? reshape(state.output, outputs) : graph.fill(i8, outputs, options.output.zero_point),
+  state = {state.output ? reshape(state.output, {batch, outputs})
+                        : graph.fill(i8, {batch, outputs}, options.output.zero_point),
            state.cell ? reshape(state.cell, {batch, units}) : graph.fill(i16, {batch, units}, 0)};
-  const Value projected = cast(saturate(input.times(x.value, nnrt::concat(biases, 0)), i16), i16);
-  return detail::unroll(projected, state, options.sequence, step);
+  const bool all_alike =
+      std::ranges::all_of(gates, [&](const LstmGate& gate) { return !gate.norm.value == !op.has_norm; });
+  const bool in_bytes = recurrent.dtype() == i8 && cell.hidden_type == i8 && state.output.dtype() == i8 &&
+                        (!cell.projection || cell.projection.dtype() == i8);
+  if (!detail::is_sequence(x.value, options.sequence) || !all_alike || !in_bytes) {
+    return detail::integer_lstm_steps(projected, cell, state, options.sequence);
+  }
+
+  const auto first = [&](Value given) { return detail::widened(cast(given, i16), std::max(units, outputs)); };
+  const Value vectors = detail::stack_vectors(graph, {cell.bias, cell.peephole, cell.norm, cell.projection_bias}, i32,
+                                              std::max(recurrent.dim(1), outputs));
+  const RecurrentResult wide =
+      detail::add_recurrent(
+          op,
+          {unsqueeze(options.sequence.time_major ? projected : transpose(projected, {1, 0, 2}), 2),
+           unsqueeze(recurrent, 0), unsqueeze(stack({first(state.output), first(state.cell)}, 0), 2),
+           options.sequence.lengths, unsqueeze(vectors, 0),
+           cell.projection ? unsqueeze(cell.projection, 0) : graph.fill(i8, {1, 0, outputs}, 0), stack(cell.tables, 0)})
+          .single(options.sequence);
+  return {cast(wide.sequence, i8), {cast(wide.last.output, i8), wide.last.cell}};
 }
 
 /// One step of that LSTM, on x [batch, features].

@@ -1,0 +1,3 @@
+// Running a model in stages.
+
+#include "nnrt/runtime/stages-inl.hpp"
