@@ -146,7 +146,8 @@ def long_sequence(cell: str, folder: Path) -> Work:
 
 def long_loop(folder: Path) -> Work:
     text = """g (float[1, 8] x) => (float[100000, 1, 8] y) {
-        last, y = Loop (trips, yes, x) <body = b (int64 i, bool go, float[1, 8] s) => (bool on, float[1, 8] next, float[1, 8] seen) {
+        last, y = Loop (trips, yes, x) <body = b (int64 i, bool go, float[1, 8] s)
+                                           => (bool on, float[1, 8] next, float[1, 8] seen) {
             on = Identity(go)
             sum = MatMul(s, w)
             shifted = Add(sum, x)
@@ -210,7 +211,7 @@ def gpu_sentences(args: argparse.Namespace, folder: Path) -> str:
     timing = time_nnrt(args.program, "opencl", work)
     check(work, timing, time_onnxruntime(work))
     new, repeated = np.reshape(timing.call_ms, (2, -1, 2))[1].mean(axis=0)
-    return f"| MiniLM's shape, a new length each call | {new:.2f} | {repeated:.2f} at a repeated shape | {repeated / new:.2f} |"
+    return f"| MiniLM's shape, a new length each call | {new:.2f} | {repeated:.2f} repeated | {repeated / new:.2f} |"
 
 
 def gpu_lstm(args: argparse.Namespace, folder: Path, batch: int) -> str:

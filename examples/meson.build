@@ -22,6 +22,8 @@ executable('classify', 'classify/main.cpp', dependencies: [gpu_dep, nnrt_safeten
 sndfile = dependency('sndfile', include_type: 'system')
 faces = executable('faces', 'faces/main.cpp', dependencies: application_dep, override_options: plain)
 voice = executable('voice', 'voice/main.cpp', dependencies: [application_dep, sndfile], override_options: plain)
+espeak = dependency('espeak-ng', include_type: 'system', required: false, disabler: true)
+speak = executable('speak', 'speak/main.cpp', dependencies: [application_dep, sndfile, espeak, json], override_options: plain)
 pipeline = executable('pipeline', 'pipeline/main.cpp', dependencies: application_dep, override_options: plain)
 
 # serve is linked with its model: the user's here, and a tiny one in the tests.

@@ -28,7 +28,8 @@ install_build_packages() {
   local driver=() catch2=catch2
   compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null || driver=(pocl-opencl-icd)
   install_packages g++ meson ninja-build pkg-config libeigen3-dev opencl-clhpp-headers ocl-icd-opencl-dev \
-    libprotozero-dev libflatbuffers-dev nlohmann-json3-dev libcli11-dev libstb-dev libsndfile1-dev "${driver[@]}" "$@"
+    libprotozero-dev libflatbuffers-dev nlohmann-json3-dev libcli11-dev libstb-dev libsndfile1-dev \
+    libespeak-ng-dev "${driver[@]}" "$@"
   # Catch2 v3 has its libraries in a package of another name.
   apt-cache show libcatch2-dev >/dev/null 2>&1 && catch2=libcatch2-dev
   install_packages "$catch2"

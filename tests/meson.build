@@ -100,6 +100,7 @@ if with_applications
   serve = executable('serve', custom_target(input: tiny_recogniser, output: 'recogniser.o', command: embed),
     dependencies: serve_dep, link_language: 'cpp')
   test('examples', find_program('command/examples_test.py'), args: [faces, voice, pipeline, serve], timeout: 600)
+  test('example speak', find_program('command/speak_test.py'), args: speak, timeout: 600)
 endif
 
 test('include rules', find_program('docs/includes_test.py'))

@@ -35,6 +35,7 @@ void add_model_options(CLI::App& command, Request& request) {
   limit("--max-nesting", request.limits.nesting, "of subgraphs and function calls");
   limit("--max-expansion", request.limits.expansion, "times its own size that a file may unpack to");
   limit("--max-constant-work", request.limits.constant_work, "steps of about a nanosecond, for evaluating constants");
+  limit("--max-trips", request.limits.trips, "of all loops together, in one run");
 }
 
 void add_runtime_options(CLI::App& command, Request& request) {

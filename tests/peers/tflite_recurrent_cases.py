@@ -127,4 +127,4 @@ def loop(b: Builder, name: str) -> None:
             b.operator("ADD", [count, b.integers(1)], [b.output(dtype="int32")], "Add")
             b.operator("SIN", [x], [b.output()])
         else:
-            b.operator("LESS", [count, b.integers(b.size(5))], [b.output(dtype="bool")])
+            b.operator("LESS", [count, b.integers(b.pick(1, 4, 70))], [b.output(dtype="bool")])

@@ -113,6 +113,13 @@ INLINE float overlap(float4 a, float4 b) {
   return both > 0 ? both / (fabs((a.z - a.x) * (a.w - a.y)) + fabs((b.z - b.x) * (b.w - b.y)) - both) : 0;
 }
 
+INLINE bool any_hides(global const float4* kept, int first, int last, float4 box, float max_overlap) {
+  for (int i = first; i < last; ++i) {
+    if (overlap(kept[i], box) > max_overlap) return true;
+  }
+  return false;
+}
+
 // Greedy suppression of sorted candidates. A work-group takes one line, ITEMS candidates at a time. Each work-item
 // first tests its own candidate against the boxes kept so far. Then the best that is left is kept, and the others are
 // tested against that one, until none is left. It ends once `limit` are kept, or the scores are too low.
@@ -137,7 +144,8 @@ kernel GROUP(ITEMS, 1) void suppress(TENSOR(runs), TENSOR(x), TENSOR(boxes), TAR
     bool left = first + item < size && load_x(x + index) > min_score;
     int tested = 0;
     for (bool found = true; found && count < limit;) {
-      for (; left && tested < count; ++tested) left = !(overlap(kept[tested], box) > max_overlap);
+      left = left && !any_hides(kept, tested, count, box, max_overlap);
+      tested = count;
       if (item == 0) best = ITEMS;
       barrier(CLK_LOCAL_MEM_FENCE);
       if (left) atomic_min(&best, item);

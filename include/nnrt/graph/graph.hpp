@@ -248,10 +248,9 @@ class Graph {
     if (text_.size() + text.size() > text_.capacity()) {
       old.swap(text_);
       text_.reserve(2 * old.size() + text.size());
-      text_.assign(old.begin(), old.end());
+      for (const char c : old) text_.push_back(c);
     }
-    text_.resize(text_.size() + text.size());
-    std::copy(text.begin(), text.end(), text_.begin() + range.first);
+    for (const char c : text) text_.push_back(c);
     return range;
   }
 

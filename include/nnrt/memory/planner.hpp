@@ -111,26 +111,35 @@ constexpr MemoryPlan first_fit(std::span<const Block> blocks, std::int64_t max_b
 /// The most bytes alive at one step: the least that any plan could take.
 constexpr std::int64_t live_bytes(std::span<const Block> blocks) { return std::ranges::max(detail::breadths(blocks)); }
 
-/// The default planner. It places all blocks at offsets in one buffer, and starts another only where that would grow
-/// past `max_buffer`.
-constexpr MemoryPlan plan_arena(std::span<const Block> blocks, std::int64_t max_buffer) {
+namespace detail {
+
+/// `plan_arena`, which stops looking once a plan takes no more than `enough` bytes.
+constexpr MemoryPlan plan_within(std::span<const Block> blocks, std::int64_t max_buffer, std::int64_t enough) {
   // No one order of placing suits every network. The first try places the largest blocks first. Later tries order the
   // blocks by size times lifetime, and after each try the blocks that ended above the lower bound, `least`, are moved
   // earlier. It stops when a plan is within 1% of that bound.
   constexpr int rounds = 24;
   const std::int64_t least = live_bytes(blocks);
-  MemoryPlan best = detail::first_fit(blocks, max_buffer, false, detail::sizes_of(blocks));
+  MemoryPlan best = first_fit(blocks, max_buffer, false, sizes_of(blocks));
   std::vector<double> urgency;
   for (const Block& block : blocks)
     urgency.push_back(static_cast<double>(block.bytes) * (block.last - block.first + 1));
-  for (int round = 0; round < rounds && best.bytes() > least + least / 100; ++round) {
-    const MemoryPlan plan = detail::first_fit(blocks, max_buffer, false, urgency);
+  for (int round = 0; round < rounds && best.bytes() > std::max(enough, least + least / 100); ++round) {
+    const MemoryPlan plan = first_fit(blocks, max_buffer, false, urgency);
     if (plan.bytes() < best.bytes()) best = plan;
     for (std::size_t block = 0; block < blocks.size(); ++block) {
       if (plan.placements[block].offset + blocks[block].bytes > least) urgency[block] *= 1.5;
     }
   }
   return best;
+}
+
+}  // namespace detail
+
+/// The default planner. It places all blocks at offsets in one buffer, and starts another only where that would grow
+/// past `max_buffer`.
+constexpr MemoryPlan plan_arena(std::span<const Block> blocks, std::int64_t max_buffer) {
+  return detail::plan_within(blocks, max_buffer, 0);
 }
 
 /// Separate buffers, each used by one block at a time: for devices or tools that work on whole buffers.

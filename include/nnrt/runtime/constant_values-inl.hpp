@@ -73,7 +73,8 @@ NNRT_FUNC std::string ConstantValues::recipe(NodeId id) {
   if (source != nullptr && source->kind == op::Source::parameter) {
     append_bytes(bytes, '@', look_up(graph, id, network_->weights).data().get());
   } else if (append_attributes(bytes, node.op)) {
-    for (const auto& [fn, type, args, number] : graph.terms(id)) append_bytes(bytes, fn, type, args, number.integer, number.real);
+    for (const auto& [fn, type, args, number] : graph.terms(id))
+      append_bytes(bytes, fn, type, args, number.integer, number.real);
     for (const NodeId operand : graph.operands(id)) append_bytes(bytes, identities_[operand]);
   } else {
     const Tensor contents = value(id);

@@ -72,8 +72,12 @@ class Loaded final : Machine {
       engine.finish_preparing();
       plan.plan_memory(scratch, [&](std::size_t backend, std::span<const Block> blocks) {
         std::int64_t most = 0;
-        with_backend<Backends...>(backend, [&]<class B>() { most = engine.template on<B>().device.max_allocation(); });
-        return owner.options_.planner ? owner.options_.planner(blocks, most) : plan_arena(blocks, most);
+        std::int64_t present = 0;  // an arena never shrinks, so a plan that fits it is as good as any
+        with_backend<Backends...>(backend, [&]<class B>() {
+          most = engine.template on<B>().device.max_allocation();
+          if (!owner.recent_.empty()) present = engine.template on<B>().memory.bytes();
+        });
+        return owner.options_.planner ? owner.options_.planner(blocks, most) : plan_within(blocks, most, present);
       });
     }
 

@@ -28,8 +28,9 @@ struct Lowered {
   Schedule schedule;
 };
 
-/// Takes a network with no unused node. Runs the passes, gives each node a backend and orders the steps. A port lies where it is first used or made. With
-/// `one_home` they all lie on the backend that `home_of` gives, so that other plans can use them as they are.
+/// Takes a network with no unused node. Runs the passes, gives each node a backend and orders the steps. A port lies
+/// where it is first used or made. With `one_home` they all lie on the backend that `home_of` gives, so that other
+/// plans can use them as they are.
 Lowered lower(Network network, const LoadOptions& options, const Candidates& candidates, bool one_home);
 
 /// The first backend that can copy any view, or else the first.

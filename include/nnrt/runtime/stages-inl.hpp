@@ -65,7 +65,8 @@ class Stages::Tree final : StagePath {
 
     if (stages_.size() > path_.size() + spare_stages) keep_only_path();
     try {
-      return Staging(machine_, *this, options_, limits_of(model_), on_backends_).trace(model_, inputs_, ahead != nullptr);
+      return Staging(machine_, *this, options_, limits_of(model_), on_backends_)
+          .trace(model_, inputs_, ahead != nullptr);
     } catch (const OutOfSight&) {
       return std::nullopt;
     } catch (const Error& error) {

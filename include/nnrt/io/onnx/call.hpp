@@ -177,7 +177,8 @@ class NodeLowering : public OnnxNode {
       return std::nullopt;
     }
     NodeLowering call(*scope_, *source);
-    call.chosen_ = static_cast<std::size_t>(std::ranges::find(source->outputs, proto_->inputs[index]) - source->outputs.begin());
+    call.chosen_ =
+        static_cast<std::size_t>(std::ranges::find(source->outputs, proto_->inputs[index]) - source->outputs.begin());
     return call;
   }
 

@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "nnrt/io/file.hpp"
@@ -42,7 +42,7 @@ struct NodeProto {
   std::vector<std::string_view> inputs;  ///< an empty name is an absent operand
   std::vector<std::string_view> outputs;
   std::vector<Attribute> attributes;
-  bool needed = true;                     ///< whether any output of its graph depends on it
+  bool needed = true;                      ///< whether any output of its graph depends on it
   std::vector<std::size_t> value_numbers;  ///< of its inputs and then its outputs: see `GraphProto::values`
   std::string key;                         ///< its `operator_key`
 

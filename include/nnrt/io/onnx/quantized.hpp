@@ -113,6 +113,14 @@ inline Value take_zero_point(const NodeLowering& n, Value x, Value zero_point, s
 // After DynamicQuantizeLinear, the input's zero point z is only known as the model runs. The next two lowerings use
 // (x - z) w = x w - z sum(w), so that the product's operands stay 8 bits wide.
 
+/// `zero`, which is input 2, as i32. DynamicQuantizeLinear has it in that type already, which spares two casts.
+inline Value wide_zero_point(const NodeLowering& n, Value zero) {
+  const auto source = n.producer(2);
+  const bool has_it = source && source->type() == "DynamicQuantizeLinear" && zero.dtype() == u8 && zero.rank() == 0 &&
+                      n.graph().operands(zero.id).size() == 1 && zero.operand(0).dtype() == i32;
+  return has_it ? zero.operand(0) : cast(zero, i32);
+}
+
 inline Value lower_matmul_integer(const NodeLowering& n) {
   op::MatMul op;
   const Value b = take_zero_point(n, n[1], n.optional_input(3), op.weight_zero, i16);
@@ -123,7 +131,7 @@ inline Value lower_matmul_integer(const NodeLowering& n) {
     const Value a = take_zero_point(n, n[0], zero, op.input_zero, i32);
     return matmul(op, a, b);
   }
-  return matmul(op, n[0], b) - cast(zero, i32) * (sum(b, {-2}, true) - op.weight_zero * b.dim(-2));
+  return matmul(op, n[0], b) - wide_zero_point(n, zero) * (sum(b, {-2}, true) - op.weight_zero * b.dim(-2));
 }
 
 inline Value lower_conv_integer(const NodeLowering& n) {
@@ -149,8 +157,8 @@ inline Results lower_dynamic_quantize(const NodeLowering& n) {
   const Value low = minimum(reduce(n[0], Reduction::min, all), 0);
   const Value range = maximum(reduce(n[0], Reduction::max, all), 0) - low;
   const Value scale = where(equal(range, 0), 1, range / 255);
-  const Value zero = round(saturate(-low / scale, u8));
-  return {cast(saturate(round(n[0] / scale) + zero, u8), u8), scale, cast(zero, u8)};
+  const Value zero = cast(round(saturate(-low / scale, u8)), i32);
+  return {cast(saturate(cast(round(n[0] / scale), i32) + zero, u8), u8), scale, cast(zero, u8)};
 }
 
 inline constexpr Operator quantized_operators[] = {

@@ -9,6 +9,8 @@
 //     integers, to bytes        kernel -> spare tile -> requantize -------------> output
 //     integers, more to do      kernel -> spare tile -> requantize -> epilogue -> output
 //
+// Integers that become floats go the same two ways, through `dequantize`.
+//
 // The spare tile is a small buffer on the kernel's stack, so it stays in the first-level cache.
 
 #include "nnrt/backends/cpu/epilogue/sink.hpp"
@@ -51,6 +53,11 @@ class OutputStage {
   /// Does all that is left once a kernel has filled the sink of `tile`.
   NNRT_INLINE void finish(const Epilogue& epilogue, const Tile& tile, const Matrix& spare) const {
     if (spare.dtype == f32 && finishes(epilogue)) return;
+    if (steps_.dequantizes) {
+      const Matrix floats(spare.data, f32, spare.pitch);
+      dequantize(epilogue, tile, spare, finishes(epilogue) ? epilogue.output().at(tile.row, tile.column) : floats);
+      return finishes(epilogue) ? void() : epilogue(tile, floats);
+    }
     if (requantize_ != nullptr) {
       const BoundView& output = epilogue.output();
       const bool to_bytes = epilogue.is_plain() && (output.dtype == i8 || output.dtype == u8);
@@ -99,6 +106,23 @@ class OutputStage {
       } else {
         std::uint8_t* to = out.row<std::uint8_t>(0) + i;
         for (Index row = 0; row < rows; ++row) store(to + row * out_pitch, value(row), count);
+      }
+    }
+  }
+
+  /// Like `requantize`. An absent bias is -0, which changes no sum.
+  void dequantize(const Epilogue& epilogue, const Tile& tile, const Matrix& sums, const Matrix& out) const {
+    for (Index i = 0; i < tile.columns; i += lanes) {
+      const Index count = lanes_for(tile.columns - i);
+      const auto floats = [&](const PerColumn& source, float absent) {
+        return source.side < 0 ? splat(absent) : Floats(numbers(source, epilogue, tile.column + i, count));
+      };
+      const Ints offset = numbers(steps_.offset, epilogue, tile.column + i, count);
+      const Floats scale = floats(steps_.scale, 1);
+      const Floats bias = floats(steps_.bias, -0.0F);
+      for (Index row = 0; row < tile.rows; ++row) {
+        const Ints sum = minus(load_as<Ints>(sums.row<std::int32_t>(row) + i), offset);
+        store(out.row<float>(row) + i, multiply_add(__builtin_convertvector(sum, Floats), scale, bias), count);
       }
     }
   }

@@ -2,12 +2,13 @@
 
 // Splits a product's epilogue in two: the usual first steps, for which there are fast loops, and the rest.
 //
-// An epilogue is a general expression, which the CPU interprets. But nearly every layer starts it in one of two ways:
+// An epilogue is a general expression, which the CPU interprets. But nearly every layer starts it in one of three ways:
 //
 //     floats    result -> + bias -> + residual -> max -> min
 //     integers  result -> + bias -> requantize -> + zero point -> max -> min
+//               result -> - offset -> to float -> * scale -> + bias
 //
-// Those steps are the output stage. Any of them may be absent, except `requantize`.
+// Those steps are the output stage. Any of them may be absent, except `requantize` and the step to float.
 
 #include <algorithm>
 #include <cmath>
@@ -37,6 +38,10 @@ struct StageSteps {
   Scalar zero_point;
   Scalar low = -infinity;
   Scalar high = infinity;
+
+  bool dequantizes = false;  ///< integer sums become floats, as they do after dynamic quantisation
+  PerColumn offset;
+  PerColumn scale;
 };
 
 struct SplitEpilogue {
@@ -87,6 +92,26 @@ class StageMatcher {
     step_over_constant(Fn::add, steps.zero_point);
     step_over_constant(Fn::max, steps.low);
     step_over_constant(Fn::min, steps.high);
+    return steps;
+  }
+
+  /// Nothing unless the sums become floats.
+  std::optional<StageSteps> match_dequantization() {
+    StageSteps steps;
+    const std::size_t result = last_;
+    const std::optional<std::size_t> first = only_reader();
+    if (first && task_.epilogue[*first].args[0] == result) {
+      step_over(Fn::sub, [&](const Term& term) { return as_per_column(term, steps.offset); });
+    }
+    const std::optional<std::size_t> reader = only_reader();
+    if (!reader || task_.epilogue[*reader].fn != Fn::cast || task_.epilogue[*reader].type != f32) {
+      last_ = result;
+      return std::nullopt;
+    }
+    last_ = *reader;
+    steps.dequantizes = true;
+    step_over(Fn::mul, [&](const Term& term) { return as_per_column(term, steps.scale); });
+    step_over(Fn::add, [&](const Term& term) { return as_per_column(term, steps.bias); });
     return steps;
   }
 
@@ -157,7 +182,8 @@ inline SplitEpilogue split_epilogue(const Preparation<Cpu>& preparation, const T
   StageMatcher matcher(preparation, task, result - task.epilogue.begin());
   std::optional<StageSteps> steps;
   if (is_float(result->type)) steps = matcher.match_floats();
-  if (result->type == i32) steps = matcher.match_integers();
+  if (result->type == i32) steps = matcher.match_dequantization();
+  if (result->type == i32 && !steps) steps = matcher.match_integers();
   if (!steps) return {{}, task};
 
   // The stage's own terms stay in the list, so that the others keep their numbers. Nothing reads them any more, and the
