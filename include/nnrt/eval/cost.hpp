@@ -11,6 +11,9 @@
 
 namespace nnrt::detail::eval {
 
+/// What any node takes, however small.
+inline constexpr double call_steps = 1000;
+
 inline double count(const Shape& shape) { return static_cast<double>(shape.elements()); }
 
 /// The steps of a primitive's inner loops, beyond one pass over its operands and its result.
@@ -75,9 +78,9 @@ inline double expression_steps(std::span<const Term> terms, Types sides, const T
 
 /// The steps that `eval::node` takes on operands of these types.
 inline double steps(const Op& op, Types inputs, Types sides, std::span<const Term> terms, const TensorType& result) {
-  constexpr double call = 1000;
-  if (result.shape.elements() == 0) return call;
-  return call + std::visit([&](const auto& descriptor) { return primitive_steps(descriptor, inputs, result); }, op) +
+  if (result.shape.elements() == 0) return call_steps;
+  return call_steps +
+         std::visit([&](const auto& descriptor) { return primitive_steps(descriptor, inputs, result); }, op) +
          (terms.empty() ? 0 : expression_steps(terms, sides, result));
 }
 

@@ -68,6 +68,7 @@ NNRT_FUNC Tensor evaluate(const Graph& graph, const Weights& weights, NodeId tar
   auto& values = known.values;
   if (const auto found = values.find(target); found != values.end()) return found->second;
   if (graph[target].operands.count == 0 && graph[target].constant && graph[target].type.bytes() <= small_bytes) {
+    known.work.spend(graph, target, eval::call_steps);
     return leaf_value(graph, target, weights);
   }
 
