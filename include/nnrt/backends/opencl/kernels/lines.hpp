@@ -22,16 +22,16 @@ struct Lines {
 
   /// The lines run along the axes from `first` up to, not including, `last`. `vectors` says that the kernel works on
   /// floats, and can take several at a time.
-  Lines(const OpenClDeviceInfo& device, const View& x, int first, int last, bool vectors)
+  Lines(const OpenClDeviceInfo& device, const View& x, int first, int last, bool vectors, int warp_loads = 4)
       : split(x.shape, first, last) {
     const auto power_above = [](std::int64_t n) {
       return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(n)));
     };
     if (vectors && split.inner == 1 && split.size % 4 == 0) lanes = 4;
     if (device.family == DeviceFamily::cpu) return;
-    // On NVIDIA, a warp or a part of one takes a line that it can cover in eight loads of 16 bytes.
+    // On NVIDIA, a warp or a part of one takes a line that it can cover in `warp_loads` loads of 16 bytes.
     const int wide = widest(x.dtype);
-    shuffles = device.tensor_cores && lanes > 1 && split.size % wide == 0 && split.size <= 8 * 32 * wide;
+    shuffles = device.tensor_cores && lanes > 1 && split.size % wide == 0 && split.size <= warp_loads * 32 * wide;
     if (shuffles) {
       lanes = wide;
       span = std::min<std::int64_t>(power_above(ceil_div(split.size / lanes, 3)), 32);
@@ -79,12 +79,13 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Softmax& o
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Normalize& op, const Task& task) {
   const OpenClDeviceInfo& device = preparation.device().info();
-  const Lines lines(device, task.inputs[0], op.first, op.last, true);
+  constexpr int most_held = 8;  // the vectors that a work-item of a warp may keep in registers
+  const Lines lines(device, task.inputs[0], op.first, op.last, true, most_held);
   const std::int64_t steps = ceil_div(lines.split.size, lines.span * lines.lanes);
   Launch launch = lines.launch(device, "normalize_lines", task.inputs[0]).pass(op.epsilon);
   launch.define("NORMALIZE")
       .define("CENTER", op.center ? 1 : 0)
-      .define("HELD", lines.span > 1 && steps <= (lines.shuffles ? 8 : 4) ? steps : 0);
+      .define("HELD", lines.span > 1 && steps <= (lines.shuffles ? most_held : 4) ? steps : 0);
   return {{add_epilogue(launch, EpilogueSpec::of(task), op.first, lines.lanes, f32)}};
 }
 
