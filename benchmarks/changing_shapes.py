@@ -260,7 +260,7 @@ def gpu_rows(args: argparse.Namespace, folder: Path) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path, help="build/benchmarks/changing_shapes")
+    parser.add_argument("program", type=lambda name: Path(name).resolve(), help="build/benchmarks/changing_shapes")
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--backend", default="cpu", help="for the work that is raced against ONNX Runtime")
     parser.add_argument("--only", default="*", metavar="GLOB", help="of that work")

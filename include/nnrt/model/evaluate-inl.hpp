@@ -49,6 +49,10 @@ inline Tensor leaf_value(const Graph& graph, NodeId id, const Weights& weights) 
   return eval::expression(graph.terms(id), {}, {}, graph[id].type.shape);
 }
 
+// network.hpp may include this file before evaluate.hpp has declared this.
+Tensor evaluate(const Graph& graph, const Weights& weights, NodeId target, Evaluated& known,
+                const std::function<Tensor(NodeId)>& input);
+
 /// The recurrent primitive has no plain loop of its own: its steps are unrolled, and evaluated.
 inline Tensor evaluate_recurrent(const op::Recurrent& op, std::span<const Tensor> operands, const Limits& limits,
                                  WorkMeter& work) {
