@@ -287,7 +287,8 @@ TEST_CASE("two executors that split their sums run at once, and their results re
   };
   tools::AnyExecutor executor = picky.runtime.load(net);
   std::future<int> other = std::async(std::launch::async, changes, executor.clone());
-  CHECK(changes(std::move(executor)) == 0);
+  const int own = changes(std::move(executor));
+  CHECK(own == 0);
   CHECK(other.get() == 0);
   CHECK(picky.picked.starts_with(picky.prefix));
 }
