@@ -81,7 +81,7 @@ def time_onnxruntime_here(work: Work) -> Timing:
     for inputs in work.calls:
         results.append(session.run(None, dict(zip(names, inputs, strict=True)))[0])
         marks.append(time.perf_counter())
-    load_ms, *call_ms = np.diff(marks) * 1000
+    load_ms, *call_ms = (np.diff(marks) * 1000).tolist()
     return Timing(load_ms, call_ms, (status_of("VmHWM:") - before) / 1024, results)
 
 
@@ -127,13 +127,14 @@ def minilm(file: str, tolerance: float, _: Path) -> Work:
 def piper(lengths: list[int], _: Path) -> Work:
     voice = downloaded("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
     no_noise = np.array([0, 1, 0], np.float32)
-    return Work(voice, [[RANDOM.integers(14, 60, (1, n)), np.array([n]), no_noise] for n in lengths], tolerance=1e-2)
+    calls: Calls = [[np.asarray(RANDOM.integers(14, 60, (1, n))), np.array([n]), no_noise] for n in lengths]
+    return Work(voice, calls, tolerance=1e-2)
 
 
 def kokoro(_: Path) -> Work:
     """Its waveform depends on the phase of silent bins, so only its length is compared."""
     style, speed = np.zeros((1, 256), np.float32), np.ones(1, np.float32)
-    calls = [[RANDOM.integers(43, 70, (1, length)), style, speed] for length in (20, 100)]
+    calls: Calls = [[np.asarray(RANDOM.integers(43, 70, (1, length))), style, speed] for length in (20, 100)]
     return Work(downloaded("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"), calls, tolerance=None)
 
 

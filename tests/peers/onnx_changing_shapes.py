@@ -62,7 +62,7 @@ def nonzero(random: Random) -> Node:
 
 def suppression(random: Random) -> Node:
     count = int(random.integers(1, 700))
-    limits = [random.integers(0, 300, 1), random.random(1, np.float32), normal(random, 1)]
+    limits: list[Any] = [random.integers(0, 300, 1), random.random(1, np.float32), normal(random, 1)]
     return "NonMaxSuppression", [normal(random, 2, count, 4), normal(random, 2, 3, count), *limits], 1, {}
 
 

@@ -11,7 +11,14 @@ from harness import MismatchError
 
 HEADER = Path(__file__).parents[2] / "include/nnrt/io/tflite/builtin_options.hpp"
 FIELD = r'\{"(\w+)"(?:, (\w+))?(?:, (\d+))?\}'
-KINDS = {"Int32": "int32", "Int8": "byte", "Bool": "byte", "Float32": "real", "UOffsetTRelative": "vector"}
+KINDS = {
+    "Int32": "int32",
+    "Int64": "int64",
+    "Int8": "byte",
+    "Bool": "byte",
+    "Float32": "real",
+    "UOffsetTRelative": "vector",
+}
 DEPRECATED = ("new_height", "new_width")  # generated code leaves these out
 
 Field = tuple[str, str, float]  # the name in lower case without underscores, the kind, and the default

@@ -118,7 +118,8 @@ TEST_CASE("building, storing and finding a program survive the failure of any Op
 }
 #endif
 
-/// By how many bytes `times` calls of `f` grow the heap, the drivers' part included, once it has settled.
+/// By how many bytes `times` calls of `f` grow the heap, the drivers' part included, once it has settled. A driver's
+/// threads allocate now and then by themselves, while a leak shows in every round, so it takes the least of three.
 template <class F>
 std::int64_t growth_over(int times, F f) {
   const auto heap_after = [&](int calls) {
@@ -126,8 +127,13 @@ std::int64_t growth_over(int times, F f) {
     const auto heap = mallinfo2();
     return static_cast<std::int64_t>(heap.uordblks + heap.hblkhd);
   };
-  const std::int64_t settled = heap_after(times / 10);
-  return heap_after(times) - settled;
+  std::int64_t before = heap_after(times / 10);
+  std::int64_t least = INT64_MAX;
+  for (int round = 0; round < 3 && least > 4096; ++round) {
+    const std::int64_t after = heap_after(times);
+    least = std::min(least, after - std::exchange(before, after));
+  }
+  return least;
 }
 
 TEST_CASE("neither running nor loading and dropping makes memory grow", "[growth]") {
