@@ -9,7 +9,7 @@ function(nnrt_setting name default meaning)
   endif()
 endfunction()
 
-nnrt_setting(NNRT_LIBRARIES "" "The parts to compile, of: cpu opencl gles onnx tflite safetensors")
+nnrt_setting(NNRT_LIBRARIES "" "The parts to compile, of: cpu opencl gles onnx tflite safetensors generation")
 nnrt_setting(NNRT_CPU_SETS "avx2;avx2_vnni;avx512;avx512_vnni;neon_dot"
   "The instruction sets, beyond the baseline, that the compiled CPU backend can choose among")
 nnrt_setting(NNRT_LOAD_GPU_LIBRARIES AUTO

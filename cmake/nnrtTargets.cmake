@@ -73,7 +73,7 @@ function(nnrt_offer_compiled part scope)
   endif()
 endfunction()
 
-set(nnrt_parts core cpu opencl gles onnx tflite safetensors)
+set(nnrt_parts core cpu opencl gles onnx tflite safetensors generation)
 string(REPLACE AUTO OFF nnrt_headers_load ${NNRT_LOAD_GPU_LIBRARIES})
 foreach(nnrt_part ${nnrt_parts})
   add_library(nnrt_${nnrt_part} INTERFACE ${nnrt_imported})

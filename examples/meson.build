@@ -24,6 +24,8 @@ faces = executable('faces', 'faces/main.cpp', dependencies: application_dep, ove
 voice = executable('voice', 'voice/main.cpp', dependencies: [application_dep, sndfile], override_options: plain)
 espeak = dependency('espeak-ng', include_type: 'system', required: false, disabler: true)
 speak = executable('speak', 'speak/main.cpp', dependencies: [application_dep, sndfile, espeak, json], override_options: plain)
+transcribe = executable('transcribe', 'transcribe/main.cpp',
+  dependencies: [application_dep, nnrt_generation_dep, sndfile, json], override_options: ['optimization=1'])
 pipeline = executable('pipeline', 'pipeline/main.cpp', dependencies: application_dep, override_options: plain)
 
 # serve is linked with its model: the user's here, and a tiny one in the tests.

@@ -7,6 +7,7 @@ set(gles_files executors workloads)
 set(onnx_files arithmetic movement reader)
 set(tflite_files reader)
 set(safetensors_files reader)
+set(generation_files generator)
 
 set(core_pc_libraries -pthread)
 if(CMAKE_DL_LIBS)

@@ -21,8 +21,9 @@ test_programs = {
     'runtime': ['passes/meaning', 'passes/passes', 'runtime/executor', 'runtime/faults', 'runtime/handles',
       'runtime/memory', 'runtime/misuse', 'runtime/stages'],
     'readers': ['readers/limits', 'readers/onnx', 'readers/onnx_control', 'readers/onnx_dynamic',
-      'readers/onnx_operators', 'readers/onnx_qdq', 'readers/onnx_suite',
+      'readers/onnx_operators', 'readers/onnx_qdq', 'readers/onnx_suite', 'readers/paging',
       'readers/tflite', 'readers/tflite_operators'],
+    'generation': ['generation/generator'],
     'core': ['core/types', 'io/cache_files', 'io/tensor_files', 'io/tosa', 'passes/constexpr'],
     'static': ['static/static']}
     + (with_opencl ? {'opencl': ['opencl/arguments', 'opencl/opencl_device'], 'kernels': ['opencl/variants']} : {})
@@ -30,13 +31,13 @@ test_programs = {
 }
 slow_suites = ['operators', 'kernels', 'layers', 'runtime']
 # PoCL takes several times as long to build a kernel if it optimises it. The operators' suite covers its optimiser.
-unoptimised_suites = ['kernels', 'layers']
+unoptimised_suites = ['kernels', 'layers', 'generation']
 
 foreach program, suites : test_programs
   sources = ['support/allocations.cpp', 'support/check.cpp'] + (with_opencl ? ['support/opencl_calls.cpp'] : [])
   needs = [backends_dep, catch2, test_main]
   if program == 'library_tests'
-    needs += [readers_dep, nnrt_safetensors_dep, json, headers['protozero']]
+    needs += [readers_dep, nnrt_safetensors_dep, nnrt_generation_dep, json, headers['protozero']]
   endif
   filters = {}
   foreach suite, stems : suites
@@ -100,6 +101,7 @@ if with_applications
   serve = executable('serve', custom_target(input: tiny_recogniser, output: 'recogniser.o', command: embed),
     dependencies: serve_dep, link_language: 'cpp')
   test('examples', find_program('command/examples_test.py'), args: [faces, voice, pipeline, serve], timeout: 600)
+  test('example transcribe', find_program('command/transcribe_test.py'), args: transcribe, timeout: 600)
   test('example speak', find_program('command/speak_test.py'), args: speak, timeout: 600)
 endif
 

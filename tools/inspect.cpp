@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "job.hpp"
+#include "readers.hpp"
 #include "report.hpp"
 
 namespace nnrt::tools {
@@ -51,6 +52,7 @@ int list_devices(const Request& request) {
 }
 
 int inspect(const Request& request) {
+  const std::vector<std::string> signatures = signatures_of(request.model, request.limits);
   const Job job(request, false);
   const AnyRuntime runtime = make_runtime(request);
   AnyExecutor executor = runtime.load(job.model, job.options);
@@ -71,6 +73,7 @@ int inspect(const Request& request) {
   if (!request.dot.empty()) write_text(request.dot, steps_as_dot(steps));
   if (request.json) {
     std::cout << dump({{"device", device_name(runtime)},
+                       {"signatures", signatures},
                        {"inputs", ports(executor.inputs())},
                        {"outputs", ports(executor.outputs())},
                        {"steps", steps_as_json(steps)},
@@ -79,6 +82,7 @@ int inspect(const Request& request) {
                        {"live_bytes", executor.live_bytes()}});
     return 0;
   }
+  for (const std::string& key : signatures) std::cout << "signature '" << key << "'\n";
   for (const AnyHandle& port : executor.inputs())
     std::cout << detail::text("input  '", port.name(), "' ", port.dtype(), port.shape(), "\n");
   for (const AnyHandle& port : executor.outputs())

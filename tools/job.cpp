@@ -136,7 +136,8 @@ std::string device_name(const AnyRuntime& runtime) {
 }
 
 Job::Job(const Request& request, bool need_files)
-    : model(read_model(request.model, request.limits)), inputs(read_inputs(model, request.inputs, request.limits)) {
+    : model(read_model(request.model, request.limits, request.signature)),
+      inputs(read_inputs(model, request.inputs, request.limits)) {
   options.values = inputs;
   options.precision = request.precision == "fp16" ? Precision::fp16 : Precision::fp32;
   if (request.no_fuse) options.passes = Passes::none();

@@ -24,6 +24,7 @@ void repeated(CLI::Option* option) { option->allow_extra_args(false); }
 
 void add_model_options(CLI::App& command, Request& request) {
   command.add_option("MODEL", request.model, "a .onnx or .tflite file")->required();
+  command.add_option("--signature", request.signature, "of a TFLite file; default its first subgraph");
   command.add_option("--input", request.inputs, "FILE.npy in the model's input order, or NAME=FILE.npy");
   repeated(command.add_option("--shape", request.shapes, "NAME=1,3,224,224, for an open shape"));
   const auto limit = [&](const char* name, auto& value, const char* meaning) {
@@ -55,6 +56,25 @@ void add_runtime_options(CLI::App& command, Request& request) {
   command.add_flag("--verbose", request.verbose, "list each measurement of the tuner on standard error");
   command.add_flag("--no-fuse", request.no_fuse, "switch the optional passes off");
   command.add_flag("--no-tf32x3", request.no_tf32x3, "keep fp32 products off the tensor cores");
+}
+
+void add_generation_options(CLI::App& command, Request& request) {
+  command.add_option("--max-new-tokens", request.max_new_tokens, "default 64")->check(CLI::NonNegativeNumber);
+  repeated(command.add_option("--end-token", request.end_tokens, "stop after this id; may be repeated"));
+  command.add_option("--context", request.context, "the most tokens in all; default as many as are needed")
+      ->check(CLI::PositiveNumber);
+  CLI::Option* temperature =
+      command.add_option("--temperature", request.temperature, "sample; default 0, which takes the likeliest token")
+          ->check(CLI::NonNegativeNumber);
+  command.add_option("--top-k", request.top_k, "sample from this many tokens")
+      ->check(CLI::NonNegativeNumber)
+      ->needs(temperature);
+  command.add_option("--top-p", request.top_p, "sample from this share of the probability")
+      ->check(CLI::Range(0.0, 1.0))
+      ->needs(temperature);
+  command.add_option("--seed", request.seed, "of the sampling");
+  command.add_flag("--profile", request.profile, "time each step of the last token");
+  command.add_flag("--json", request.json, "print JSON");
 }
 
 int dispatch(int argc, char** argv) {
@@ -101,6 +121,8 @@ int dispatch(int argc, char** argv) {
   add("export", "Write a model in another format", nnrt::tools::export_model)
       .add_option("--tosa", request.tosa, "the TOSA FlatBuffer to write")
       ->required();
+
+  add_generation_options(add("generate", "Continue token ids with a language model", nnrt::tools::generate), request);
 
   try {
     app.parse(argc, argv);

@@ -14,8 +14,9 @@ readers_dep = declare_dependency(
   dependencies: [nnrt_onnx_dep, nnrt_tflite_dep])
 
 nnrt_command = executable('nnrt',
-  'main.cpp', 'job.cpp', 'run.cpp', 'bench.cpp', 'inspect.cpp', 'compare.cpp', 'export.cpp', 'report.cpp',
+  'main.cpp', 'job.cpp', 'run.cpp', 'bench.cpp', 'inspect.cpp', 'compare.cpp', 'export.cpp', 'generate.cpp',
+  'report.cpp',
   cpp_args: '-DNNRT_VERSION="@0@"'.format(meson.project_version()),
   override_options: quick,
-  dependencies: [backends_dep, readers_dep, json, dependency('CLI11', include_type: 'system')],
+  dependencies: [backends_dep, readers_dep, nnrt_generation_dep, json, dependency('CLI11', include_type: 'system')],
   install: true)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@ namespace nnrt::tools {
 /// The command line.
 struct Request {
   std::filesystem::path model;
+  std::string signature;
   std::vector<std::string> backends;
   std::string device;
   std::vector<std::string> inputs;
@@ -34,7 +36,14 @@ struct Request {
   std::vector<std::string> against;  // compare
   std::string against_precision = "fp32";
   double tolerance = 0;
-  std::filesystem::path tosa;  // export
+  std::filesystem::path tosa;        // export
+  std::int64_t max_new_tokens = 64;  // generate
+  std::vector<std::int64_t> end_tokens;
+  std::int64_t context = 0;  // 0 is as long as the prompt and the new tokens need
+  float temperature = 0;
+  std::int64_t top_k = 0;
+  float top_p = 1;
+  std::uint64_t seed = 0;
 };
 
 // Each command prints its result and gives the exit status. A refusal is thrown.
@@ -44,5 +53,6 @@ int bench(const Request& request);
 int inspect(const Request& request);
 int compare(const Request& request);
 int export_model(const Request& request);
+int generate(const Request& request);
 
 }  // namespace nnrt::tools

@@ -11,7 +11,7 @@ import unittest
 from pathlib import Path
 from typing import Any
 
-from writers import constant, graph_input, graph_output, node, npy, onnx
+from writers import INT64, constant, graph_input, graph_output, node, npy, onnx
 
 NNRT = str(Path(sys.argv.pop(1)).resolve())
 AWKWARD_NAME = 'a "layer"\n\\ */'
@@ -52,6 +52,21 @@ class Command(unittest.TestCase):
         self.assertIn("'v0' needs a file", self.nnrt("run", "model.ONNX", status=1))
         self.assertRegex(self.nnrt("run", "odd.onnx", "--input", "x.npy", status=1), "(?s)(?=.*Teleport).*Levitate")
         self.assertIn("precision", self.nnrt("run", "model.ONNX", "--precision", "fp8", status=2))
+
+    def test_generate_continues_a_prompt(self) -> None:
+        successors = [float(after == (token + 1) % 4) for token in range(4) for after in range(4)]
+        parts = graph_input("input_ids", [1, "n"], INT64), constant("table", [4, 4], successors), graph_output("logits")
+        (self.folder / "count.onnx").write_bytes(onnx(*parts, node("Gather", ["table", "input_ids"], "logits")))
+        (self.folder / "ids.npy").write_bytes(npy([1, 2], [0, 2], integers=True))
+        words = ("generate", "count.onnx", "--backend", "cpu", "--input", "ids.npy", "--max-new-tokens", "6")
+        self.assertEqual(self.nnrt(*words), "3 0 1 2 3 0\n")
+        report = json.loads(self.nnrt(*words, "--end-token", "1", "--json"))
+        self.assertEqual(report["tokens"], [3, 0, 1])
+        self.assertGreater(min(report["prefill_ms"], report["ms_per_token"]), 0)
+        self.assertNotEqual(self.nnrt(*words, "--temperature", "9"), self.nnrt(*words))
+        self.assertIn("the context is full", self.nnrt(*words, "--context", "5", status=1))
+        self.assertIn("must be integers", self.nnrt("generate", "count.onnx", "--input", "x.npy", status=1))
+        self.assertIn("--temperature", self.nnrt(*words, "--top-k", "2", status=2))
 
     def test_limits_are_options(self) -> None:
         words = ("inspect", "model.ONNX", "--backend", "cpu")

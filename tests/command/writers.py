@@ -22,9 +22,12 @@ def floats(values: Sequence[float]) -> bytes:
     return struct.pack(f"<{len(values)}f", *values)
 
 
-def npy(shape: Sequence[int], values: Sequence[float]) -> bytes:
-    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': {tuple(shape)}}}\n".encode()
-    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + floats(values)
+def npy(shape: Sequence[int], values: Sequence[float], integers: bool = False) -> bytes:
+    header = (
+        f"{{'descr': '{'<i8' if integers else '<f4'}', 'fortran_order': False, 'shape': {tuple(shape)}}}\n".encode()
+    )
+    data = struct.pack(f"<{len(values)}q", *values) if integers else floats(values)
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + data
 
 
 def ppm(width: int, pixels: Sequence[Sequence[int]]) -> bytes:

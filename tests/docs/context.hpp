@@ -2,6 +2,7 @@
 
 // What the snippets of the manual take for granted. Nothing is linked, so nothing is defined.
 
+#include <cstdio>
 #include <unsupported/Eigen/CXX11/ThreadPool>
 #include <vector>
 
@@ -17,6 +18,8 @@ extern nnrt::Graph graph;
 extern nnrt::Value x, image, filter, bias;
 extern std::vector<float> pixels, next_pixels, scores, filter_scales;
 extern std::vector<std::int32_t> filter_zeros;
+extern std::vector<std::int64_t> prompt;
+extern std::int64_t end_token;
 
 extern Eigen::ThreadPool pool;
 extern cl_mem your_cl_mem;

@@ -6,6 +6,7 @@
 #include <random>
 #include <vector>
 
+#include "operators/cached_attention.hpp"
 #include "operators/recurrent_cases.hpp"
 #include "support/guarded.hpp"
 
@@ -394,6 +395,17 @@ TEST_CASE("attention for a single query agrees with the plain loops", "[kernels]
   }
 }
 
+TEST_CASE("the kernels for attention with a cache agree with the plain loops", "[kernels]") {
+  const auto check_with = [](const std::string& variant, const CachedCase& one) {
+    const Picky picky(DeviceFamily::nvidia, variant);
+    one.check_on(picky.runtime);
+    CHECK(picky.picked.starts_with(variant));
+  };
+  check_with("parts-64", {.position = 300, .depth = 20, .value_depth = 12, .window = 290, .masked = true});
+  check_with("parts-128", {.position = 0, .cached = f16});
+  check_with("tiled-8x2", {.position = 70, .count = 37, .window = 9, .masked = true, .cached = f16});
+}
+
 TEST_CASE("the recurrent kernels of GPUs agree with single steps", "[kernels]") {
   using enum op::Recurrent::Cell;
   const Picky gpu(DeviceFamily::nvidia);
@@ -438,6 +450,10 @@ TEST_CASE("the kernels that share a line within a work-group agree with the plai
   });
   on(f32, {2, 45, 3, 37}, [](Value x) { return transpose(x, {0, 3, 2, 1}); });
   on(u8, {1, 3, 17, 19}, to_channels_last);
+  check_on(gpu.runtime, [](Network& net) {
+    return detail::packed_matmul(input(net, f32, {2, 296}),
+                                 {{{}, 4, 32, 8}, constant(net, u8, {21, 160}), constant(net, f32, {21, 10})});
+  });
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include "operators/cached_attention.hpp"
 #include "operators/operands.hpp"
 
 using namespace nnrt;
@@ -15,6 +16,49 @@ void check_each(const std::vector<ConvCase>& cases, const std::function<Value(Ne
 
 Value residual_block(Network& net, Value y) {
   return bounded_relu(y + constant(net, f32, {y.dim(-1)}) + input(net, f32, y.shape()));
+}
+
+TEST_CASE("products with packed weights") {
+  struct PackedCase {
+    int bits;
+    std::int64_t block, rows, depth, columns;
+    bool zeros;
+    DType dtype = f32;
+  };
+  for (const PackedCase& one : {PackedCase{4, 32, 1, 576, 131, false},
+                                {4, 16, 3, 40, 19, true, f16},
+                                {8, 72, 2, 72, 7, true},
+                                {4, 32, 29, 88, 70, true},
+                                {8, 8, 9, 24, 5, false, f16}}) {
+    INFO(one.bits << " bits, " << one.rows << " rows");
+    check([&](Network& net) {
+      const Shape blocks{one.columns, detail::ceil_div(one.depth, one.block)};
+      const Value codes = constant(net, u8, blocks.with(1, blocks[1] * one.block * one.bits / 8));
+      const detail::PackedWeights weights{{{}, one.bits, one.block, 7},
+                                          codes,
+                                          constant(net, f32, blocks) / 8,
+                                          one.zeros ? constant(net, f32, blocks) * 9 : Value{}};
+      const Value y = detail::packed_matmul(inset(net, one.dtype, {1, one.rows, one.depth}), weights);
+      REQUIRE(y.made_by<op::PackedMatMul>());
+      return beside_another(net, y + input(net, one.dtype, y.shape()));
+    });
+  }
+}
+
+TEST_CASE("a product that may round its rows is exact for rows that need no rounding, and close for others") {
+  const bool zeros = GENERATE(false, true);
+  const Build product = [=](Network& net) {
+    const Shape blocks{75, 3};
+    const Value points = cast(apply(Fn::bit_and, {constant(net, u8, blocks), 15}), f32);
+    const detail::PackedWeights weights{
+        {{}, 4, 32, 8, true}, constant(net, u8, {75, 48}), constant(net, f32, blocks), zeros ? points : Value{}};
+    return detail::packed_matmul(net.graph.input("x", f32, {29, 80}), weights) + input(net, f32, {75});
+  };
+  Tensor signs = random_tensor({f32, {29, 80}}, 1);
+  for (std::int64_t i = 0; i < signs.elements(); ++i)
+    signs.values<float>()[i] = std::round(signs.values<float>()[i]) * static_cast<float>(i / 16 % 7);
+  check(product, {.only = "cpu", .inputs = {{"x", signs}}});
+  check(product, {.only = "cpu", .tolerance = 5e-3});
 }
 
 }  // namespace
@@ -160,6 +204,35 @@ TEST_CASE("attention") {
   check([&](Network& net) {
     return attend(net, 16, logical_and(input(net, boolean, {9, 37}), input(net, boolean, {9, 1})));
   });
+}
+
+TEST_CASE("attention on the CPU takes any numbers of queries and keys, and any head sizes") {
+  std::mt19937 random(3);
+  const auto up_to = [&](unsigned most) { return static_cast<std::int64_t>(1 + random() % most); };
+  for (int i = 0; i < 12; ++i) {
+    const Shape q{2, up_to(i % 2 == 0 ? 4 : 80), 2, up_to(40)};
+    const Shape v{2, up_to(220), 2, up_to(70)};
+    const Shape mask = i % 3 == 0 ? Shape{2, 2, q[1], v[1]} : Shape{q[1], 1};  // the second hides whole rows
+    INFO(detail::text(q, v));
+    check(
+        [&](Network& net) {
+          return attention(inset(net, f32, q), input(net, f32, v.with(3, q[3])), inset(net, i == 5 ? f16 : f32, v),
+                           1.5F, i % 3 == 2 ? Value{} : input(net, boolean, mask));
+        },
+        {.only = "cpu"});
+  }
+}
+
+TEST_CASE("attention with a cache") {
+  const std::vector<CachedCase> cases{{.position = 70, .depth = 20, .value_depth = 68, .window = 41, .masked = true},
+                                      {.position = 100, .count = 37, .depth = 5, .window = 20},
+                                      {.count = 2},
+                                      {.position = 30, .count = 3, .window = 2},
+                                      {.position = 3, .count = 110, .masked = true}};
+  for (const CachedCase& one : cases) one.check_on(runtime_of("cpu"));
+#ifdef NNRT_WITH_OPENCL
+  for (std::size_t i = 0; i < 2 && is_selected("opencl"); ++i) cases[i].check_on(runtime_of("opencl"));
+#endif
 }
 
 TEST_CASE("products that share weights but not their zero point do not share the packed copy") {

@@ -141,8 +141,20 @@ TEST_CASE("attention with a bias, and a mask that is added between two reshapes,
     const Value masked = reshape(biased, {2, 3, 2, 5, 5}) + constant(net, f32, {1, 3, 1, 5, 5});
     return matmul(softmax(reshape(masked, {6, 2, 5, 5})), input(net, f32, {6, 2, 5, 4}));
   };
-  // The CPU takes attention apart again, and then adds one mask where the model has two.
-  CHECK(checked_steps(windows).starts_with("matmul+mul+add softmax "));
+  CHECK(checked_steps(windows).find("softmax") == std::string::npos);
+}
+
+TEST_CASE("attention is recognised where one head of keys serves all, and where its softmax has another shape") {
+  const auto is_recognised = [](const Shape& softened) {
+    return has(checked_steps([=](Network& net) {
+                 const Value scores = matmul(input(net, f32, {2, 3, 6, 4}), input(net, f32, {2, 1, 4, 6}));
+                 const Value weights = softmax(reshape(scores, softened) + input(net, f32, softened.slice(1)));
+                 return matmul(reshape(weights, {3, 2, 6, 6}), input(net, f32, {1, 2, 6, 5}));
+               }),
+               "attention");
+  };
+  CHECK(is_recognised({6, 6, 6}));
+  CHECK_FALSE(is_recognised({6, 3, 12}));
 }
 
 TEST_CASE("a group norm over flattened channels takes their scale and its activation as its epilogue") {
@@ -206,9 +218,7 @@ TEST_CASE("attention as exported has one projection, and its heads are views") {
     const Value p = softmax(matmul(q, k) + input(net, f32, {2, 1, 1, 5}));
     return reshape(transpose(matmul(where(is_nan(p), 0, p), heads()), {0, 2, 1, 3}), {2, 5, 16});
   });
-  CHECK(steps.starts_with("matmul+add "));
-  CHECK_FALSE(has(steps.substr(1), "matmul+add "));
-  CHECK(steps.find("copy") > steps.rfind("matmul"));  // the CPU has no fused attention, and so joins the heads
+  CHECK(steps == "matmul+add attention");
 }
 
 /// Layers with several consumers, in both layouts, some of which are outputs too.

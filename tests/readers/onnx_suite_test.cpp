@@ -15,11 +15,8 @@ namespace {
 
 /// The operators that nnrt lacks.
 constexpr std::string_view missing_operators[] = {
-    "CausalConvWithState", "ImageDecoder",
-    "LinearAttention",     "NegativeLogLikelihoodLoss",
-    "RegexFullMatch",      "SoftmaxCrossEntropyLoss",
-    "StringConcat",        "StringNormalizer",
-    "StringSplit",
+    "ImageDecoder", "NegativeLogLikelihoodLoss", "RegexFullMatch", "SoftmaxCrossEntropyLoss",
+    "StringConcat", "StringNormalizer",          "StringSplit",
 };
 
 /// The other causes for which a case may be refused.
@@ -54,7 +51,7 @@ std::vector<Tensor> stored(const fs::path& folder, std::string_view stem) {
   std::vector<Tensor> tensors;
   for (fs::path path; fs::exists(path = folder / "test_data_set_0" / detail::text(stem, "_", tensors.size(), ".pb"));) {
     const detail::FileBytes file(path, {});
-    const Tensor tensor = detail::onnx::TensorReader(file, {}, {}).read(file.text()).second;
+    const Tensor tensor = detail::onnx::TensorReader(file, {}, {}).read(file.text(), false);
     tensors.push_back(tensor.dtype() == f64 ? tensor.cast(f32) : tensor);
   }
   return tensors;

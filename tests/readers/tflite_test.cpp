@@ -111,6 +111,50 @@ TEST_CASE("resource variables are state that starts as CALL_ONCE says") {
   CHECK(three_runs(w.finish({}, {})) == std::vector<float>{11, 12, 11});
 }
 
+TEST_CASE("signatures can be listed and chosen, and several share their variables") {
+  constexpr std::int32_t resource = 13;
+  TfliteWriter w;
+  const auto add_to_total = [&](const std::string& key, bool keeps) {
+    const auto total = w.tensor(f32, {}, {{1, resource}});
+    const auto x = w.tensor(f32, {1});
+    const auto before = w.tensor(f32, {1});
+    const auto after = w.tensor(f32, {1});
+    w.add(var_handle_code, {}, {total}, {{1, w.text("total")}});
+    w.add(read_code, {total}, {before});
+    w.add(add_code, {before, x}, {after});
+    if (keeps) w.add(assign_code, {total, after}, {});
+    w.signature(key, x, after);
+    return std::pair<TfliteWriter::Indices, TfliteWriter::Indices>{{x}, {after}};
+  };
+  const auto first = add_to_total("add", true);
+  w.end_subgraph(first.first, first.second);
+  const auto second = add_to_total("peek", false);
+  const std::string file = w.finish(second.first, second.second);
+
+  const TemporaryFolder folder;
+  write_text(folder / "two.tflite", file);
+  CHECK(tflite_signatures(folder / "two.tflite") == std::vector<std::string>{"add", "peek"});
+  CHECK_REFUSED("no signature 'poke'; it has 'add', 'peek'", tflite_model(file, {.signatures = {"poke"}}));
+  auto alone = runtime_of("cpu").load(tflite_model(file, {.signatures = {"peek"}}), {.values = {{"in", floats({2})}}});
+  alone.run();
+  alone.run();
+  CHECK(alone.output("out").read() == floats({2}));
+
+  auto both = runtime_of("cpu").load(tflite_model(file, {.signatures = {"peek", "add"}}));
+  const auto call = [&](std::int32_t index, const std::string& key, float x) {
+    both.input("signature").write(std::array{index});
+    both.input(key + "/in").write(floats({x}));
+    both.run();
+    return both.output(key + "/out").read();
+  };
+  CHECK(call(1, "add", 5) == floats({5}));
+  CHECK(call(0, "peek", 1) == floats({6}));
+  CHECK(both.output("add/out").shape() == Shape{0});
+  CHECK(call(1, "add", 2) == floats({7}));
+  CHECK(call(0, "peek", 0) == floats({7}));
+  CHECK_REFUSED("'signature' is 2", call(2, "add", 1));
+}
+
 TEST_CASE("WHILE repeats for as long as the data says") {
   TfliteWriter w;
   const auto x = w.tensor(f32, {1});

@@ -75,9 +75,19 @@ class TfliteWriter {
     operators_.clear();
   }
 
+  /// A signature for the subgraph that ends next, with one input "in" and one output "out".
+  void signature(const std::string& key, std::int32_t input, std::int32_t output) {
+    const auto port = [&](const char* name, std::int32_t index) {
+      return list<Offset>({table({{0, text(name)}, {1, index}})});
+    };
+    const auto subgraph = static_cast<std::int32_t>(subgraphs_.size());
+    signatures_.push_back(table({{0, port("in", input)}, {1, port("out", output)}, {2, text(key)}, {4, subgraph}}));
+  }
+
   std::string finish(const Indices& inputs, const Indices& outputs) {
     end_subgraph(inputs, outputs);
-    builder_.Finish(table({{0, 3}, {1, list(codes_)}, {2, list(subgraphs_)}, {4, list(buffers_)}}), "TFL3");
+    builder_.Finish(
+        table({{0, 3}, {1, list(codes_)}, {2, list(subgraphs_)}, {4, list(buffers_)}, {7, list(signatures_)}}), "TFL3");
     return {reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize()};
   }
 
@@ -88,6 +98,7 @@ class TfliteWriter {
   std::vector<Offset> tensors_;
   std::vector<Offset> operators_;
   std::vector<Offset> subgraphs_;
+  std::vector<Offset> signatures_;
 };
 
 }  // namespace nnrt::test

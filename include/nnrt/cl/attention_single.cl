@@ -51,15 +51,7 @@ kernel GROUP(ITEMS, 1) void attention_single(TENSOR(q), TENSOR(k), TENSOR(v), MA
   partial[id] = sum;
   barrier(CLK_LOCAL_MEM_FENCE);
   if (slice > 0) return;
-  for (int i = 1; i < SLICES; ++i) top = fmax(top, tops_and_totals[i * VECTORS].x);
-  total = 0;
-  sum = 0;
-  for (int i = 0; i < SLICES; ++i) {
-    const float2 row = tops_and_totals[i * VECTORS];
-    const float decay = weight(row.x, top);
-    total += decay * row.y;
-    sum += decay * partial[i * VECTORS + id];
-  }
+  JOIN(SLICES, tops_and_totals[i * VECTORS], partial[i * VECTORS + id]);
   const float factor = normalizer(total);
   EMIT(OUT_ROW(0), column, NORMALIZED(float4, sum, factor));
 }

@@ -27,14 +27,14 @@ R"CL(
       tile[row][vector] = load_##name(name + (min((first) + row, (count)-1) * p.name.token + 4 * vector)); \
   }
 
-kernel GROUP(ITEMS, 1) void attention_tiled(TENSOR(q), TENSOR(k), TENSOR(v), MASK_PARAM Attention p GENERATED_PARAMS) {
+kernel GROUP(ITEMS, 1) void attention_tiled(TENSOR(q), TENSOR(k), TENSOR(v),
+                                            CACHE_PARAMS MASK_PARAM Attention p GENERATED_PARAMS) {
   local float4 queries[QUERIES][PITCH];
   local float4 tile[KEYS][PITCH];  // keys, then values
   local float4 weights[QUERIES][KEYS / 4 + 1];
   local float4 partial[QUERIES][ACROSS / 4];
   OPEN_HEAD(Q_STORED, q);
-  OPEN_HEAD(K_STORED, k);
-  OPEN_HEAD(V_STORED, v);
+  OPEN_KEYS();
   OPEN_MASK();
   const uint id = get_local_id(0);
   const int x = id / 2 % ACROSS;
@@ -50,7 +50,7 @@ kernel GROUP(ITEMS, 1) void attention_tiled(TENSOR(q), TENSOR(k), TENSOR(v), MAS
   }
   STAGE(queries, q, QUERIES, DEPTH, first_query, p.queries)
 
-  for (int first_key = 0; first_key < p.keys; first_key += KEYS) {
+  for (int first_key = FIRST_KEY(first_query); first_key < END_KEY(first_query + QUERIES - 1); first_key += KEYS) {
     STAGE(tile, k, KEYS, DEPTH, first_key, p.keys)
     barrier(CLK_LOCAL_MEM_FENCE);
     float scores[BLOCK][4] = {{0}};

@@ -28,6 +28,8 @@ double inner_steps(const T& op, Types in, const Shape& shape) {
     return count(shape) * static_cast<double>(op.window.taps()) * 24;
   } else if constexpr (std::same_as<T, op::MatMul>) {
     return count(shape) * size(0, -1) * 4;
+  } else if constexpr (std::same_as<T, op::PackedMatMul>) {
+    return count(shape) * size(0, -1) * 32;
   } else if constexpr (std::same_as<T, op::Attention>) {
     return count(x.with(3, 1)) * size(1, 1) * (32 + 2 * (size(1, 3) + size(2, 3)));
   } else if constexpr (std::same_as<T, op::Resample>) {

@@ -17,6 +17,7 @@ class Numbers {
   explicit Numbers(const Shape& shape) : Numbers(Tensor(dtype_of<T>, shape)) {}
 
   T& operator[](std::int64_t index) const { return data_[index]; }
+  T* data() const { return data_; }
   operator Tensor() const { return tensor_; }
 
  private:

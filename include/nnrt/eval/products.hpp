@@ -37,6 +37,27 @@ Tensor loop(const op::MatMul& op, std::span<const Tensor> in, const Shape& shape
 }
 
 template <class>
+Tensor loop(const op::PackedMatMul& op, std::span<const Tensor> in, const Shape& shape) {
+  const Numbers<float> x(in[0]);
+  const Numbers<float> y(shape);
+  const std::int64_t depth = in[0].shape()[-1];
+  for (std::int64_t i = 0; i < shape.elements(); ++i) {
+    const std::int64_t n = i % shape[-1];
+    const std::uint8_t* codes = in[1].values<std::uint8_t>().data() + n * in[1].shape()[1];
+    const std::int64_t first_block = n * in[2].shape()[1];
+    double sum = 0;
+    for (std::int64_t k = 0; k < depth; ++k) {
+      const int code = codes[k * op.bits / 8] >> (k * op.bits % 8) & ((1 << op.bits) - 1);
+      const float zero = in.size() == 4 ? in[3].values<float>()[first_block + k / op.block] : op.zero;
+      sum += double{x[i / shape[-1] * depth + k]} * (static_cast<float>(code) - zero) *
+             in[2].values<float>()[first_block + k / op.block];
+    }
+    y[i] = static_cast<float>(sum);
+  }
+  return y;
+}
+
+template <class>
 Tensor loop(const op::Attention& op, std::span<const Tensor> in, const Shape& shape) {
   const Numbers<float> q(in[0]);
   const Numbers<float> k(in[1]);

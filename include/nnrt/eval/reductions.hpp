@@ -26,24 +26,39 @@ void for_each_line(const AxisSplit& split, F f) {
 template <class T>
 Tensor loop(const op::Reduce& op, std::span<const Tensor> in, const Shape& shape) {
   using enum op::Reduce::Kind;
-  const Numbers<T> x(in[0]);
   const Numbers<T> y(shape);
   const Numbers<std::int64_t> winners(shape);
-  const AxisSplit split(in[0].shape(), op.first, op.last);
+  const auto [outer, size, inner] = AxisSplit(in[0].shape(), op.first, op.last);
   const bool largest = op.kind == max || op.kind == arg_max;
-  for_each_line(split, [&](std::int64_t line, auto at) {
-    Sum<T> total = op.kind == product ? 1 : 0;
-    T best = (largest ? lowest(in[0].dtype()) : highest(in[0].dtype())).template as<T>();
-    for (std::int64_t i = 0; i < split.size; ++i) {
-      const T value = x[at(i)];
-      total = op.kind == product ? total * static_cast<Sum<T>>(value) : total + static_cast<Sum<T>>(value);
-      if (!beats(value, best, largest)) continue;
-      best = value;
-      winners[line] = i;
+  std::vector<Sum<T>> totals(host_size(outer * inner), op.kind == product ? 1 : 0);
+  std::fill_n(y.data(), totals.size(), (largest ? lowest(in[0].dtype()) : highest(in[0].dtype())).template as<T>());
+
+  // The input may be a large matrix of narrow weights, so it is widened a piece at a time, and read in order.
+  constexpr std::int64_t piece = 4096;
+  const Converter widen = converter(in[0].dtype(), dtype_of<T>);
+  T values[piece];
+  for (std::int64_t at = 0, line = 0, i = 0, j = 0, count = in[0].elements(); at < count; ++at) {
+    if (at % piece == 0) {
+      widen(in[0].data().get() + at * size_of(in[0].dtype()), reinterpret_cast<std::byte*>(values),
+            std::min(piece, count - at));
     }
-    const bool divides = op.kind == mean && (split.size > 0 || std::is_floating_point_v<T>);
-    y[line] = op.kind >= max ? best : static_cast<T>(total) / static_cast<T>(divides ? split.size : 1);
-  });
+    const T value = values[at % piece];
+    Sum<T>& total = totals[line + j];
+    total = op.kind == product ? total * static_cast<Sum<T>>(value) : total + static_cast<Sum<T>>(value);
+    if (op.kind >= max && beats(value, y[line + j], largest)) {
+      y[line + j] = value;
+      winners[line + j] = i;
+    }
+    if (++j < inner) continue;
+    j = 0;
+    if (++i < size) continue;
+    i = 0;
+    line += inner;
+  }
+
+  const bool divides = op.kind == mean && (size > 0 || std::is_floating_point_v<T>);
+  for (std::int64_t line = 0; op.kind < max && line < outer * inner; ++line)
+    y[line] = static_cast<T>(totals[line]) / static_cast<T>(divides ? size : 1);
   return op.kind >= arg_max ? Tensor(winners) : Tensor(y);
 }
 

@@ -16,6 +16,7 @@
 #include "nnrt/graph/layers/elementwise.hpp"
 #include "nnrt/graph/layers/indexing.hpp"
 #include "nnrt/graph/layers/normalization.hpp"
+#include "nnrt/graph/layers/packed.hpp"
 #include "nnrt/graph/layers/products.hpp"
 #include "nnrt/graph/layers/quantized.hpp"
 #include "nnrt/graph/layers/recurrent.hpp"

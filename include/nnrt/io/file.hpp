@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <filesystem>
 #include <fstream>
@@ -11,6 +12,7 @@
 
 #include "nnrt/core/limits.hpp"
 #include "nnrt/core/tensor.hpp"
+#include "nnrt/io/paged_file.hpp"
 
 namespace nnrt::detail {
 
@@ -24,6 +26,7 @@ class FileBytes {
     const std::uintmax_t size = std::filesystem::file_size(path, failure);
     if (failure) throw Error(ErrorCode::io, "cannot read '", path.string(), "': ", failure.message());
     allocate(size, limits);
+    if (size >= least_paged_file) paged_ = std::make_shared<PagedFile>(path);
     std::ifstream file(path, std::ios::binary);
     if (!file.read(reinterpret_cast<char*>(data_.get()), static_cast<std::streamsize>(size))) {
       throw Error(ErrorCode::io, "cannot read '", path.string(), "'");
@@ -53,6 +56,14 @@ class FileBytes {
     return copy.cast(type.dtype);  // a file's bool may be any byte
   }
 
+  /// The same for the tensors of a model, which must all come from here. With `may_defer`, a large one of a large file
+  /// is deferred: see paged_file.hpp. `moved` says by how many bytes the caller has moved it towards the start.
+  Tensor weight(const TensorType& type, std::uint64_t offset, bool may_defer, std::uint64_t moved = 0) const {
+    const Tensor found = tensor(type, offset - moved);
+    if (!paged_ || found.data().get() != data_.get() + (offset - moved)) return found;
+    return paged_->manage(found, offset, may_defer && type.bytes() >= least_paged_weight);
+  }
+
   /// Counts memory that is about to be filled from this file. Many tables or tensors may name the same bytes, and
   /// sparse tensors grow, so a small file can describe a huge model.
   void unpack(std::uint64_t bytes) const {
@@ -63,6 +74,9 @@ class FileBytes {
   }
 
  private:
+  static constexpr std::uintmax_t least_paged_file = 32 << 20;
+  static constexpr std::int64_t least_paged_weight = 16 << 10;
+
   void allocate(std::uintmax_t size, const Limits& limits) {
     if (std::cmp_greater(size, limits.file_bytes)) {
       throw past_limit("file_bytes", limits.file_bytes, "a file of ", size, " bytes");
@@ -73,10 +87,35 @@ class FileBytes {
   }
 
   std::shared_ptr<std::byte> data_;
+  std::shared_ptr<PagedFile> paged_;  ///< null for a small file
   std::size_t size_ = 0;
   int expansion_ = 0;
   mutable std::uint64_t unpacked_ = 0;
 };
+
+/// A bfloat16 is the upper half of a float.
+inline Tensor widen_bfloat16(const Tensor& bits) {
+  Tensor wide = Tensor::uninitialized({f32, bits.shape()});
+  std::ranges::transform(bits.values<std::int16_t>(), wide.values<float>().begin(), [](std::int16_t upper) {
+    return std::bit_cast<float>(static_cast<std::uint32_t>(upper) << 16);
+  });
+  return wide;
+}
+
+/// Unpacks integers of `bits` bits each into bytes of `type`. The first lies in the lowest bits of its byte.
+inline Tensor widen_bits(const Tensor& packed, const TensorType& type, int bits) {
+  return derived(packed, type, [=](const Tensor& stored) {
+    Tensor wide = Tensor::uninitialized(type);
+    const int sign_bit = type.dtype == i8 ? 1 << (bits - 1) : 0;
+    const std::byte* const in = stored.data().get();
+    std::byte* const out = wide.data().get();
+    for (std::int64_t i = 0, count = type.bytes(); i < count; ++i) {
+      const int code = std::to_integer<int>(in[i * bits >> 3]) >> (i * bits & 7) & ((1 << bits) - 1);
+      out[i] = static_cast<std::byte>((code ^ sign_bit) - sign_bit);
+    }
+    return wide;
+  });
+}
 
 /// Refuses a tensor that a file declares, before anything is allocated for it.
 inline void check_size(std::string_view name, const TensorType& type, const Limits& limits) {

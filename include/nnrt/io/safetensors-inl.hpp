@@ -25,15 +25,6 @@ Error damaged(const Parts&... cause) {
   return Error(ErrorCode::invalid_model, "not a valid safetensors file: ", cause...);
 }
 
-/// A bfloat16 is the upper half of a float.
-inline Tensor widen_bfloat16(const Tensor& bits) {
-  Tensor wide = Tensor::uninitialized({f32, bits.shape()});
-  std::ranges::transform(bits.values<std::int16_t>(), wide.values<float>().begin(), [](std::int16_t upper) {
-    return std::bit_cast<float>(static_cast<std::uint32_t>(upper) << 16);
-  });
-  return wide;
-}
-
 inline std::int64_t size_in(const nlohmann::json& number, const std::string& name) {
   if (!number.is_number_unsigned() || number.get<std::int64_t>() < 0)
     throw damaged("'", name, "' has a wrong size or offset");

@@ -29,4 +29,11 @@ NNRT_FUNC Model read_tflite(std::span<const std::byte> bytes, const TfliteOption
   return TfliteReader<>::read({bytes, options.limits}, options);
 }
 
+NNRT_FUNC std::vector<std::string> tflite_signatures(const std::filesystem::path& path, const Limits& limits) {
+  detail::tflite::Parser parser({path, limits}, limits);
+  std::vector<std::string> keys;
+  for (const detail::tflite::Signature& signature : parser.signatures()) keys.emplace_back(signature.key);
+  return keys;
+}
+
 }  // namespace nnrt

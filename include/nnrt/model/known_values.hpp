@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "nnrt/core/tensor.hpp"
+#include "nnrt/core/deferred.hpp"
 #include "nnrt/graph/graph.hpp"
 
 // Finds the stored constants of a graph, and keeps count of the work that evaluating the others takes.
@@ -59,12 +59,17 @@ inline const Tensor& look_up(const Graph& graph, NodeId id, const Weights& tenso
   return found->second;
 }
 
-/// The value of a literal or a parameter.
-inline Tensor stored_value(const Graph& graph, NodeId id, const Weights& weights) {
+/// The tensor of a literal or a parameter, which may be deferred.
+inline Tensor stored_tensor(const Graph& graph, NodeId id, const Weights& weights) {
   if (std::get<op::Source>(graph[id].op).kind != op::Source::literal) return look_up(graph, id, weights);
   Tensor value = Tensor::uninitialized(graph[id].type);
   std::ranges::copy(graph.literal_bytes(id), value.bytes().begin());
   return value;
+}
+
+/// The same with its elements.
+inline Tensor stored_value(const Graph& graph, NodeId id, const Weights& weights) {
+  return in_memory(stored_tensor(graph, id, weights));
 }
 
 }  // namespace nnrt::detail

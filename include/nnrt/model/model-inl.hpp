@@ -25,7 +25,7 @@ inline void check_input_name(const Model& model, std::string_view name) {
   throw Error(ErrorCode::invalid_argument, "the model has no input '", name, "'; its inputs are ", all);
 }
 
-inline void check_input_type(const TensorInfo& input, const TensorType& type, bool any_batch) {
+NNRT_FUNC void check_input_type(const TensorInfo& input, const TensorType& type, bool any_batch) {
   Shape declared = input.shape.value_or(type.shape);
   if (any_batch && !declared.empty()) declared[0] = -1;
   const auto fits = [](std::int64_t wanted, std::int64_t size) { return wanted < 0 || wanted == size; };

@@ -26,8 +26,12 @@ struct Value;
 
 class Model;
 struct InputShapes;
+struct TensorInfo;
 
 namespace detail {
+/// Throws unless `type` suits the input, apart from its first axis if `any_batch` is set.
+void check_input_type(const TensorInfo& input, const TensorType& type, bool any_batch);
+
 /// The same model, which lists the same shapes but also accepts any other size for the first axis of each input.
 Model with_any_batch(const Model& model);
 

@@ -35,7 +35,8 @@ class Network {
                           [&]<class T>(T) { return graph.literal(tensor.shape(), tensor.values<T>()); });
     }
     std::string name = detail::text("#", weights.size());
-    while (!weights.emplace(name, tensor).second) name += '#';
+    const Tensor kept = trace_.defers ? tensor : detail::in_memory(tensor);
+    while (!weights.emplace(name, kept).second) name += '#';
     return graph.parameter(name, tensor.dtype(), tensor.shape());
   }
 

@@ -55,6 +55,7 @@ struct Trace {
   bool on_backends = false;  ///< whether the tracer computes on the backends, and not with the plain loops
   bool all_nodes = true;     ///< whether to add what no output needs, so that it can be asked for by name
   std::uint64_t seed = 0;
+  bool defers = false;  ///< whether weights may stay deferred, since no user will see them: see core/deferred.hpp
 
   std::vector<Lifetimes*> lifetimes = {};  ///< one for each graph that a reader is inside of
 

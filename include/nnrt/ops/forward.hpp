@@ -29,15 +29,17 @@ struct Copy;
 struct Concat;
 struct Source;
 struct Recurrent;
+struct PackedMatMul;
+struct CachedAttention;
 
 }  // namespace nnrt::op
 
 namespace nnrt {
 
 /// The descriptor of any primitive.
-using Op =
-    std::variant<op::Elementwise, op::Conv, op::ConvTranspose, op::Separable, op::MatMul, op::Attention, op::Pool,
-                 op::Resample, op::Suppress, op::Reduce, op::Softmax, op::Normalize, op::CumSum, op::TopK, op::Pad,
-                 op::Gather, op::Scatter, op::Custom, op::Reshape, op::Copy, op::Concat, op::Source, op::Recurrent>;
+using Op = std::variant<op::Elementwise, op::Conv, op::ConvTranspose, op::Separable, op::MatMul, op::Attention,
+                        op::Pool, op::Resample, op::Suppress, op::Reduce, op::Softmax, op::Normalize, op::CumSum,
+                        op::TopK, op::Pad, op::Gather, op::Scatter, op::Custom, op::Reshape, op::Copy, op::Concat,
+                        op::Source, op::Recurrent, op::PackedMatMul, op::CachedAttention>;
 
 }  // namespace nnrt

@@ -120,6 +120,41 @@ struct MatMul : Product {
   }
 };
 
+/// Floats [..., K] times the transpose of weights [N, K] that stay packed. K is a multiple of 8, and so is `block`.
+///
+///     weight[n, k] = (code[n, k] - zero point[n, k / block]) * scale[n, k / block]
+///
+/// The inputs are x; the codes, as u8 [N, blocks * block * bits / 8] with the first of a byte in its low bits; the
+/// scales as f32 [N, blocks]; and the zero points likewise, unless all are `zero`.
+struct PackedMatMul : detail::Primitive {
+  static constexpr const char* name = "packed_matmul";
+  static constexpr bool has_epilogue = true;
+  static constexpr int min_inputs = 3;
+  static constexpr int max_inputs = 4;
+
+  int bits = 4;  ///< or 8
+  std::int64_t block = 32;
+  float zero = 0;
+  bool coarse = false;  ///< the zero points are codes too, and a backend may round x to 8 bits in blocks
+
+  static constexpr Layout layout(int input, detail::Types) { return input == 0 ? Layout::rows : Layout::dense; }
+
+  constexpr detail::Inferred infer(detail::Types in) const {
+    const auto& [dtype, x] = in[0];
+    if (!is_float(dtype) || x.empty() || x[-1] == 0 || x[-1] % 8 != 0)
+      return Message::of("the input ", in[0], " has no rows of 8 n floats");
+    if ((bits != 4 && bits != 8) || block < 8 || block % 8 != 0 || block > 1 << 30 || in[1].shape.rank() != 2) {
+      return Message::of("there are no blocks of ", block, " codes of ", bits, " bits");
+    }
+    const Shape blocks{in[1].shape[0], detail::ceil_div(x[-1], block)};
+    if (in[1] != TensorType{u8, blocks.with(1, blocks[1] * block * bits / 8)} || in[2] != TensorType{f32, blocks} ||
+        in.back() != in[2]) {
+      return Message::of("the codes ", in[1], " and scales ", in[2], " do not suit the input ", x);
+    }
+    return {dtype, x.with(-1, blocks[0])};
+  }
+};
+
 /// softmax(scale * q k^T + mask) v for each head: q [B, Tq, H, D], k [B, Tk, H, D] and v [B, Tk, H, Dv] give
 /// [B, Tq, H, Dv]. The optional mask has rank 4 and broadcasts to [B, H, Tq, Tk].
 struct Attention : detail::Primitive {
@@ -151,6 +186,50 @@ struct Attention : detail::Primitive {
     if (in.size() == 4 && detail::broadcast_shapes(in[3].shape, scores) != scores) {
       return Message::of("the mask ", in[3].shape, " does not broadcast to the scores ", scores);
     }
+    return {in[0].dtype, q.with(3, v[3])};
+  }
+};
+
+/// Causal attention for the next T tokens of one sequence, with a cache that grows in place. The inputs are:
+///
+///     q [1, T, H, D], k [1, T, G, D] and v [1, T, G, Dv]     each H / G adjacent heads of q share one of k and v
+///     the caches [G, S, D] and [G, S, Dv]                    inputs of the network that nothing else reads
+///     the position of the first token, as i32 [1]            clamped to S - T
+///     an optional mask of rank 4                             broadcasts to [1, H, T, S], and is added to the scores
+///
+/// It writes k and v into the caches at that position, and is the only primitive that changes an operand. Each query
+/// then sees the cached keys up to its own. The result is [1, T, H, Dv], and 0 for a query whose mask hides every key.
+struct CachedAttention : detail::Primitive {
+  static constexpr const char* name = "cached_attention";
+  static constexpr int min_inputs = 6;
+  static constexpr int max_inputs = 7;
+
+  float scale = 1;
+  std::int64_t window = 0;  ///< the most keys that a query sees, its own included; 0 for no limit
+  DType cached = f32;       ///< the type of the caches. A backend that would work on a widened copy must refuse it.
+
+  static constexpr Layout layout(int input, detail::Types) {
+    return input < 3 ? Layout::dense_rows : input < 6 ? Layout::dense : Layout::strided;
+  }
+
+  constexpr detail::Inferred infer(detail::Types in) const {
+    const Shape& q = in[0].shape;
+    const Shape& k = in[1].shape;
+    const Shape& v = in[2].shape;
+    for (const TensorType& type : in.first(3)) {
+      if (type.shape.rank() != 4 || !is_float(type.dtype) || type.shape.elements() == 0)
+        return Message::of(type, " is not a float tensor of rank 4 with elements");
+    }
+    if (q[0] != 1 || k != q.with(2, k[2]) || q[2] % k[2] != 0 || v != k.with(3, v[3]))
+      return Message::of("q ", q, ", k ", k, " and v ", v, " differ");
+    const std::int64_t capacity = in[3].shape.rank() == 3 ? in[3].shape[1] : 0;
+    if (capacity < q[1] || in[3] != TensorType{cached, {k[2], capacity, k[3]}} ||
+        in[4] != TensorType{cached, {k[2], capacity, v[3]}} || in[5] != TensorType{i32, {1}}) {
+      return Message::of("the caches ", in[3], ", ", in[4], " and the position ", in[5], " do not suit k ", k);
+    }
+    const Shape scores{1, q[2], q[1], capacity};
+    if (in.size() == 7 && (in[6].shape.rank() != 4 || detail::broadcast_shapes(in[6].shape, scores) != scores))
+      return Message::of("the mask ", in[6].shape, " does not broadcast to the scores ", scores);
     return {in[0].dtype, q.with(3, v[3])};
   }
 };

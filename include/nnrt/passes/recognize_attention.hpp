@@ -12,8 +12,8 @@
 // Each scale and the mask may be absent. The match starts at the last product and works backwards. Each value on the
 // way must have no other user, since the primitive never stores it.
 //
-// Several masks, such as a position bias and a window's mask, are added together. One may be added in another shape,
-// between two reshapes.
+// Several masks, such as a position bias and a window's mask, are added together. Reshapes may lie between the
+// steps, and keys and values may broadcast over the heads.
 //
 // PyTorch puts the guard where(is_nan(p), 0, p) after the softmax. The primitive is told whether the guard was there,
 // so that it gives NaN exactly where the model does.
@@ -48,58 +48,82 @@ struct AddedMask {
   Shape shape;
 };
 
+/// What a reshape was made of, if nothing else uses it.
+inline Value unshaped(Value x) { return is<op::Reshape>(x) && has_one_use(x) ? x.operand(0) : x; }
+
+/// What the match has found after the scores.
+struct AttentionTail {
+  Value weights;
+  Value values;
+  op::Attention::Undefined undefined;
+  std::vector<AddedMask> masks = {};
+};
+
 /// The attention primitive, if `scores` is a scaled product of queries and keys.
-inline Value attention_from(Value scores, const std::vector<AddedMask>& masks, Value values,
-                            op::Attention::Undefined undefined) {
+inline Value attention_from(Value scores, const AttentionTail& tail) {
   double scale = 1;
   const Value product = has_one_use(scores) ? without_scale(scores, scale) : Value{};
-  if (!is<op::MatMul>(product) || !has_one_use(product)) return {};
+  if (!is<op::MatMul>(product) || !has_one_use(product) || product.rank() > 4) return {};
+  const Shape shape = with_rank(product.shape(), 4);
   const Value queries = without_scale(product.operand(0), scale);
   const Value keys = without_scale(product.operand(1), scale);
-  const auto lifted = [](Value x) { return with_rank(x.shape(), 4); };
-  const Shape batch = lifted(product).slice(0, 2);
-  for (const Value x : {queries, keys, values}) {
-    if (lifted(x).slice(0, 2) != batch || x.shape().elements() == 0) return {};
+  if (shape[2] != tail.weights.dim(-2) || shape[3] != tail.weights.dim(-1) ||
+      queries.shape().with(-1, shape[3]) != product.shape() || queries.shape().elements() * shape[3] == 0) {
+    return {};
   }
+
+  // One constant matrix for a whole batch is a layer's weights, which a product packs once.
+  const auto is_weights = [&](Value x) { return x.is_constant() && x.rank() == 2 && shape[0] * shape[1] > 1; };
+  if (is_weights(keys) || is_weights(tail.values)) return {};
+
   Value mask;
-  for (auto [term, shape] : masks) {
-    if (shape != scores.shape()) term = reshape(broadcast_to(term, shape), scores.shape());
+  for (auto [term, added_in] : tail.masks) {
+    if (added_in != product.shape()) term = reshape(broadcast_to(term, added_in), product.shape());
     mask = mask ? mask + term : term;
   }
-  const auto by_token = [&](Value x, const Dims& order) { return transpose(reshape(x, lifted(x)), order); };
-  const Value result = attend({{}, static_cast<float>(scale), undefined}, by_token(queries, {0, 2, 1, 3}),
-                              by_token(keys, {0, 3, 1, 2}), by_token(values, {0, 2, 1, 3}), mask);
-  return transpose(result, {0, 2, 1, 3});
+  // `x` for each matrix of `batch`, as [batch, token, head, depth].
+  const auto by_token = [&](Value x, Value batch, const Dims& order) {
+    const Shape matrix = x.shape().slice(x.rank() - 2);
+    const Value all = broadcast_to(x, batch.shape().slice(0, batch.rank() - 2) + matrix);
+    return transpose(reshape(all, shape.slice(0, 2) + matrix), order);
+  };
+  const Value q = by_token(queries, product, {0, 2, 1, 3});
+  const Value k = by_token(keys, product, {0, 3, 1, 2});
+  const Value v = by_token(tail.values, tail.weights, {0, 2, 1, 3});
+  return transpose(attend({{}, static_cast<float>(scale), tail.undefined}, q, k, v, mask), {0, 2, 1, 3});
 }
 
 /// The same, looking back through up to `additions` more masks.
-inline Value attention_under(Value scores, const std::vector<AddedMask>& masks, Value values,
-                             op::Attention::Undefined undefined, int additions = 3) {
-  if (const Value found = attention_from(scores, masks, values, undefined)) return found;
-  const auto unshaped = [](Value x) { return is<op::Reshape>(x) && has_one_use(x) ? x.operand(0) : x; };
+inline Value attention_under(Value scores, const AttentionTail& tail, int additions = 3) {
   const Value total = unshaped(scores);
+  if (const Value found = attention_from(total, tail)) return found;
   const auto sum = additions > 0 && has_one_use(total) ? arguments_of(total, Fn::add) : std::nullopt;
   if (!sum) return {};
   for (const auto& [addend, mask] : {std::pair(sum->a, sum->b), std::pair(sum->b, sum->a)}) {
-    const Value logits = total == scores ? addend.value : unshaped(addend.value);
-    if (!logits || logits.shape() != scores.shape() || (!mask.value && mask.number.real != 0)) continue;
-    std::vector<AddedMask> more = masks;
-    if (mask.value) more.push_back({mask.value, total.shape()});
-    if (const Value found = attention_under(logits, more, values, undefined, additions - 1)) return found;
+    if (!addend.value || addend.value.shape() != total.shape() || (!mask.value && mask.number.real != 0)) continue;
+    AttentionTail more = tail;
+    if (mask.value) more.masks.push_back({mask.value, total.shape()});
+    if (const Value found = attention_under(addend.value, more, additions - 1)) return found;
   }
   return {};
 }
 
-inline void recognize_attention(Graph& graph) {
-  GraphEditor(graph).rewrite([](Value value) -> Value {
-    if (!is<op::MatMul>(value) || !is_float(value.dtype()) || value.rank() > 4) return {};
-    if (!has_one_use(value.operand(0))) return {};
-    const Value guarded = under_nan_guard(value.operand(0));
-    const auto undefined = guarded ? op::Attention::always_zero : op::Attention::always_nan;
-    const Value scores = scores_under(guarded ? guarded : value.operand(0));
-    const Value found = attention_under(scores, {}, value.operand(1), undefined);
-    return found ? reshape(found, value.shape()) : Value{};
-  });
+inline Value recognize_one_attention(Value value) {
+  if (!is<op::MatMul>(value) || !is_float(value.dtype()) || value.rank() > 4) return {};
+  const Value weights = value.operand(0);
+  const Value values = value.operand(1);
+  if (!has_one_use(weights) || !has_one_use(unshaped(weights)) || values.shape().elements() == 0 ||
+      weights.shape().with(-1, value.dim(-1)) != value.shape()) {
+    return {};
+  }
+  const Value guarded = under_nan_guard(unshaped(weights));
+  const Value scores = scores_under(guarded ? guarded : unshaped(weights));
+  if (!scores || scores.dim(-1) != weights.dim(-1)) return {};
+  const Value found =
+      attention_under(scores, {weights, values, guarded ? op::Attention::always_zero : op::Attention::always_nan});
+  return found ? reshape(found, value.shape()) : Value{};
 }
+
+inline void recognize_attention(Graph& graph) { GraphEditor(graph).rewrite(recognize_one_attention); }
 
 }  // namespace nnrt::detail

@@ -26,6 +26,14 @@ NNRT_FUNC Tensor ConstantValues::value(NodeId id) {
   return evaluate(network_->graph, network_->weights, id, known_, [](NodeId) { return Tensor{}; });
 }
 
+NNRT_FUNC std::pair<NodeId, View> ConstantValues::origin(NodeId id) const {
+  const Graph& graph = network_->graph;
+  const auto* copy = std::get_if<op::Copy>(&graph[id].op);
+  if (copy == nullptr) return {id, View::dense(graph[id].type)};
+  const NodeId source = graph.operands(id)[0];
+  return {source, copy->of(View::dense(graph[source].type))};
+}
+
 /// Appends the bytes of numbers and of `Dims`, so that different lists give different bytes.
 template <class... Parts>
 void append_bytes(std::string& bytes, const Parts&... parts) {

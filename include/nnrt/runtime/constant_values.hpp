@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "nnrt/model/evaluate.hpp"
@@ -25,6 +26,10 @@ class ConstantValues {
   std::uint64_t identity(NodeId id) const { return identities_[id]; }
   const Shape& shape(NodeId id) const { return network_->graph[id].type.shape; }
   Tensor value(NodeId id);
+
+  /// The constant that this one is a strided copy of, or else itself, and its view of that. Who rearranges the elements
+  /// anyway can read them there, and spare a large matrix a transposed copy.
+  std::pair<NodeId, View> origin(NodeId id) const;
 
  private:
   /// Bytes that determine the value: how it is made if that is simple to say, and otherwise the value itself.

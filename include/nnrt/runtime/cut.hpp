@@ -84,6 +84,7 @@ inline Part cut_out(const Network& whole, const Held& held, const std::set<NodeI
                     const std::vector<NodeId>& outputs) {
   const Graph& from = whole.graph;
   Part part{{Graph(from.limits()), {}}, {}};
+  trace_of(part.network).defers = true;
   Graph& to = part.network.graph;
   std::vector<Node> memory;
   memory.reserve(nodes.size());
@@ -102,7 +103,7 @@ inline Part cut_out(const Network& whole, const Held& held, const std::set<NodeI
       for (const NodeId operand : from.operands(id)) operands.push_back(copies.at(operand));
       copies[id] = to.add_like(node, operands, from.terms(id));
     } else if (node.constant) {
-      copies[id] = part.network.constant(stored_value(from, id, whole.weights));
+      copies[id] = part.network.constant(stored_tensor(from, id, whole.weights));
     } else {
       throw Error(ErrorCode::invalid_model, "a value of a loop's body is used outside it (at ", label, ")");
     }

@@ -10,6 +10,7 @@
 #include "nnrt/core/build.hpp"
 #include "nnrt/model/evaluate.hpp"
 #include "nnrt/passes/decompose_attention.hpp"
+#include "nnrt/passes/decompose_packed.hpp"
 #include "nnrt/passes/decompose_recurrent.hpp"
 #include "nnrt/passes/fuse_elementwise.hpp"
 #include "nnrt/passes/fuse_separable.hpp"
@@ -33,6 +34,17 @@ inline void fold_scalars(Network& network) {
     const Tensor value = evaluate(graph, network.weights, id, known, [](NodeId) { return Tensor{}; });
     with_element(value.dtype(), [&]<class T>(T) { GraphEditor(graph).set_scalar(id, value.values<T>()[0]); });
   }
+}
+
+NNRT_FUNC void recognize(Network& network) {
+  Graph& graph = network.graph;
+  fold_scalars(network);
+  GraphEditor(graph).tidy();
+  recognize_norms(graph);
+  recognize_rotations(graph);
+  recognize_activations(graph);
+  recognize_attention(graph);
+  share_heads(graph);
 }
 
 /// Why `backend` does not take the node, were its tensors dense; empty if it does.
@@ -84,18 +96,16 @@ NNRT_FUNC Lowered lower(Network network, const LoadOptions& options, const Candi
     return !refusal(candidates, backend, graph, value.id, options.precision);
   };
 
-  if (passes.recognize) fold_scalars(network);
-  GraphEditor(graph).tidy();
   if (passes.recognize) {
-    recognize_norms(graph);
-    recognize_rotations(graph);
-    recognize_activations(graph);
-    recognize_attention(graph);
-    share_heads(graph);
+    recognize(network);
+  } else {
+    GraphEditor(graph).tidy();
   }
-  decompose_recurrent(graph, [&](Value value) { return takes(candidates.order[0], value); });
+  const auto best_takes = [&](Value value) { return takes(candidates.order[0], value); };
+  decompose_packed(graph, best_takes);
+  decompose_recurrent(graph, best_takes);
   simplify(graph, passes);
-  decompose_attention(graph, [&](Value value) { return takes(candidates.order[0], value); });
+  decompose_attention(graph, best_takes);
   assign_backends(graph, candidates, options.precision);
   if (passes.fuse) {
     const auto own_backend_takes = [&](Value value) { return takes(node_of(value).backend, value); };

@@ -33,6 +33,9 @@ struct Lowered {
 /// plans can use them as they are.
 Lowered lower(Network network, const LoadOptions& options, const Candidates& candidates, bool one_home);
 
+/// The first passes of `lower`, which find the layers that exporters spell out.
+void recognize(Network& network);
+
 /// The first backend that can copy any view, or else the first.
 inline std::uint8_t home_of(const Candidates& candidates) {
   const auto found = std::ranges::find_if(candidates.order, [&](auto i) { return candidates.capabilities[i].views; });

@@ -16,6 +16,10 @@
 
 namespace nnrt {
 
+namespace detail {
+struct StridedConstant;
+}
+
 /// Lets a workload reach its device and its constant operands while it is being made.
 template <class B>
 class Preparation {
@@ -80,6 +84,8 @@ class Preparation {
   }
 
  private:
+  friend struct detail::StridedConstant;
+
   typename B::Buffer shared(std::span<const std::size_t> operands, std::string_view form,
                             const std::function<typename B::Buffer()>& make) {
     std::string key(form);
@@ -100,6 +106,24 @@ class Preparation {
   detail::WeakCache<typename B::Buffer>* cache_;
   std::vector<Operand*> operands_;
   std::vector<std::shared_ptr<const void>>* held_;
+};
+
+/// A constant operand where its elements already lie: see `ConstantValues::origin`.
+struct detail::StridedConstant {
+  /// In the operand's type, with the offset of its first element.
+  template <class B>
+  static View view(const Preparation<B>& preparation, std::size_t operand) {
+    View found = preparation.constants_->origin(preparation.operands_[operand]->node).second;
+    found.dtype = preparation.operands_[operand]->dtype;
+    return found;
+  }
+
+  /// What that is a view of.
+  template <class B>
+  static Tensor memory(const Preparation<B>& preparation, std::size_t operand) {
+    const auto& [node, dtype, packed] = *preparation.operands_[operand];
+    return preparation.constants_->value(preparation.constants_->origin(node).first).cast(dtype);
+  }
 };
 
 }  // namespace nnrt

@@ -63,7 +63,7 @@ class Staging final : public Tracer {
   Staging(Machine& machine, StagePath& path, const LoadOptions& options, const Limits& limits, bool on_backends)
       : machine_(machine), path_(path), options_(options), network_(Graph(limits), {}) {
     GraphEditor(network_.graph).reuse(std::move(machine.spare_nodes));
-    trace_of(network_) = {this, on_backends, !options.extra_outputs.empty(), options.seed};
+    trace_of(network_) = {this, on_backends, !options.extra_outputs.empty(), options.seed, true};
   }
 
   ~Staging() override {

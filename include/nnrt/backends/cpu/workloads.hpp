@@ -3,11 +3,13 @@
 // The class that runs each primitive on the CPU, for the instruction set that this file is compiled for.
 
 #include "nnrt/backends/cpu/device.hpp"
+#include "nnrt/backends/cpu/kernels/attention.hpp"
 #include "nnrt/backends/cpu/kernels/convolution.hpp"
 #include "nnrt/backends/cpu/kernels/custom.hpp"
 #include "nnrt/backends/cpu/kernels/elementwise.hpp"
 #include "nnrt/backends/cpu/kernels/gemm.hpp"
 #include "nnrt/backends/cpu/kernels/movement.hpp"
+#include "nnrt/backends/cpu/kernels/packed_product.hpp"
 #include "nnrt/backends/cpu/kernels/pool.hpp"
 #include "nnrt/backends/cpu/kernels/ranking.hpp"
 #include "nnrt/backends/cpu/kernels/recurrent.hpp"
@@ -27,6 +29,9 @@ NNRT_CPU_WORKLOAD(Elementwise, Elementwise);
 NNRT_CPU_WORKLOAD(Conv, Convolution);
 NNRT_CPU_WORKLOAD(ConvTranspose, TransposedConvolution);
 NNRT_CPU_WORKLOAD(MatMul, Gemm);
+NNRT_CPU_WORKLOAD(PackedMatMul, PackedProduct);
+NNRT_CPU_WORKLOAD(Attention, Attention);
+NNRT_CPU_WORKLOAD(CachedAttention, Attention);
 NNRT_CPU_WORKLOAD(Pool, Pool);
 NNRT_CPU_WORKLOAD(Resample, Resample);
 NNRT_CPU_WORKLOAD(Suppress, Suppress);

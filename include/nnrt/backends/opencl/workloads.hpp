@@ -7,12 +7,14 @@
 #include <limits>
 
 #include "nnrt/backends/opencl/kernels/attention.hpp"
+#include "nnrt/backends/opencl/kernels/cached_attention.hpp"
 #include "nnrt/backends/opencl/kernels/convolution.hpp"
 #include "nnrt/backends/opencl/kernels/custom.hpp"
 #include "nnrt/backends/opencl/kernels/elementwise.hpp"
 #include "nnrt/backends/opencl/kernels/image.hpp"
 #include "nnrt/backends/opencl/kernels/lines.hpp"
 #include "nnrt/backends/opencl/kernels/movement.hpp"
+#include "nnrt/backends/opencl/kernels/packed_product.hpp"
 #include "nnrt/backends/opencl/kernels/pool_constants.hpp"
 #include "nnrt/backends/opencl/kernels/ranking.hpp"
 #include "nnrt/backends/opencl/kernels/recurrent.hpp"

@@ -4,6 +4,7 @@
 
 #include "nnrt/core/build.hpp"
 #include "nnrt/io/onnx/arithmetic.hpp"
+#include "nnrt/io/onnx/fused.hpp"
 #include "nnrt/io/onnx/qdq.hpp"
 #include "nnrt/io/onnx/reductions.hpp"
 #include "nnrt/io/onnx/tables.hpp"
@@ -13,7 +14,7 @@ namespace nnrt::detail::onnx {
 
 NNRT_FUNC Tables arithmetic_tables() {
   static constexpr std::span<const Operator> tables[] = {
-      arithmetic_operators, reduction_operators, window_operators, qdq_operators, quantized_operators,
+      arithmetic_operators, reduction_operators, window_operators, qdq_operators, quantized_operators, fused_operators,
   };
   return tables;
 }

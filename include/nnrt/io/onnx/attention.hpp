@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <string_view>
 
@@ -22,6 +23,46 @@ inline Value split_heads(const NodeLowering& n, Value x, std::string_view heads)
 }
 inline Value join_heads(Value x, Value like) {
   return like.rank() == 4 ? transpose(x, {0, 2, 1, 3}) : reshape(x, {x.dim(0), x.dim(1), x.dim(2) * x.dim(3)});
+}
+
+/// Swaps tokens and heads, in either direction.
+inline Value by_head(Value x) { return transpose(x, {0, 2, 1, 3}); }
+
+struct AttentionOptions {
+  Value mask;  ///< added to the scores [batch, head, query, key]; may be absent
+  float scale;
+  float cap = 0;     ///< if positive, a bound that the scores approach smoothly
+  Value sinks = {};  ///< [head]: the score of one more key, whose value is zero
+  bool shows_scores = false;
+};
+
+struct Attended {
+  Value y;
+  std::array<Value, 4> stages = {};  ///< if asked for: the scores, capped, masked, and after the softmax
+};
+
+/// Attention in which several heads of queries may share one of keys and values.
+inline Attended attend_heads(Value q, Value k, Value v, const AttentionOptions& options) {
+  const auto& [mask, scale, cap, sinks, shows_scores] = options;
+  const auto shared = [&](Value x) {
+    const Shape shape = x.shape();
+    const Shape repeated{shape[0], shape[1], shape[2], divide(q, q.dim(2), shape[2]), shape[3]};
+    return repeated[3] == 1 ? x : reshape(broadcast_to(unsqueeze(x, 3), repeated), shape.with(2, q.dim(2)));
+  };
+  if (cap <= 0 && !sinks && !shows_scores) return {attention(q, shared(k), shared(v), scale, mask)};
+
+  // The primitive has none of those three, so here each stage is a value of its own.
+  const Value scores = nnrt::matmul(cast(by_head(q), f32), cast(transpose(shared(k), {0, 2, 3, 1}), f32)) * scale;
+  const Value capped = cap > 0 ? tanh(scores, cap, 1 / cap) : scores;
+  const Value masked = mask ? capped + cast(mask, f32) : capped;
+  const Value all =
+      sinks ? concat({masked, broadcast_to(reshape(cast(sinks, f32), {-1, 1, 1}), masked.shape().with(3, 1))}, 3)
+            : masked;
+  const Value weights =
+      slice(attention_weights(all, op::Attention::zero_if_hidden, static_cast<bool>(mask)), 3, 0, k.dim(1));
+  const auto like_q = [&](Value x) { return cast(x, q.dtype()); };
+  return {by_head(like_q(nnrt::matmul(cast(weights, v.dtype()), by_head(shared(v))))),
+          {like_q(scores), like_q(capped), like_q(masked), like_q(weights)}};
 }
 
 /// All that Attention adds to its scores [batch, head, query, key]; absent if that is nothing.
@@ -55,17 +96,11 @@ inline Value attention_mask(const NodeLowering& n, std::int64_t queries, std::in
 }
 
 inline Results lower_attention(const NodeLowering& n) {
-  const auto by_head = [](Value x) { return transpose(x, {0, 2, 1, 3}); };
   const auto with_past = [&](std::size_t i) {
     const Value fresh = split_heads(n, n[i], "kv_num_heads");
     return n.optional_input(i + 3) ? by_head(concat({n[i + 3], by_head(fresh)}, 2)) : fresh;
   };
   const Value q = split_heads(n, n[0], "q_num_heads");
-  const auto shared = [&](Value x) {  // Repeats each head of keys or values for the heads of queries that share it.
-    const Shape shape = x.shape();
-    const Shape repeated{shape[0], shape[1], shape[2], divide(q, q.dim(2), shape[2]), shape[3]};
-    return repeated[3] == 1 ? x : reshape(broadcast_to(unsqueeze(x, 3), repeated), shape.with(2, q.dim(2)));
-  };
   const Value k = with_past(1);
   const Value v = with_past(2);
   const Value mask = attention_mask(n, q.dim(1), k.dim(1));
@@ -73,33 +108,28 @@ inline Results lower_attention(const NodeLowering& n) {
   const float cap = n.real("softcap", 0);
   const std::int64_t shown = n.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown > 3) n.fail("qk_matmul_output_mode is out of range");
-  if (cap <= 0 && !n.has_output(3)) {
-    return {join_heads(attention(q, shared(k), shared(v), scale, mask), n[0]), by_head(k), by_head(v)};
-  }
+  const auto [y, stages] = attend_heads(q, k, v, {mask, scale, cap, {}, n.has_output(3)});
+  return {join_heads(y, n[0]), by_head(k), by_head(v), stages[shown]};
+}
 
-  // The primitive has no soft cap and does not show its scores, so here each stage is a value of its own.
-  const Value scores = nnrt::matmul(cast(by_head(q), f32), cast(transpose(shared(k), {0, 2, 3, 1}), f32)) * scale;
-  const Value capped = cap > 0 ? tanh(scores, cap, 1 / cap) : scores;
-  const Value masked = mask ? capped + cast(mask, f32) : capped;
-  const Value weights = attention_weights(masked, op::Attention::zero_if_hidden, static_cast<bool>(mask));
-  const Value y = cast(nnrt::matmul(cast(weights, v.dtype()), by_head(shared(v))), q.dtype());
-  const Value stages[] = {scores, capped, masked, weights};
-  return {join_heads(by_head(y), n[0]), by_head(k), by_head(v), cast(stages[shown], q.dtype())};
+/// Turns pairs of the first `turned` entries of each head by angles whose cosines and sines are [batch, token, pair].
+inline Value rotate(Value x, Value cosines, Value sines, std::int64_t turned, bool interleaved) {
+  const std::int64_t half = divide(x, turned, 2);
+  const int within_pair = interleaved ? 4 : 3;
+  const Value pairs =
+      reshape(slice(x, 3, 0, turned), x.shape().slice(0, 3) + (interleaved ? Shape{half, 2} : Shape{2, half}));
+  const auto like_pairs = [&](Value table) { return unsqueeze(unsqueeze(table, 2), within_pair); };
+  const Value signs = cast(x.graph->literal(interleaved ? Shape{2} : Shape{2, 1}, std::array{-1.0F, 1.0F}), x.dtype());
+  const Value y = reshape(pairs * like_pairs(cosines) + reverse(pairs, within_pair) * signs * like_pairs(sines),
+                          x.shape().with(3, turned));
+  return turned == x.dim(3) ? y : concat({y, slice(x, 3, turned, x.dim(3) - turned)}, 3);
 }
 
 inline Value lower_rotary_embedding(const NodeLowering& n) {
   const Value x = split_heads(n, n[0], "num_heads");
   const std::int64_t turned = n.flag("rotary_embedding_dim") ? n.integer("rotary_embedding_dim") : x.dim(3);
-  const std::int64_t half = divide(x, turned, 2);
-  const auto table = [&](std::size_t i) { return unsqueeze(n.optional_input(3) ? gather(n[i], n[3]) : n[i], 2); };
-  const bool interleaved = n.flag("interleaved");
-  const Value first = slice(x, 3, 0, half, interleaved ? 2 : 1);
-  const Value second = interleaved ? slice(x, 3, 1, half, 2) : slice(x, 3, half, half);
-  const Value cosine = table(1);
-  const Value sine = table(2);
-  const Value pairs = stack({cosine * first - sine * second, sine * first + cosine * second}, interleaved ? 4 : 3);
-  const Value y = reshape(pairs, x.shape().with(3, turned));
-  return join_heads(turned == x.dim(3) ? y : concat({y, slice(x, 3, turned, x.dim(3) - turned)}, 3), n[0]);
+  const auto table = [&](std::size_t i) { return n.optional_input(3) ? gather(n[i], n[3]) : n[i]; };
+  return join_heads(rotate(x, table(1), table(2), turned, n.flag("interleaved")), n[0]);
 }
 
 inline constexpr Operator attention_operators[] = {

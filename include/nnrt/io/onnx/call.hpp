@@ -101,6 +101,12 @@ struct Scope {
     return parent != nullptr ? parent->find(name) : network.graph.fail("nothing defines the value '", name, "'");
   }
 
+  /// Whether `name` is an initialiser, here or further out, with integers of 4 bits.
+  bool has_four_bits(std::string_view name) const {
+    return graph.initializers.contains(name) ? graph.four_bits.contains(name)
+                                             : parent != nullptr && parent->has_four_bits(name);
+  }
+
   /// Counts work against the limit on nodes. Its unit is about the time of looking up one short name.
   void count(std::size_t work) {
     constexpr std::int64_t steps_per_node = 16;
@@ -187,6 +193,11 @@ class NodeLowering : public OnnxNode {
     NodeLowering call = *this;
     call.inputs_.at(0) = first;
     return call.lower().at(chosen_);
+  }
+
+  /// The bits that the integers of an input have in the file: 4, or else 8 for a byte.
+  int bits_of(std::size_t index) const {
+    return optional_input(index) && scope_->has_four_bits(proto_->inputs[index]) ? 4 : 8;
   }
 
   /// The subgraph that an attribute holds.

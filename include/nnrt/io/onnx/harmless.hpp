@@ -21,8 +21,9 @@ inline bool is_harmless(std::string_view type, std::string_view name) {
   if (name == "broadcast") return true;
   // These repeat what the shapes of the weights, or the list of outputs, already say.
   if (name == "kernel_shape")
-    return is_one_of(type, {"Conv", "ConvInteger", "ConvTranspose", "DeformConv", "QLinearConv"});
-  if (name == "hidden_size" || name == "output_sequence") return is_one_of(type, {"GRU", "LSTM", "RNN"});
+    return is_one_of(type, {"Conv", "ConvInteger", "ConvTranspose", "DeformConv", "FusedConv", "QLinearConv"});
+  if (name == "hidden_size" || name == "output_sequence")
+    return is_one_of(type, {"DynamicQuantizeLSTM", "GRU", "LSTM", "RNN"});
   if (name == "spatial") return type == "BatchNormalization";
   // These matter only in training. A node that is in training mode is refused for that.
   if (name == "momentum") return type == "BatchNormalization";
@@ -33,6 +34,11 @@ inline bool is_harmless(std::string_view type, std::string_view name) {
   // These name the precision of inner steps, which nnrt always computes in f32.
   if (name == "stash_type") return type.ends_with("Normalization") || type == "Range";
   if (name == "softmax_precision") return type == "Attention";
+  // These allow less precision, or suggest a way of computing.
+  if (name == "accuracy_level") return type == "MatMulNBits";
+  if (name == "chunk_size") return type == "LinearAttention";
+  if (name == "mask_index_type") return type == "EmbedLayerNormalization";
+
   // A sorted result also serves where any order would do.
   if (name == "sorted") return type == "TopK";
   // These give the type of a container that has no element.

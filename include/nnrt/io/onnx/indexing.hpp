@@ -6,6 +6,7 @@
 #include "nnrt/graph/layers/indexing.hpp"
 #include "nnrt/graph/layers/reductions.hpp"
 #include "nnrt/io/common/selection.hpp"
+#include "nnrt/io/onnx/packed.hpp"
 #include "nnrt/io/onnx/shapes.hpp"
 
 // Lowers the operators that take or give indices, running sums and products, and the determinant.
@@ -30,6 +31,18 @@ inline Value indices_along_axis(const NodeLowering& n) { return checked_indices(
 inline Value index_tuples(const NodeLowering& n, int first) {
   if (n[1].dim(-1) > n[0].rank() - first) n.fail("the indices ", n[1].shape(), " do not suit the data ", n[0].shape());
   return checked_indices(n, n[0].shape().slice(first, first + static_cast<int>(n[1].dim(-1))));
+}
+
+inline Value lower_gather(const NodeLowering& n) {
+  const Value indices = indices_along_axis(n);
+  const Value dequantized = is_float(n[0].dtype()) ? gather_blocked(n, indices) : Value{};
+  if (dequantized) return dequantized;
+
+  // An embedding that is tied to the last product may be its transpose. Picking columns spares a copy of the table.
+  const auto copy = n[0].is_constant() && n[0].rank() == 2 && n.axis(0) == 0 ? n[0].made_by<op::Copy>() : std::nullopt;
+  if (copy && copy->axes == Dims{1, 0} && copy->is_transpose(n[0].operand(0).shape()))
+    return move_axis(gather(n[0].operand(0), indices, 1), 0, -1);
+  return gather(n[0], indices, n.axis(0));
 }
 
 inline Value lower_gather_nd(const NodeLowering& n) {
@@ -155,7 +168,7 @@ inline constexpr Operator indexing_operators[] = {
     {"CumProd", lower_cumulative_product, "unrolled, so for short axes"},
     {"CumSum", lower_cumulative_sum},
     {"Det", lower_determinant, "unrolled, so for small matrices"},
-    {"Gather", [](const NodeLowering& n) { return gather(n[0], indices_along_axis(n), n.axis(0)); }},
+    {"Gather", lower_gather},
     {"GatherElements", [](const NodeLowering& n) { return gather_elements(n[0], indices_along_axis(n), n.axis(0)); }},
     {"GatherND", lower_gather_nd},
     {"NonMaxSuppression", lower_suppression},

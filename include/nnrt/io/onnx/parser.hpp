@@ -99,9 +99,9 @@ class Parser {
   }
 
   /// Gives the error instead of throwing it, since a tensor that is never used must not refuse the file.
-  std::optional<Error> read_tensor(std::string_view message, std::optional<Tensor>& tensor) {
+  std::optional<Error> read_tensor(std::string_view message, std::optional<Tensor>& tensor, bool may_defer) {
     try {
-      tensor = tensors_.read(message).second;
+      tensor = tensors_.read(message, may_defer);
     } catch (const Error& error) {
       if (error.code() == ErrorCode::limit_exceeded) throw;
       return error;
@@ -109,11 +109,23 @@ class Parser {
     return std::nullopt;
   }
 
+  void read_tensor(std::string_view message, Attribute& attribute) {
+    if (TensorReader::has_four_bits(message)) {
+      attribute.unreadable =
+          Error(ErrorCode::unsupported, "the element type INT4 or UINT4 is supported only for initialisers");
+      return;
+    }
+    attribute.unreadable = read_tensor(message, attribute.as_stored, false);
+    attribute.tensor = attribute.as_stored;
+    if (attribute.tensor && attribute.tensor->dtype() == f64) attribute.tensor = attribute.tensor->cast(f32);
+  }
+
   void add_initializer(GraphProto& graph, std::string_view message) {
     const std::string_view name = TensorReader::name_in(message);
     std::optional<Tensor> tensor;
-    const std::optional<Error> failure = read_tensor(message, tensor);
+    const std::optional<Error> failure = read_tensor(message, tensor, true);
     if (tensor) add(graph.initializers, {name, *tensor});
+    if (tensor && TensorReader::has_four_bits(message)) add(graph.four_bits, name);
     if (failure) add(graph.unreadable, {name, *failure});
   }
 
@@ -158,11 +170,7 @@ class Parser {
         case 8: fields.append(attribute.integers); break;
         case 4:
         case 9: add(attribute.texts, fields.bytes()); break;
-        case 5:
-          attribute.unreadable = read_tensor(fields.bytes(), attribute.as_stored);
-          attribute.tensor = attribute.as_stored;
-          if (attribute.tensor && attribute.tensor->dtype() == f64) attribute.tensor = attribute.tensor->cast(f32);
-          break;
+        case 5: read_tensor(fields.bytes(), attribute); break;
         case 6: attribute.graph = std::make_shared<GraphProto>(graph(fields.bytes(), depth + 1)); break;
         case 21: attribute.reference = fields.bytes(); break;
         default: fields.skip();

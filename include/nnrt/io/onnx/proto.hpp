@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -67,6 +68,7 @@ struct ValueUse {
 struct GraphProto {
   std::vector<NodeProto> nodes;
   std::map<std::string_view, Tensor> initializers;
+  std::set<std::string_view> four_bits;  ///< the initialisers whose integers have 4 bits. Each is held in a byte.
   std::map<std::string_view, Error> unreadable;  ///< initialisers that cannot be read; reported only if they are used
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
@@ -99,6 +101,9 @@ struct ModelProto {
 };
 
 inline constexpr std::int64_t double_type = 11;
+inline constexpr std::int64_t bfloat16_type = 16;
+inline constexpr std::int64_t uint4_type = 21;
+inline constexpr std::int64_t int4_type = 22;
 
 /// One entry of the enumeration TensorProto.DataType.
 struct ElementType {

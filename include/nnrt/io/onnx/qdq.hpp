@@ -155,6 +155,7 @@ struct Grid {
 };
 
 inline Value lower_quantize(const NodeLowering& n) {
+  if (n.bits_of(2) == 4) n.unsupported("the element type INT4 or UINT4 of a result");
   const DType asked = n.flag("output_dtype") ? n.dtype("output_dtype") : u8;
   const DType dtype = n.optional_input(2) ? n[2].dtype() : asked;
   const Grid grid(n);

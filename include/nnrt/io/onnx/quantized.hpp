@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 #include <vector>
@@ -113,25 +114,30 @@ inline Value take_zero_point(const NodeLowering& n, Value x, Value zero_point, s
 // After DynamicQuantizeLinear, the input's zero point z is only known as the model runs. The next two lowerings use
 // (x - z) w = x w - z sum(w), so that the product's operands stay 8 bits wide.
 
-/// `zero`, which is input 2, as i32. DynamicQuantizeLinear has it in that type already, which spares two casts.
-inline Value wide_zero_point(const NodeLowering& n, Value zero) {
-  const auto source = n.producer(2);
-  const bool has_it = source && source->type() == "DynamicQuantizeLinear" && zero.dtype() == u8 && zero.rank() == 0 &&
-                      n.graph().operands(zero.id).size() == 1 && zero.operand(0).dtype() == i32;
-  return has_it ? zero.operand(0) : cast(zero, i32);
+/// The product of two integer operands less their zero points, which may be absent.
+inline Value integer_product(const NodeLowering& n, Value a, Value a_zero, Value b, Value b_zero) {
+  op::MatMul op;
+  b = take_zero_point(n, b, b_zero, op.weight_zero, i16);
+  if (!a_zero) return matmul(op, a, b);
+  a_zero = a_zero.shape().elements() == 1 ? reshape(a_zero, {}) : a_zero.rank() == 1 ? unsqueeze(a_zero, 1) : a_zero;
+  if (a_zero.is_constant() || b.rank() < 2 || a.rank() < 2) {
+    const Value centred = take_zero_point(n, a, a_zero, op.input_zero, i32);
+    return matmul(op, centred, b);
+  }
+  return matmul(op, a, b) - cast(a_zero, i32) * (sum(b, {-2}, true) - op.weight_zero * b.dim(-2));
+}
+
+/// The zero point at an input. DynamicQuantizeLinear also has it as i32, which spares two casts.
+inline Value zero_point_at(const NodeLowering& n, std::size_t index) {
+  const Value zero = n.optional_input(index);
+  const auto source = n.producer(index);
+  const bool has_wide = source && source->type() == "DynamicQuantizeLinear" && zero.dtype() == u8 && zero.rank() == 0 &&
+                        n.graph().operands(zero.id).size() == 1 && zero.operand(0).dtype() == i32;
+  return has_wide ? zero.operand(0) : zero;
 }
 
 inline Value lower_matmul_integer(const NodeLowering& n) {
-  op::MatMul op;
-  const Value b = take_zero_point(n, n[1], n.optional_input(3), op.weight_zero, i16);
-  Value zero = n.optional_input(2);
-  if (!zero) return matmul(op, n[0], b);
-  zero = zero.shape().elements() == 1 ? reshape(zero, {}) : zero.rank() == 1 ? unsqueeze(zero, 1) : zero;
-  if (zero.is_constant() || b.rank() < 2 || n[0].rank() < 2) {
-    const Value a = take_zero_point(n, n[0], zero, op.input_zero, i32);
-    return matmul(op, a, b);
-  }
-  return matmul(op, n[0], b) - wide_zero_point(n, zero) * (sum(b, {-2}, true) - op.weight_zero * b.dim(-2));
+  return integer_product(n, n[0], zero_point_at(n, 2), n[1], n.optional_input(3));
 }
 
 inline Value lower_conv_integer(const NodeLowering& n) {
@@ -152,13 +158,19 @@ inline Value lower_conv_integer(const NodeLowering& n) {
   return to_channels_first(product - cast(reshape(zero, {}), i32) * conv(ones, totals, options));
 }
 
-inline Results lower_dynamic_quantize(const NodeLowering& n) {
-  const Dims all = Dims::iota(n[0].rank());
-  const Value low = minimum(reduce(n[0], Reduction::min, all), 0);
-  const Value range = maximum(reduce(n[0], Reduction::max, all), 0) - low;
+/// The bytes, the scale, and the zero point as i32, that just span the range of `x`.
+inline std::array<Value, 3> quantize_dynamically(Value x) {
+  const Dims all = Dims::iota(x.rank());
+  const Value low = minimum(reduce(x, Reduction::min, all), 0);
+  const Value range = maximum(reduce(x, Reduction::max, all), 0) - low;
   const Value scale = where(equal(range, 0), 1, range / 255);
   const Value zero = cast(round(saturate(-low / scale, u8)), i32);
-  return {cast(saturate(cast(round(n[0] / scale), i32) + zero, u8), u8), scale, cast(zero, u8)};
+  return {cast(saturate(cast(round(x / scale), i32) + zero, u8), u8), scale, zero};
+}
+
+inline Results lower_dynamic_quantize(const NodeLowering& n) {
+  const auto [bytes, scale, zero] = quantize_dynamically(n[0]);
+  return {bytes, scale, cast(zero, u8)};
 }
 
 inline constexpr Operator quantized_operators[] = {

@@ -75,7 +75,13 @@ inline Direction direction_of(const NodeLowering& n, int direction, RecurrentOpt
   };
   const int state_axis = options.sequence.time_major ? 0 : 1;
   const RecurrentState state{own(5, state_axis), own(6, state_axis)};
-  RecurrentWeights weights{own(1), own(2)};
+  // DynamicQuantizeLSTM has its matrices as integers and transposed. Their scales and zero points start at input 8.
+  const auto matrix = [&](std::size_t i) {
+    if (n.type() != "DynamicQuantizeLSTM") return own(i);
+    const auto numbers = [&](std::size_t at) { return cast(select(n[at], 0, direction), f32); };
+    return transpose((numbers(i) - numbers(2 * i + 7)) * numbers(2 * i + 6), {1, 0});
+  };
+  RecurrentWeights weights{matrix(1), matrix(2)};
   if (const Value both = own(3)) {
     weights.bias = gate_of(both, 0, weights.input.dim(0));
     weights.recurrent_bias = gate_of(both, 1, weights.input.dim(0));
@@ -152,6 +158,7 @@ inline constexpr Operator recurrent_operators[] = {
     {"GRU", lower_recurrent},
     {"LSTM", lower_recurrent},
     {"RNN", lower_recurrent},
+    {"com.microsoft.DynamicQuantizeLSTM", lower_recurrent, "in floats, on dequantised weights"},
 };
 
 }  // namespace nnrt::detail::onnx

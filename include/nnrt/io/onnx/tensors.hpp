@@ -21,15 +21,27 @@ class TensorReader {
   TensorReader(FileBytes file, std::filesystem::path folder, const Limits& limits)
       : file_(std::move(file)), folder_(std::move(folder)), limits_(limits) {}
 
-  /// A tensor and its name. `message` lies in the file, and cannot be read twice. Doubles become f32, unless
-  /// there is only one: see `add_constant`.
-  std::pair<std::string_view, Tensor> read(std::string_view message) {
-    const Stored stored = parse(message);
+  /// `message` lies in the file, and cannot be read twice. Doubles become f32, unless
+  /// there is only one: see `add_constant`. With `may_defer` the tensor may be deferred.
+  Tensor read(std::string_view message, bool may_defer) {
+    Stored stored = parse(message);
+    stored.may_defer = may_defer && stored.code != double_type;
+    if (stored.code == bfloat16_type)
+      return derived(as_stored(stored, {i16, Shape(stored.dims)}, 2), {f32, Shape(stored.dims)}, widen_bfloat16);
+    if (stored.code == uint4_type || stored.code == int4_type) return widen_nibbles(stored);
     const TensorType type{declared_type(stored.code, stored.name), Shape(stored.dims)};
-    check_size(stored.name, type, limits_);
-    const bool listed = !stored.external && stored.raw.empty();
-    const Tensor tensor = listed ? from_numbers(stored, type) : from_bytes(stored, type);
-    return {stored.name, type.dtype == f64 && tensor.elements() != 1 ? tensor.cast(f32) : tensor};
+    const Tensor tensor = as_stored(stored, type);
+    return type.dtype == f64 && tensor.elements() != 1 ? tensor.cast(f32) : tensor;
+  }
+
+  /// Whether a tensor's elements are integers of 4 bits, which `read` widens to bytes.
+  static bool has_four_bits(std::string_view message) {
+    for (Fields fields(message); const auto field = fields.next(); fields.skip()) {
+      if (field != 2) continue;
+      const std::int64_t code = fields.integer();
+      return code == uint4_type || code == int4_type;
+    }
+    return false;
   }
 
   /// Only the name of a tensor.
@@ -50,6 +62,7 @@ class TensorReader {
     std::vector<double> doubles;
     std::string_view raw;
     bool external = false;
+    bool may_defer = false;
     std::map<std::string_view, std::string_view> place;
 
     std::string title() const { return name.empty() ? "the tensor" : text("the tensor '", name, "'"); }
@@ -84,6 +97,19 @@ class TensorReader {
     return entry;
   }
 
+  /// `growth` says how many times larger the caller will make it.
+  Tensor as_stored(const Stored& stored, const TensorType& type, int growth = 0) {
+    check_size(stored.name, type, limits_);
+    const bool listed = !stored.external && stored.raw.empty();
+    return listed ? from_numbers(stored, type) : from_bytes(stored, type, growth);
+  }
+
+  Tensor widen_nibbles(const Stored& stored) {
+    const TensorType type{stored.code == int4_type ? i8 : u8, Shape(stored.dims)};
+    check_size(stored.name, type, limits_);
+    return widen_bits(as_stored(stored, {u8, {ceil_div(type.shape.elements(), 2)}}, 2), type, 4);
+  }
+
   static void check_length(const Stored& stored, std::uint64_t given, std::int64_t wanted, const char* unit) {
     if (given == static_cast<std::uint64_t>(wanted)) return;
     throw Error(ErrorCode::invalid_model, stored.title(), " has ", given, unit, ", but its shape ", Shape(stored.dims),
@@ -101,20 +127,21 @@ class TensorReader {
     return type.dtype == f16 ? Tensor(type, wide.cast(i16).data()) : wide.cast(type.dtype);  // halves come as bits
   }
 
-  Tensor from_bytes(const Stored& stored, const TensorType& type) {
-    if (stored.external) return from_external_file(stored, type);
+  Tensor from_bytes(const Stored& stored, const TensorType& type, int growth) {
+    if (stored.external) return from_external_file(stored, type, growth);
     check_length(stored, stored.raw.size(), type.bytes(), " bytes");
     // A large tensor slides back over its own field's header, which has been read, and so is aligned without a second
     // copy in memory. From this length on, the header has four bytes.
     constexpr std::size_t long_field = 1 << 14;
     const auto offset = static_cast<std::size_t>(stored.raw.data() - file_.text().data());
     const std::size_t excess = offset % static_cast<std::size_t>(size_of(type.dtype));
-    if (excess == 0 || excess > 4 || stored.raw.size() < long_field) return file_.tensor(type, offset);
+    if (excess == 0 || excess > 4 || stored.raw.size() < long_field)
+      return file_.weight(type, offset, stored.may_defer);
     std::memmove(file_.bytes().data() + offset - excess, stored.raw.data(), stored.raw.size());
-    return file_.tensor(type, offset - excess);
+    return file_.weight(type, offset, stored.may_defer, excess);
   }
 
-  Tensor from_external_file(const Stored& stored, const TensorType& type) {
+  Tensor from_external_file(const Stored& stored, const TensorType& type, int growth) {
     const auto entry = [&](std::string_view key) { return stored.place.contains(key) ? stored.place.at(key) : ""; };
     const auto number = [&](std::string_view key, std::uint64_t value) {
       const std::string_view digits = entry(key);
@@ -133,8 +160,9 @@ class TensorReader {
     }
     check_length(stored, number("length", type.bytes()), type.bytes(), " bytes");
     const FileBytes& file = external_.try_emplace(name, folder_ / name, limits_).first->second;
-    Tensor tensor = file.tensor(type, number("offset", 0));
-    if (stored.code == double_type) file.unpack(tensor.bytes().size() / 2);
+    Tensor tensor = file.weight(type, number("offset", 0), stored.may_defer);
+    if (stored.code == double_type) file.unpack(host_size(type.bytes()) / 2);
+    file.unpack(static_cast<std::uint64_t>(type.bytes()) * static_cast<std::uint64_t>(growth));
     return tensor;
   }
 

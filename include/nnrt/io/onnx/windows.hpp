@@ -190,7 +190,6 @@ inline constexpr Operator window_operators[] = {
        return lp_pool(n,
                       [](const NodeLowering& call, Value x) { return pool(x, op::Pool::sum, pool_options(call, x)); });
      }},
-    {"MatMul", [](const NodeLowering& n) { return cast(nnrt::matmul(n[0], n[1]), n[0].dtype()); }},
     {"MaxPool", lower_max_pool},
     {"MaxUnpool", lower_max_unpool},
 };

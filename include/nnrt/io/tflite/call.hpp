@@ -85,6 +85,12 @@ class TfliteCall {
     return operators.find(text(" ", name(), " ")) != operators.npos;
   }
 
+  /// The bits that the elements of input `i` have in the file.
+  int bits_of(std::size_t i) const {
+    const int packed = element_type(tensor(record_.inputs, i).type).packed_bits;
+    return packed != 0 ? packed : static_cast<int>(8 * size_of((*this)[i].dtype()));
+  }
+
   /// An input with its quantisation; empty if it is absent.
   quantized::Operand operand(std::size_t i) const {
     return optional(i) ? quantized::Operand{inputs_[i], tensor(record_.inputs, i).quantization} : quantized::Operand{};

@@ -17,7 +17,9 @@ namespace nnrt::detail::tflite {
 
 // The numbers of the fields in the schema's tables.
 // clang-format off
-struct ModelField { enum { operator_codes = 1, subgraphs = 2, buffers = 4 }; };
+struct ModelField { enum { operator_codes = 1, subgraphs = 2, buffers = 4, signature_defs = 7 }; };
+struct SignatureField { enum { inputs, outputs, signature_key, subgraph_index = 4 }; };
+struct TensorMapField { enum { name, tensor_index }; };
 struct CodeField { enum { deprecated_builtin_code = 0, custom_code = 1, builtin_code = 3 }; };
 struct SubgraphField { enum { tensors, inputs, outputs, operators }; };
 struct BufferField { enum { data, offset }; };
@@ -59,6 +61,26 @@ class Parser {
       throw Error(ErrorCode::invalid_model, "the file has no TFLite graph with outputs");
     }
     return model;
+  }
+
+  std::vector<Signature> signatures() {
+    std::vector<Signature> all;
+    for (std::size_t i = 0; i < root_.count(ModelField::signature_defs); ++i) {
+      const Table table = root_.at(ModelField::signature_defs, i);
+      const auto names = [&](int field) {
+        std::map<std::int64_t, std::string_view> by_tensor;
+        for (std::size_t j = 0; j < table.count(field); ++j) {
+          const Table port = table.at(field, j);
+          file_.unpack(sizeof(std::string) + port.bytes(TensorMapField::name).size());
+          by_tensor[port.integer(TensorMapField::tensor_index)] = port.bytes(TensorMapField::name);
+        }
+        return by_tensor;
+      };
+      all.push_back({table.bytes(SignatureField::signature_key), table.integer(SignatureField::subgraph_index),
+                     names(SignatureField::inputs), names(SignatureField::outputs)});
+      file_.unpack(sizeof(Signature) + all.back().key.size());
+    }
+    return all;
   }
 
  private:
@@ -194,20 +216,9 @@ class Parser {
     }
     if (sparsity || bits != 0) file_.unpack(static_cast<std::size_t>(type.bytes()));
     if (sparsity) return Densifier(sparsity, type, bytes).result();
-    if (bits != 0) return widened(type, bytes, bits);
-    return file_.tensor(type, static_cast<std::uint64_t>(bytes.data() - file_.text().data()));
-  }
-
-  /// Unpacks integers of `bits` bits each. The first lies in the lowest bits of its byte.
-  static Tensor widened(const TensorType& type, std::string_view bytes, int bits) {
-    Tensor wide = Tensor::uninitialized(type);
-    const int sign_bit = type.dtype == i8 ? 1 << (bits - 1) : 0;
-    std::byte* const out = wide.data().get();
-    for (std::int64_t i = 0, count = type.bytes(); i < count; ++i) {
-      const int stored = bytes[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1);
-      out[i] = static_cast<std::byte>((stored ^ sign_bit) - sign_bit);
-    }
-    return wide;
+    const auto offset = static_cast<std::uint64_t>(bytes.data() - file_.text().data());
+    if (bits == 0) return file_.weight(type, offset, true);
+    return widen_bits(file_.weight({u8, {needed}}, offset, true), type, bits);
   }
 
   FileBytes file_;

@@ -1,7 +1,7 @@
 #pragma once
 
 // The top of the TFLite reader. It parses a file, checks that the parts which the model needs are supported, and gives
-// a `Model` whose body lowers the first subgraph for each set of input shapes.
+// a `Model` whose body lowers one subgraph for each set of input shapes.
 
 #include <algorithm>
 #include <map>
@@ -80,10 +80,10 @@ inline void mark_needed_operators(ModelRecord& model) {
 
 /// Refuses the file now if something that every run needs is faulty, and lists all such operators that are not
 /// supported. A branch or the body of a loop may never run, so it is checked only when it is lowered.
-inline void check_needed_parts(const ResolvedModel& file) {
+inline void check_needed_parts(const ResolvedModel& file, int entry) {
   std::map<std::string_view, std::string> missing;
-  std::set<int> seen{0};
-  for (std::vector<int> open{0}; !open.empty();) {
+  std::set<int> seen{entry};
+  for (std::vector<int> open{entry}; !open.empty();) {
     const Subgraph& graph = file.model.subgraph(open.back());
     open.pop_back();
     for (const OperatorRecord& op : graph.operators) {
@@ -107,19 +107,77 @@ inline void check_needed_parts(const ResolvedModel& file) {
 
 /// Describes a subgraph's inputs or outputs. Each gets a name of its own, although a tensor's name may be empty or
 /// repeated.
-inline std::vector<TensorInfo> describe(const Subgraph& graph, const std::vector<std::int32_t>& ports,
-                                        const char* kind) {
+inline std::vector<TensorInfo> describe(const Subgraph& graph, const std::vector<std::int32_t>& ports, const char* kind,
+                                        const std::map<std::int64_t, std::string_view>& names) {
   std::vector<TensorInfo> described;
   std::set<std::string> taken{""};
   for (const std::int32_t index : ports) {
     const TensorRecord& tensor = graph.tensors[index];
-    std::string name(tensor.name);
+    std::string name(names.contains(index) ? names.at(index) : tensor.name);
     while (!taken.insert(name).second) name += text(name.empty() ? kind : "", "_", described.size());
     const Shape shape = tensor.signature.value_or(tensor.shape);
     described.push_back(
         {name, tensor.dtype(), shape, tensor.has_real_scale() ? tensor.quantization : Quantization{}, tensor.shape});
   }
   return described;
+}
+
+inline const Signature& find_signature(const std::vector<Signature>& all, std::string_view key) {
+  std::string keys;
+  for (const Signature& signature : all) {
+    if (signature.key == key) return signature;
+    keys += text(keys.empty() ? "'" : ", '", signature.key, "'");
+  }
+  throw Error(ErrorCode::invalid_argument, "the file has no signature '", key, "'; it has ",
+              keys.empty() ? "none" : keys);
+}
+
+inline Model model_of(const std::shared_ptr<const ResolvedModel>& file, const Signature& signature) {
+  const auto entry = static_cast<int>(signature.subgraph);
+  check_needed_parts(*file, entry);
+  const Subgraph& graph = file->model.subgraph(entry);
+  const auto body = [file, entry](Network& network, std::span<const Value> arguments) {
+    return Session{*file, network}.run(entry, arguments, 0);
+  };
+  const Model model(describe(graph, graph.inputs, "input", signature.inputs),
+                    describe(graph, graph.outputs, "output", signature.outputs), body, file->options.limits);
+  // A file without shape signatures does not say which sizes may change, and TFLite lets a user resize its batch.
+  const auto has_signature = [&](std::int32_t i) {
+    return graph.tensors[i].signature && !graph.tensors[i].shape.empty();
+  };
+  return std::ranges::any_of(graph.inputs, has_signature) ? model : with_any_batch(model);
+}
+
+/// One model whose first input chooses among `models`. An executor knows weights by their address and states by their
+/// name, so the plans of the different choices share both.
+inline Model one_of(std::vector<Model> models, const std::vector<std::string>& keys, const Limits& limits) {
+  std::vector<TensorInfo> inputs{{"signature", i32, Shape{}}};
+  std::vector<TensorInfo> outputs;
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    if (std::ranges::count(keys, keys[i]) > 1)
+      throw Error(ErrorCode::invalid_argument, "the signature '", keys[i], "' is listed twice");
+    for (const TensorInfo& input : models[i].inputs()) inputs.emplace_back(input).name.insert(0, keys[i] + "/");
+    for (const TensorInfo& output : models[i].outputs()) outputs.emplace_back(output).name.insert(0, keys[i] + "/");
+  }
+  const auto body = [models = std::move(models)](Network& network, std::span<const Value> arguments) {
+    const std::int32_t chosen = network.evaluate(arguments[0]).values<std::int32_t>()[0];
+    if (chosen < 0 || chosen >= std::ssize(models))
+      throw Error(ErrorCode::invalid_argument, "the input 'signature' is ", chosen, ", but ", models.size(),
+                  " were read");
+    Results results;
+    std::size_t first = 1;
+    for (const Model& model : models) {
+      if (&model == &models[static_cast<std::size_t>(chosen)]) {
+        std::ranges::copy(model.call(network, arguments.subspan(first, model.inputs().size())),
+                          std::back_inserter(results));
+      } else {
+        for (const TensorInfo& output : model.outputs()) results.push_back(network.graph.fill(output.dtype, {0}, 0));
+      }
+      first += model.inputs().size();
+    }
+    return results;
+  };
+  return {std::move(inputs), std::move(outputs), body, limits};
 }
 
 }  // namespace detail::tflite
@@ -136,21 +194,15 @@ std::vector<OperatorInfo> TfliteReader<Unused>::operators() {
 template <class Unused>
 Model TfliteReader<Unused>::read(const detail::FileBytes& file, const TfliteOptions& options) {
   using namespace detail::tflite;
-  const auto resolved = std::make_shared<ResolvedModel>(ResolvedModel{Parser(file, options.limits).parse(), options});
+  Parser parser(file, options.limits);
+  const auto resolved = std::make_shared<ResolvedModel>(ResolvedModel{parser.parse(), options});
   resolve_operators(*resolved);
   mark_needed_operators(resolved->model);
-  check_needed_parts(*resolved);
-  const Subgraph& graph = resolved->model.subgraph(0);
-  const auto body = [resolved](Network& network, std::span<const Value> arguments) {
-    return Session{*resolved, network}.run(0, arguments, 0);
-  };
-  const Model model(describe(graph, graph.inputs, "input"), describe(graph, graph.outputs, "output"), body,
-                    options.limits);
-  // A file without shape signatures does not say which sizes may change, and TFLite lets a user resize its batch.
-  const auto has_signature = [&](std::int32_t i) {
-    return graph.tensors[i].signature && !graph.tensors[i].shape.empty();
-  };
-  return std::ranges::any_of(graph.inputs, has_signature) ? model : detail::with_any_batch(model);
+  if (options.signatures.empty()) return model_of(resolved, {});
+  const std::vector<Signature> all = parser.signatures();
+  std::vector<Model> models;
+  for (const std::string& key : options.signatures) models.push_back(model_of(resolved, find_signature(all, key)));
+  return models.size() == 1 ? models[0] : one_of(std::move(models), options.signatures, options.limits);
 }
 
 }  // namespace nnrt

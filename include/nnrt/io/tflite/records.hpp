@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -66,6 +67,14 @@ struct Subgraph {
   std::vector<std::int32_t> outputs;
   std::vector<OperatorRecord> operators;
   std::optional<Error> fault;
+};
+
+/// An entry point of the file.
+struct Signature {
+  std::string_view key;
+  std::int64_t subgraph = 0;
+  std::map<std::int64_t, std::string_view> inputs = {};  ///< names, by tensor
+  std::map<std::int64_t, std::string_view> outputs = {};
 };
 
 struct ModelRecord {

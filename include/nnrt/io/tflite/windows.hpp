@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "nnrt/graph/layers/packed.hpp"
 #include "nnrt/graph/layers/quantized/products.hpp"
 #include "nnrt/graph/layers/quantized/reductions.hpp"
 #include "nnrt/graph/layers/resize.hpp"
@@ -107,6 +108,19 @@ inline Value transposed(const TfliteCall& n, const quantized::Operand& filter) {
   return convolve<op::ConvTranspose>(n, 2, filter, options, fused_activation(n));
 }
 
+/// Floats times the weights at input 1. Signed integers with a scale for each row, or one for all, stay packed.
+inline Value hybrid_product(const TfliteCall& n, Value x) {
+  const quantized::Operand weights = n.operand(1);
+  const auto& [scales, zero_points, axis] = weights.quantization;
+  const bool symmetric = std::ranges::count(zero_points, 0) == std::ssize(zero_points);
+  if (scales.empty() || n[1].dtype() != i8 || !n[1].is_constant() || n[1].rank() != 2 || !symmetric ||
+      (scales.size() > 1 && axis != 0) || !is_float(x.dtype()) || x.dim(-1) != n[1].dim(1) || x.dim(-1) == 0) {
+    return dense(x, float_weights(weights, x.dtype()));
+  }
+  const Value by_row = broadcast_to(along(n[1], scales, 0), {n[1].dim(0), 1});
+  return packed_matmul(x, n[1], n.bits_of(1) <= 4 ? 4 : 8, x.dim(-1), by_row, {});
+}
+
 inline Value lower_fully_connected(const TfliteCall& n) {
   if (n.options().integer("weights_format") != 0) n.unsupported("a shuffled 'weights_format'");
   const Value x = n.options().flag("keep_num_dims") ? n[0] : reshape(n[0], {-1, n[1].dim(-1)});
@@ -118,7 +132,7 @@ inline Value lower_fully_connected(const TfliteCall& n) {
     return quantized::dense(n.operand(0).with(x), weights, output, with_room_for_sums(n, bias, n.operand(0), weights))
         .value;
   }
-  const Value y = dense(x, float_weights(n.operand(1), x.dtype()), float_weights(n.operand(2), x.dtype()));
+  const Value y = add_bias(hybrid_product(n, x), float_weights(n.operand(2), x.dtype()));
   return activate(n, y, fused_activation(n));
 }
 

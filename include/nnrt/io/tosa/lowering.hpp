@@ -14,6 +14,7 @@
 #include "nnrt/io/tosa/reductions.hpp"
 #include "nnrt/model/evaluate.hpp"
 #include "nnrt/passes/decompose_attention.hpp"
+#include "nnrt/passes/decompose_packed.hpp"
 #include "nnrt/passes/decompose_recurrent.hpp"
 #include "nnrt/passes/fold_pads.hpp"
 #include "nnrt/passes/fold_scales.hpp"
@@ -29,6 +30,7 @@ class Lowering {
 
   void run() {
     GraphEditor(graph_).tidy();
+    decompose_packed(graph_, [](Value) { return false; });
     decompose_recurrent(graph_, [](Value) { return false; });
     decompose_attention(graph_, [](Value) { return false; });
     sink_transposes(graph_);

@@ -39,7 +39,7 @@ class Gemm : public ProductBase {
  public:
   Gemm(Preparation<Cpu>& preparation, const op::MatMul& op, const Task& task)
       : Gemm(preparation, Arithmetic(op, task), task) {
-    const View right = weights_view(task);
+    const View right = task.constant[1] ? StridedConstant::view(preparation, 1) : task.inputs[1];
     const int batch_axes = right.shape.rank() - 2;
     const Shape& shape = task.output.shape;
     length_ = right.shape[-2];
@@ -50,7 +50,8 @@ class Gemm : public ProductBase {
         Runs(View::dense({i64, right.shape.slice(0, batch_axes)}).broadcast_to(shape.slice(0, batch_axes)));
     batch_rows_ = rows_.count();
     prepare(preparation, task, op.name,
-            {right.dtype, Runs(right, 0, batch_axes), right.strides[-2], Runs(right, batch_axes + 1, batch_axes + 2)});
+            {right.dtype, Runs(right, 0, batch_axes), right.strides[-2], Runs(right, batch_axes + 1, batch_axes + 2)},
+            true);
   }
 
   Gemm(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task)
@@ -140,9 +141,10 @@ class Gemm : public ProductBase {
   }
 
   /// Packs the weights, and chooses the height of a block.
-  void prepare(Preparation<Cpu>& preparation, const Task& task, const char* primitive, const RightMatrices& right) {
+  void prepare(Preparation<Cpu>& preparation, const Task& task, const char* primitive, const RightMatrices& right,
+               bool strided = false) {
     panels_.emplace(arithmetic_, right, std::ssize(segments_), length_);
-    prepare_weights(preparation, task, primitive, *panels_);
+    prepare_weights(preparation, task, primitive, *panels_, strided);
     // Each block of rows reads all the weights. If those fit the cache, short blocks are best. If not, a block is made
     // as tall as the cache allows, so that the weights come from memory fewer times. Blocks are then evened out.
     const Index rows = std::max<Index>(rows_.count(), 1);

@@ -20,16 +20,21 @@ class ProductBase : public WorkloadBase {
     return task.constant[1] ? View::dense(task.inputs[1].type()) : task.inputs[1];
   }
 
-  /// Packs constant weights now, or else reserves scratch memory to pack them in each run.
+  /// Packs constant weights now, or else reserves scratch memory to pack them in each run. With `strided`, the form
+  /// reads constant weights in the layout of `StridedConstant::view`.
   template <class Form>
-  void prepare_weights(Preparation<Cpu>& preparation, const Task& task, const char* primitive, const Form& form) {
+  void prepare_weights(Preparation<Cpu>& preparation, const Task& task, const char* primitive, const Form& form,
+                       bool strided = false) {
     if (!task.constant[1]) {
       repacked_ = reserve(form.bytes());
       return;
     }
-    packed_ = preparation.packed(1, text(primitive, " ", form.form()), [&](const Tensor& weights) {
+    constexpr std::size_t operand[] = {1};
+    packed_ = preparation.packed(operand, text(primitive, " ", form.form()), [&] {
+      const Tensor weights = strided ? StridedConstant::memory(preparation, 1) : preparation.constant(1);
+      const Index first = strided ? StridedConstant::view(preparation, 1).offset * size_of(weights.dtype()) : 0;
       Tensor packed = Tensor::uninitialized({u8, {form.bytes()}});
-      form.pack(preparation.device().team(), weights.data().get(), packed.data().get());
+      form.pack(preparation.device().team(), weights.data().get() + first, packed.data().get());
       return packed;
     });
   }

@@ -173,6 +173,22 @@ NNRT_INLINE V across_lanes(V x, F f) {
   }
 }
 
+/// The sum of the lanes of each vector, as the lanes of one. Each round adds neighbouring lanes, and so halves the
+/// number of vectors. It overwrites them.
+template <int Count = lanes>
+NNRT_INLINE Floats sum_of_each(Floats (&vectors)[lanes]) {
+  if constexpr (Count == 1) {
+    return vectors[0];
+  } else {
+    NNRT_UNROLL for (int i = 0; i < Count / 2; ++i) {
+      vectors[i] = []<int... I>(Floats a, Floats b, std::integer_sequence<int, I...>) {
+        return __builtin_shufflevector(a, b, (2 * I)...) + __builtin_shufflevector(a, b, (2 * I + 1)...);
+      }(vectors[2 * i], vectors[2 * i + 1], std::make_integer_sequence<int, lanes>{});
+    }
+    return sum_of_each<Count / 2>(vectors);
+  }
+}
+
 template <class P = Packet>
 __attribute__((flatten)) inline void transpose_square(Floats (&rows)[lanes]) {
   if constexpr (sizeof(P) == vector_bytes) {

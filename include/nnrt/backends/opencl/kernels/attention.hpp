@@ -141,58 +141,74 @@ inline Launch attention_launch(const OpenClDeviceInfo& device, const Task& task,
   return launch;
 }
 
-/// The launch of one fused variant. The grid's axes are blocks of queries, heads and batches.
-inline Recipe attention_recipe(const OpenClDeviceInfo& device, const op::Attention& op, const Task& task,
-                               const AttentionGroup& group) {
-  // The layouts of these two must match `Strides` and `Attention` in attention.cl.
-  struct Strides {
-    cl_int batch, token, head;
-  };
-  struct Arguments {
-    cl_int queries, keys, heads;
-    float scale;
-    Strides strides[4];
-    cl_int mask_key;
-  };
+/// The layouts of these two must match `Strides` and `Attention` in attention.cl.
+struct HeadStrides {
+  cl_int batch = 0, token = 0, head = 0;
+
+  static HeadStrides of(const View& view) {
+    return {int32(view.strides[0]), int32(view.strides[1]), int32(view.strides[2])};
+  }
+};
+struct AttentionSizes {
+  cl_int queries, keys, heads;
+  float scale;
+  HeadStrides strides[4] = {};
+  cl_int mask_key = 0;
+};
+
+/// Defines the macros that all the kernels share, such that they read q, k and v in vectors of `lanes`.
+inline AttentionSizes describe_attention(Launch& launch, const op::Attention& op, const Task& task, int lanes = 4) {
   const Shape& shape = task.output.shape;
   const std::int64_t keys = task.inputs[1].shape[1];
-  Launch launch = attention_launch(device, task, group);
   launch.define("DEPTH", task.inputs[0].columns()).define("VALUE_DEPTH", shape[3]);
   const bool guarded = op.undefined == op::Attention::always_zero;
   const bool hides = op.undefined == op::Attention::zero_if_hidden && task.inputs.size() > 3;
   launch.define("ZERO_IF_NAN", guarded ? 1 : 0).define("ZERO_IF_HIDDEN", guarded || hides ? 1 : 0);
-  Arguments arguments{int32(shape[1]), int32(keys), int32(shape[2]), op.scale, {}, 0};
+  AttentionSizes sizes{int32(shape[1]), int32(keys), int32(shape[2]), op.scale};
   for (std::size_t i = 0; i < task.inputs.size(); ++i) {
     constexpr const char* names[] = {"q", "k", "v", "mask"};
     const bool mask = i == 3;
     const View view = mask ? task.inputs[i].broadcast_to({shape[0], shape[2], shape[1], keys}).permuted({0, 2, 1, 3})
                            : task.inputs[i];
-    arguments.strides[i] = {int32(view.strides[0]), int32(view.strides[1]), int32(view.strides[2])};
-    arguments.mask_key = int32(view.strides[3]);
-    launch.reads(names[i], view.dtype, mask ? 1 : 4, is_aligned(view, 4)).pass(Pointer::to_operand(i));
+    sizes.strides[i] = HeadStrides::of(view);
+    sizes.mask_key = int32(view.strides[3]);
+    launch.reads(names[i], view.dtype, mask ? 1 : lanes, is_aligned(view, lanes));
   }
-  launch.pass(arguments).groups({ceil_div(shape[1], group.queries()), shape[2], shape[0]}, {group.items(), 1});
+  return sizes;
+}
+
+/// The launch of one fused variant. The grid's axes are blocks of queries, heads and batches.
+inline Recipe attention_recipe(const OpenClDeviceInfo& device, const op::Attention& op, const Task& task,
+                               const AttentionGroup& group) {
+  const Shape& shape = task.output.shape;
+  Launch launch = attention_launch(device, task, group);
+  const AttentionSizes sizes = describe_attention(launch, op, task);
+  for (std::size_t i = 0; i < task.inputs.size(); ++i) launch.pass(Pointer::to_operand(i));
+  launch.pass(sizes).groups({ceil_div(shape[1], group.queries()), shape[2], shape[0]}, {group.items(), 1});
   return {{add_epilogue(launch, EpilogueSpec::of(task), 3, group.on_tensor_cores() ? 2 : 4, f32)}};
+}
+
+/// The work-groups of a `tiled` variant on the busiest compute unit, times the work of one. Each reads all keys and
+/// values, however few queries it has. The unit is the arithmetic of one query. The constants are not fitted, and no
+/// measurement of them is recorded.
+inline double tiled_cost(const OpenClDeviceInfo& device, const Shape& output, const AttentionGroup& group) {
+  constexpr double local_read_cost = 2;  // reading keys and values from local memory, which a block of queries shares
+  constexpr double staging_cost = 16;    // copying all keys and values to local memory, once for each work-group
+  const std::int64_t groups = output[0] * output[2] * ceil_div(output[1], group.queries());
+  return static_cast<double>(ceil_div(groups, device.compute_units)) *
+         (group.queries() * (1 + local_read_cost / group.block) + staging_cost);
 }
 
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Attention& op, const Task& task) {
   const OpenClDeviceInfo& device = preparation.device().info();
-  // The constants of the cost, whose unit is the arithmetic of one query. They are not fitted, and no measurement of
-  // them is recorded.
-  constexpr double local_read_cost = 2;  // reading keys and values from local memory, which a block of queries shares
-  constexpr double staging_cost = 16;    // copying all keys and values to local memory, once for each work-group
-  const Shape& shape = task.output.shape;
   std::vector<Variant> variants;
   for (const AttentionGroup& group : attention_groups) {
     if (prefers_registers(device.family) || !group.fits(device, task)) continue;
     if (group.kernel == AttentionGroup::wgmma && !(op.scale > 0 && preparation.device().shared().runs_wgmma()))
       continue;
-    // The cost of `tiled` is the work-groups on the busiest compute unit times the work of one. Each reads all keys and
-    // values, however few queries it has. The others all cost 0, so the first that fits is the default.
-    const std::int64_t groups = shape[0] * shape[2] * ceil_div(shape[1], group.queries());
-    const double cost = static_cast<double>(ceil_div(groups, device.compute_units)) *
-                        (group.queries() * (1 + local_read_cost / group.block) + staging_cost);
-    variants.push_back({group.name(), group.kernel == AttentionGroup::tiled ? cost : 0,
+    // All but `tiled` cost 0, so the first of them that fits is the default.
+    variants.push_back({group.name(),
+                        group.kernel == AttentionGroup::tiled ? tiled_cost(device, task.output.shape, group) : 0,
                         [&] { return attention_recipe(device, op, task, group); }, variants.empty()});
   }
   if (variants.empty()) return attention_apart(preparation, op, task);

@@ -60,6 +60,9 @@ NNRT_FUNC constexpr std::string_view attention_single = "#if 1\n"
 NNRT_FUNC constexpr std::string_view attention_tiled = "#if 1\n"
 #include "nnrt/cl/attention_tiled.cl"
     "#endif\n";
+NNRT_FUNC constexpr std::string_view attention_cached = "#if 1\n"
+#include "nnrt/cl/attention_cached.cl"
+    "#endif\n";
 NNRT_FUNC constexpr std::string_view attention_mma = "#if 1\n"
 #include "nnrt/cl/attention_mma.cl"
     "#endif\n";
@@ -74,6 +77,9 @@ NNRT_FUNC constexpr std::string_view image = "#if 1\n"
     "#endif\n";
 NNRT_FUNC constexpr std::string_view movement = "#if 1\n"
 #include "nnrt/cl/movement.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view product_packed = "#if 1\n"
+#include "nnrt/cl/product_packed.cl"
     "#endif\n";
 NNRT_FUNC constexpr std::string_view ranking = "#if 1\n"
 #include "nnrt/cl/ranking.cl"

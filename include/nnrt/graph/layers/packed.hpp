@@ -1,0 +1,73 @@
+// Products with weights that are quantised in blocks, and stay packed. Only the readers make them.
+
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "nnrt/graph/layers/products.hpp"
+
+namespace nnrt::detail {
+
+/// Splits each byte along the last axis into codes of `bits`, lowest first, and keeps `count` of them. Gives i32.
+constexpr Value unpack_codes(Value bytes, int bits, std::int64_t count) {
+  std::vector<Value> parts;
+  for (int shift = 0; shift < 8; shift += bits) {
+    parts.push_back(apply(Fn::bit_and, {apply(Fn::shift_right, {cast(bytes, i32), shift}), (1 << bits) - 1}));
+  }
+  return slice(reshape(stack(parts, -1), bytes.shape().with(-1, bytes.dim(-1) * 8 / bits)), -1, 0, count);
+}
+
+/// The reverse, for codes of 4 or 8 bits that are `integers` [N, K] plus `offset`. Rows are filled up to `count` codes.
+constexpr Value pack_codes(Value integers, int offset, int bits, std::int64_t count) {
+  const Value all = pad(integers, {0, 0}, {0, count - integers.dim(1)});
+  const auto codes = [&](Value some) { return cast(some, u8) + offset; };
+  if (bits == 8) return codes(all);
+  const Value lower = slice(all, 1, 0, count / 2, 2);
+  const Value upper = slice(all, 1, 1, count / 2, 2);
+  return codes(lower) + codes(upper) * 16;
+}
+
+/// Repeats each entry of `axis` for a block, up to `count` entries.
+constexpr Value spread_blocks(Value x, int axis, std::int64_t block, std::int64_t count) {
+  const int at = resolve_axis(x, axis);
+  const Value single = unsqueeze(x, at + 1);
+  const Value repeated = broadcast_to(single, single.shape().with(at + 1, std::min(block, count)));
+  return slice(reshape(repeated, x.shape().with(at, x.dim(at) * repeated.dim(at + 1))), at, 0, count);
+}
+
+/// Weights [N, K] in the form that `op::PackedMatMul` describes. Here `op.bits` may also be 2.
+struct PackedWeights {
+  op::PackedMatMul op;
+  Value codes;
+  Value scales;
+  Value zeros = {};
+};
+
+/// x times the transpose of the weights, after turning those into floats.
+constexpr Value unpacked_matmul(Value x, const PackedWeights& weights) {
+  const auto spread = [&](Value each) { return spread_blocks(each, 1, weights.op.block, x.dim(-1)); };
+  const Value codes = cast(unpack_codes(weights.codes, weights.op.bits, x.dim(-1)), f32);
+  const Value centred = weights.zeros ? codes - spread(weights.zeros) : codes - weights.op.zero;
+  return dense(x, cast(centred * spread(weights.scales), x.dtype()));
+}
+
+/// The same with the weights kept packed, where the primitive allows that.
+constexpr Value packed_matmul(Value x, const PackedWeights& weights) {
+  const auto& [op, codes, scales, zeros] = weights;
+  if (op.bits == 2 || op.block % 8 != 0 || x.dim(-1) % 8 != 0 || x.dim(-1) == 0) return unpacked_matmul(x, weights);
+  return zeros ? x.graph->add(op, {x, codes, scales, zeros}) : x.graph->add(op, {x, codes, scales});
+}
+
+/// The same for i8 or u8 `integers` [N, K] that need only `bits`. Scales and any zero points are [N, blocks].
+constexpr Value packed_matmul(Value x, Value integers, int bits, std::int64_t block, Value scales, Value zeros) {
+  const int offset = integers.dtype() == i8 ? 1 << (bits - 1) : 0;  // codes have no sign
+  const Value codes = pack_codes(integers, offset, bits, round_up(scales.dim(1) * block, 2));
+  const std::optional<Scalar> same = zeros ? zeros.scalar() : Scalar(0);
+  const op::PackedMatMul op{{}, bits, block, same ? same->as<float>() + static_cast<float>(offset) : 0};
+  return packed_matmul(x, {op, codes, cast(scales, f32), same ? Value{} : cast(zeros, f32) + offset});
+}
+
+}  // namespace nnrt::detail

@@ -1,0 +1,3 @@
+// Generating tokens.
+
+#include "nnrt/generation/generator-inl.hpp"
