@@ -26,12 +26,13 @@ test_programs = {
     'generation': ['generation/generator'],
     'core': ['core/types', 'io/cache_files', 'io/tensor_files', 'io/tosa', 'passes/constexpr'],
     'static': ['static/static']}
-    + (with_opencl ? {'opencl': ['opencl/arguments', 'opencl/opencl_device'], 'kernels': ['opencl/variants']} : {})
+    + (with_opencl ? {'opencl': ['opencl/arguments', 'opencl/opencl_device'],
+      'devices': ['opencl/devices', 'opencl/released_tuning'], 'kernels': ['opencl/variants']} : {})
     + (with_gles ? {'gles': ['gles/gles_device']} : {}),
 }
 slow_suites = ['operators', 'kernels', 'layers', 'runtime']
 # PoCL takes several times as long to build a kernel if it optimises it. The operators' suite covers its optimiser.
-unoptimised_suites = ['kernels', 'layers', 'generation']
+unoptimised_suites = ['kernels', 'layers', 'generation', 'devices']
 
 foreach program, suites : test_programs
   sources = ['support/allocations.cpp', 'support/check.cpp'] + (with_opencl ? ['support/opencl_calls.cpp'] : [])
@@ -59,7 +60,7 @@ foreach program, suites : test_programs
 endforeach
 
 # These need hardware that a machine may lack, and are then reported as skipped.
-foreach tag : with_opencl ? ['halves', 'tensor-cores', 'hopper'] : []
+foreach tag : with_opencl ? ['halves', 'dot-products', 'sub-groups', 'tensor-cores', 'hopper'] : []
   test('kernels with ' + tag, library_tests, args: '[@0@]'.format(tag), timeout: 1800)
 endforeach
 foreach set : chosen_sets.keys()
@@ -75,9 +76,11 @@ executable('thread_tests', 'support/check.cpp', 'runtime/executor_test.cpp',
   'runtime/handles_test.cpp', 'runtime/memory_test.cpp',
   dependencies: [backends_dep, catch2, test_main], override_options: unoptimised, build_by_default: false)
 
-# Only scripts/test-tensor-cores builds it.
+# Only scripts/test-tensor-cores and scripts/test-drivers build these.
 if with_opencl
   executable('tensor_core_programs', 'opencl/tensor_core_programs.cpp', dependencies: nnrt_opencl_dep,
+    override_options: unoptimised, build_by_default: false)
+  executable('default_kernels', 'opencl/default_kernels.cpp', dependencies: [nnrt_opencl_dep, readers_dep],
     override_options: unoptimised, build_by_default: false)
 endif
 

@@ -19,6 +19,7 @@ std::string why_no_opencl() {
 }  // namespace
 
 int list_devices(const Request& request) {
+  if (request.check) return check_device(request);
   Json devices = Json::array();
 #ifdef NNRT_WITH_OPENCL
   for (const OpenCl::DeviceInfo& device : OpenCl::devices()) {

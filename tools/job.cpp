@@ -7,10 +7,10 @@
 #include <charconv>
 #include <fstream>
 #include <iostream>
-#include <random>
 #include <sstream>
 
 #include "nnrt/io/npy.hpp"
+#include "random_input.hpp"
 #include "readers.hpp"
 
 namespace nnrt::tools {
@@ -71,18 +71,6 @@ std::pair<std::string, Shape> parse_shape(const std::string& argument) {
   return {argument.substr(0, equals), shape};
 }
 
-/// Floats from -1 to 1 and any bytes. Wider integers are 0 or 1, since they are mostly indices and masks.
-Tensor random_input(const TensorType& type) {
-  std::mt19937 random(1);
-  Tensor tensor(f32, type.shape);
-  const bool bytes = type.dtype == i8 || type.dtype == u8;
-  for (float& value : tensor.values<float>()) {
-    value = is_float(type.dtype) ? std::uniform_real_distribution<float>(-1, 1)(random)
-                                 : static_cast<float>(random() % (bytes ? 256 : 2));
-  }
-  return tensor.cast(type.dtype);
-}
-
 #ifdef NNRT_WITH_OPENCL
 OpenCl::Options opencl_options(const Request& request) {
   OpenCl::Options options;
@@ -117,6 +105,7 @@ AnyRuntime make_runtime(const Request& request) {
 #endif
   if (order.empty()) order = {"cpu"};
 #ifdef NNRT_WITH_GLES
+  std::get<Gles::Options>(options).cache_dir = request.cache_dir;
   if (order.front() == Gles::name) std::get<Gles::Options>(options).device = request.device;
 #endif
   AnyRuntime runtime = AllBackends::runtime(order, options);

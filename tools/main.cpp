@@ -93,7 +93,11 @@ int dispatch(int argc, char** argv) {
     return command;
   };
 
-  add("devices", "List the devices", nnrt::tools::list_devices).add_flag("--json", request.json, "print JSON");
+  CLI::App& devices = add("devices", "List the devices, or check one", nnrt::tools::list_devices);
+  devices.add_flag("--json", request.json, "print JSON");
+  auto* check = devices.add_flag("--check", request.check, "test and time an OpenCL device, and print a JSON report");
+  devices.add_option("--device", request.device, "an index, or part of a name; default the best")->needs(check);
+  devices.add_option("--cache-dir", request.cache_dir, "for compiled programs")->needs(check);
 
   add("run", "Run a model and write output_N.npy", nnrt::tools::run)
       .add_option("--output-dir", request.output_dir, "default: here");

@@ -15,7 +15,7 @@ readers_dep = declare_dependency(
 
 nnrt_command = executable('nnrt',
   'main.cpp', 'job.cpp', 'run.cpp', 'bench.cpp', 'inspect.cpp', 'compare.cpp', 'export.cpp', 'generate.cpp',
-  'report.cpp',
+  'check.cpp', 'report.cpp',
   cpp_args: '-DNNRT_VERSION="@0@"'.format(meson.project_version()),
   override_options: quick,
   dependencies: [backends_dep, readers_dep, nnrt_generation_dep, json, dependency('CLI11', include_type: 'system')],

@@ -28,6 +28,7 @@ struct Request {
   bool no_tf32x3 = false;
   bool json = false;
 
+  bool check = false;                      // devices
   std::filesystem::path output_dir = ".";  // run
   int runs = 0;                            // bench; 0 is as many as fit in about a second
   bool profile = false;
@@ -48,6 +49,7 @@ struct Request {
 
 // Each command prints its result and gives the exit status. A refusal is thrown.
 int list_devices(const Request& request);
+int check_device(const Request& request);
 int run(const Request& request);
 int bench(const Request& request);
 int inspect(const Request& request);

@@ -92,6 +92,10 @@ class Command(unittest.TestCase):
         self.assertIn("no EGL library", self.nnrt(*words, "gles", status=1, **absent))
         self.nnrt(*words, "opencl,gles,cpu", **absent)
 
+    def test_only_a_check_takes_a_device(self) -> None:
+        self.assertIn("--check", self.nnrt("devices", "--device", "0", status=2))
+        self.assertIn("matches 'abacus'", self.nnrt("devices", "--check", "--device", "abacus", status=1))
+
     def test_an_option_forces_an_instruction_set(self) -> None:
         words = ("bench", "model.ONNX", "--backend", "cpu", "--runs", "1", "--instruction-set")
         usable = self.nnrt(*words, "mmx", status=1).split("it can use baseline, ")[1].strip().split(", ")

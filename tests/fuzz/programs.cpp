@@ -2,10 +2,10 @@
 #include <string_view>
 
 #include "fuzz/fuzz.hpp"
-#include "nnrt/backends/opencl/device/cache_files.hpp"
+#include "nnrt/runtime/cache_files.hpp"
 
 using namespace nnrt;
-using detail::opencl::StoredProgram;
+using detail::StoredProgram;
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view file(reinterpret_cast<const char*>(data), size);

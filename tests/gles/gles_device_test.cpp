@@ -3,7 +3,38 @@
 #include <vector>
 
 #include "nnrt/backends/gles/epilogue.hpp"
+#include "nnrt/backends/gles/library.hpp"
 #include "runtime/fixtures.hpp"
+#include "support/files.hpp"
+
+namespace {
+
+/// While this is set, EGL acts as a driver that has no contexts without a surface.
+bool egl_needs_surfaces = false;
+int shaders_compiled = 0;
+
+template <auto Self>
+auto drivers_own(nnrt::detail::SharedLibrary& library, const char* name) {
+  return reinterpret_cast<decltype(Self)>(library.find(name));
+}
+
+}  // namespace
+
+const char* eglQueryString(EGLDisplay display, EGLint what) {
+  if (egl_needs_surfaces && display != EGL_NO_DISPLAY && what == EGL_EXTENSIONS) return "";
+  return drivers_own<eglQueryString>(nnrt::detail::gles::egl_library(), "eglQueryString")(display, what);
+}
+
+EGLBoolean eglMakeCurrent(EGLDisplay display, EGLSurface draw, EGLSurface read, EGLContext context) {
+  if (egl_needs_surfaces && context != EGL_NO_CONTEXT && draw == EGL_NO_SURFACE) return EGL_FALSE;
+  return drivers_own<eglMakeCurrent>(nnrt::detail::gles::egl_library(), "eglMakeCurrent")(display, draw, read, context);
+}
+
+GLuint glCreateShaderProgramv(GLenum type, GLsizei count, const GLchar* const* texts) {
+  ++shaders_compiled;
+  return drivers_own<glCreateShaderProgramv>(nnrt::detail::gles::gles_library(), "glCreateShaderProgramv")(type, count,
+                                                                                                           texts);
+}
 
 namespace nnrt::test {
 namespace {
@@ -40,6 +71,38 @@ TEST_CASE("the user's own context and buffer are used, and the context stays cur
   }
   theirs.read();
   CHECK((eglGetCurrentContext() == other.context() && glIsBuffer(buffer) == GL_TRUE));
+}
+
+/// Whether a new runtime gets a small network right.
+bool runs_on_gles(const Gles::Options& options) {
+  auto net = runtime_with<Gles>(options).load(affine({4}));
+  net.input(0).write(Floats{1, 2, 3, 4});
+  net.run();
+  return net.output(0).read().to<float>() == Floats{3, 5, 7, 9};
+}
+
+TEST_CASE("a driver that needs a surface is given a pbuffer") {
+  egl_needs_surfaces = true;
+  const std::string error = error_of([] { CHECK(runs_on_gles({})); });
+  egl_needs_surfaces = false;
+  CHECK(error == "");
+}
+
+TEST_CASE("shaders are cached on disk, and one that the driver rejects is compiled again") {
+  const TemporaryFolder folder;
+  const auto compiled = [&] {
+    shaders_compiled = 0;
+    CHECK(runs_on_gles({.cache_dir = folder.path()}));
+    return shaders_compiled;
+  };
+  CHECK(compiled() == 1);
+  CHECK(compiled() == 0);
+  const std::filesystem::path path = *std::filesystem::directory_iterator(folder / "programs");
+  const std::string file = read_text(path);
+  std::string_view rest = file;
+  write_text(path, detail::StoredProgram{detail::StoredProgram::take(rest)->key, "from another driver"}.bytes());
+  CHECK(compiled() == 1);
+  CHECK(compiled() == 0);
 }
 
 TEST_CASE("what it lacks falls to the next backend, with the reason") {

@@ -13,7 +13,7 @@
 namespace nnrt::test {
 namespace {
 
-using detail::opencl::StoredProgram;
+using detail::StoredProgram;
 using detail::opencl::TuningFile;
 
 /// The variant that a tuning file with these contents has for "problem" on "card".
@@ -90,7 +90,7 @@ TEST_CASE("old drafts are removed, and nothing else") {
     write_text(folder / name, "half");
     std::filesystem::last_write_time(folder / name,
                                      std::filesystem::file_time_type::clock::now() - std::chrono::minutes(minutes_old));
-    detail::opencl::remove_abandoned_drafts(folder.path());
+    detail::remove_abandoned_drafts(folder.path());
     return std::filesystem::exists(folder / name);
   };
   CHECK(!stays("tuning.json.123456.part", 60));

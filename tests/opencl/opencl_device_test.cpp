@@ -56,7 +56,10 @@ TEST_CASE("a node falls to the next backend with a reason, and nothing falls to 
     })"});
   CHECK(plan_and_answer() == "elementwise@opencl() copy@opencl() custom@opencl() elementwise@opencl() ");
   runtime.device<OpenCl>().define("scale", {"scale", "this is not OpenCL"});
-  CHECK_REFUSED("cannot build a kernel", runtime.load(g).run());
+  CHECK(plan_and_answer().find("custom@cpu(opencl: the OpenCL driver cannot build a kernel") != std::string::npos);
+  const auto alone = runtime_with<OpenCl>({});
+  alone.device<OpenCl>().define("scale", {"scale", "this is not OpenCL"});
+  CHECK_REFUSED("cannot build a kernel", alone.load(g));
 }
 
 TEST_CASE("a runtime works on the user's queue and buffers, and refuses those of another context") {
@@ -128,7 +131,7 @@ TEST_CASE("programs are cached on disk, and a damaged or stale entry is rebuilt"
   const std::string whole = read_text(files[0]);
   std::string flipped = whole;
   flipped.back() ^= 1;
-  const std::string stale = detail::opencl::StoredProgram{"another driver", "binary"}.bytes();
+  const std::string stale = detail::StoredProgram{"another driver", "binary"}.bytes();
   for (const std::string& damaged : {whole.substr(0, whole.size() / 2), flipped, stale}) {
     write_text(files[0], damaged);
     CHECK(compiled_with({.cache_dir = folder.path()}) == 1);
@@ -148,7 +151,7 @@ TEST_CASE("programs can be shipped as bytes") {
 TEST_CASE("the stored program format is that of version 1") {
   using namespace std::string_literals;
   const std::string bytes = "nnrt-program-1\n\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\x4b\x57\x41\x05\x19\xa2\x1f\xe7"s + "abc";
-  CHECK(detail::opencl::StoredProgram{"a", "bc"}.bytes() == bytes);
+  CHECK(detail::StoredProgram{"a", "bc"}.bytes() == bytes);
 }
 
 TEST_CASE("the tuner measures once, and its file is obeyed and kept") {

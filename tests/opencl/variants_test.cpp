@@ -6,9 +6,11 @@
 #include <random>
 #include <vector>
 
+#include "nnrt/backends/opencl/device/context.hpp"
 #include "operators/cached_attention.hpp"
 #include "operators/recurrent_cases.hpp"
 #include "support/guarded.hpp"
+#include "support/pretended_driver.hpp"
 
 // The operator tests see the kernels that this machine's device prefers. These see those of every other kind of device.
 
@@ -29,7 +31,7 @@ struct Picky {
   std::string problem_prefix;
   tools::AnyRuntime runtime;
 
-  /// Only variants and problems whose names start as given count.
+  /// Only variants and problems whose names start as given count. `variants` that starts with a hyphen may be any part.
   explicit Picky(DeviceFamily family, std::string variants = {}, std::string problems = {})
       : prefix(std::move(variants)), problem_prefix(std::move(problems)), runtime(make(family)) {}
 
@@ -37,8 +39,9 @@ struct Picky {
     const auto choose = [this](std::string_view problem, std::span<const std::string> variants) -> std::size_t {
       if (!problem.starts_with(problem_prefix)) return 0;
       std::vector<std::string> names;
-      std::ranges::copy_if(variants, std::back_inserter(names),
-                           [&](const std::string& name) { return name.starts_with(prefix); });
+      std::ranges::copy_if(variants, std::back_inserter(names), [&](const std::string& name) {
+        return prefix.starts_with('-') ? name.find(prefix) != name.npos : name.starts_with(prefix);
+      });
       std::ranges::sort(names);
       offered = std::max(offered, names.size());
       picked = names.empty() ? variants[0] : names[pick % names.size()];
@@ -102,8 +105,8 @@ TEST_CASE("every register-blocked product agrees with the plain loops", "[kernel
   Picky(DeviceFamily::cpu, "blocked").check_all(product_cases());
 }
 
-TEST_CASE("products of halves agree with the plain loops, and are summed as floats", "[.halves]") {
-  Picky picky(DeviceFamily::mali, "blocked");
+TEST_CASE("products of halves agree with the plain loops, and long sums are floats", "[.halves]") {
+  Picky picky(DeviceFamily::mali, "-half");
   if (!picky.runtime.device<OpenCl>().info().has("cl_khr_fp16")) {
     skip_program("this device has no arithmetic on halves");
   }
@@ -114,13 +117,69 @@ TEST_CASE("products of halves agree with the plain loops, and are summed as floa
     return dense(net.graph.input("x", f16, {4, 4096}), net.constant(ones.cast(f16)));
   };
   const Case padded = float_conv({2, 9, 11, 24}, {37, 3, 2, 24}, {.padding = 1}, Precision::fp16);
-  for (picky.pick = 1; picky.pick < 8; picky.pick += 2) {  // by name, each follows its twin that widens
-    check_on(picky.runtime, padded.build, padded.options);
-    CHECK(picky.picked.ends_with("-half"));
-  }
-  picky.pick = 1;
+  picky.check_all({padded, float_conv({1, 7, 5, 12}, {21, 3, 3, 12}, {.padding = 1}, Precision::fp16)});
+  CHECK(picky.offered == 8);  // four blocks, each also with its weights in an image
   check_on(picky.runtime, sum, {.inputs = {{"x", ones.cast(f16)}}});
-  CHECK(picky.picked.ends_with("-half"));
+  CHECK(picky.picked.find("-half") != std::string::npos);
+}
+
+TEST_CASE("products with their weights in an image agree with the plain loops", "[kernels]") {
+  Picky(DeviceFamily::adreno, "-image")
+      .check_all({float_conv({1, 9, 1, 20}, {37, 1, 1, 20}, {}, Precision::fp16),
+                  float_conv({1, 5, 7, 24}, {18, 3, 3, 8}, {.groups = 3})});
+}
+
+/// Bytes of each signedness, with and without zero points, in groups, and with odd sizes.
+std::vector<Case> dot_cases() {
+  const auto bytes = [](const ConvCase& conv) -> Case { return {[=](Network& net) { return conv.add_to(net); }}; };
+  return {byte_conv(u8, {1, 7, 5, 12}, {37, 2, 3, 12}, {.stride = {1, 2}, .padding = 1}),
+          byte_conv(i8, {2, 5, 5, 8}, {13, 3, 3, 8}, {.padding = 1}),
+          bytes({{1, 9, 1, 2 * 20}, {2 * 35, 1, 1, 20}, {.groups = 2}, i8, u8, -77, 128}),
+          bytes({{1, 4, 4, 4}, {8, 3, 3, 4}, {.padding = 1}, u8, i8, 0, 5})};
+}
+
+TEST_CASE("Arm's and Qualcomm's dot products are used as their specifications define them", "[kernels][long]") {
+  PretendedDriver driver;
+  const auto pretend = [&](const auto& extensions, DeviceFamily family, const std::string& function) {
+    driver.device.say(CL_DEVICE_EXTENSIONS, extensions);
+    // The plain form of the product is broken, so that only the function can give the right answer.
+    driver.rewrite = [function](std::string source) {
+      for (std::size_t at = 0; (at = source.find("+ products.w")) != std::string::npos;) source[at] = '-';
+      return "int total(int4 v) { return v.x + v.y + v.z + v.w; }\n" + function + "\n" + source;
+    };
+    Picky(family, "-dot").check_all(dot_cases());
+  };
+  pretend("cl_arm_integer_dot_product_int8", DeviceFamily::mali,
+          "#define arm_dot(a, b) total(convert_int4(a) * convert_int4(b))");
+  pretend("cl_arm_integer_dot_product_int8 cl_arm_integer_dot_product_accumulate_int8", DeviceFamily::mali,
+          "#define arm_dot_acc(a, b, c) (total(convert_int4(a) * convert_int4(b)) + c)");
+  pretend("cl_qcom_dot_product8", DeviceFamily::adreno,
+          "#define qcom_dot8_acc(s, u, c) add_sat(total(convert_int4(as_char4(s)) * convert_int4(as_uchar4(u))), c)");
+}
+
+TEST_CASE("Khronos' dot products agree with the plain loops", "[.dot-products]") {
+  if (!runtime_of("opencl").device<OpenCl>().shared().features.dot_products) skip_program("this device has none");
+  Picky(DeviceFamily::mali, "-dot").check_all(dot_cases());
+  Picky(DeviceFamily::adreno, "-dot").check_all(dot_cases());
+  check_on(Picky(DeviceFamily::intel, "tiled").runtime, dot_cases()[0].build);
+}
+
+TEST_CASE("the kernels that use sub-groups agree with the plain loops", "[.sub-groups]") {
+  if (!runtime_of("opencl").device<OpenCl>().shared().features.sub_groups) skip_program("this device has none");
+  Picky picky(DeviceFamily::intel, "-subgroups");
+  const auto on = [&](DType dtype, const Shape& shape, const std::function<Value(Value)>& layer) {
+    picky.picked.clear();
+    check_on(picky.runtime, [&](Network& net) { return layer(net.graph.input("x", dtype, shape)); });
+    CHECK(picky.picked == "lines-subgroups");
+  };
+  on(f32, {5, 1003}, [](Value x) { return softmax(x); });
+  on(f16, {3, 72}, [](Value x) { return log_softmax(x); });
+  on(f32, {7, 388}, [](Value x) { return layer_norm(x) * 2; });
+  on(f16, {2, 5003}, [](Value x) { return rms_norm(x); });
+  on(f32, {3, 301}, [](Value x) { return mean(x, {1}); });
+  Picky(DeviceFamily::mali, "row-")
+      .check_all({float_conv({1, 1, 1, 777}, {45, 1, 1, 777}, {}),
+                  float_conv({1, 1, 1, 520}, {8, 1, 1, 520}, {}, Precision::fp16)});
 }
 
 TEST_CASE("every tensor-core product agrees with the plain loops", "[.tensor-cores]") {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "nnrt/runtime/residence.hpp"
+#include "support/faults.hpp"
 #include "support/guarded.hpp"
 
 namespace nnrt::test {
@@ -86,8 +87,10 @@ void check_guarded(const tools::AnyRuntime& runtime, const Network& network, con
   };
   const MemoryManager<B> arena(device,
                                [&](std::int64_t bytes) { return buffers.emplace_back(device, bytes).start.buffer; });
+  const int rejected = rejected_programs;
   tools::AnyExecutor executor =
       runtime.load(network, {.precision = options.precision, .passes = options.passes, .planner = planner}, arena);
+  CHECK(rejected_programs == rejected);
   const MemoryPlan plan = plan_with_gaps(blocks, 0);
   for (std::size_t i = 0; i < blocks.size(); ++i) buffers.front().allow(plan.placements[i].offset, blocks[i].bytes);
 

@@ -21,7 +21,6 @@
 #include <cstring>
 #include <map>
 #include <mutex>
-#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -54,7 +53,7 @@ class KernelArguments {
  public:
   void add_buffer(cl_mem buffer) {
     const std::scoped_lock lock(mutex_);
-    buffers_.insert(buffer);
+    buffers_[buffer] = 1;
   }
 
   /// Reads the parameters of a new kernel. A driver need not describe those of a program that was made from a binary,
@@ -66,6 +65,19 @@ class KernelArguments {
     for (cl_uint index = 0; index < count; ++index) described.parameters.push_back(describe(program, kernel, index));
     const std::scoped_lock lock(mutex_);
     kernels_[kernel] = std::move(described);
+  }
+
+  /// These follow the references to a buffer or a kernel, and forget it with the last.
+  void count_reference(cl_mem buffer, int change) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = buffers_.find(buffer);
+    if (found != buffers_.end() && (found->second += change) == 0) buffers_.erase(found);
+  }
+  void count_reference(cl_program, int) {}
+  void count_reference(cl_kernel kernel, int change) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = kernels_.find(kernel);
+    if (found != kernels_.end() && (found->second.references += change) == 0) kernels_.erase(found);
   }
 
   /// Checks the arguments of one call of clSetKernelArg.
@@ -103,6 +115,7 @@ class KernelArguments {
     std::string name;
     bool checked = false;
     std::vector<Parameter> parameters;
+    int references = 1;
   };
 
   static Parameter describe(cl_program program, cl_kernel kernel, cl_uint index) {
@@ -157,7 +170,7 @@ class KernelArguments {
   }
 
   std::mutex mutex_;
-  std::set<cl_mem> buffers_;  ///< never removed: an address that was a buffer is no likely number either
+  std::map<cl_mem, int> buffers_;  ///< with the references to each
   std::map<cl_kernel, Kernel> kernels_;
 };
 

@@ -17,7 +17,11 @@ R"CL(
 
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
+#ifdef RUSTICL  // Mesa inlines every function. If clang has done so first, Mesa keeps their structs in scratch memory.
+#define INLINE static inline
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 #define GROUP(x, y) __attribute__((reqd_work_group_size(x, y, 1)))
@@ -25,12 +29,22 @@ R"CL(
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 
+// An offset into a buffer. With NO_INT64 the device has no 64-bit integers, so only the host's low word is read.
+// Kernels that need them for their arithmetic then fail to build, and their layers go to the next backend.
+#ifdef NO_INT64
+#define BYTE_OFFSET uint2
+#define OFFSET_BYTES(offset) (offset).x
+#else
+#define BYTE_OFFSET ulong
+#define OFFSET_BYTES(offset) offset
+#endif
+
 // A tensor is two kernel arguments, a buffer and an offset in bytes. TENSOR declares those of an input, and OPEN makes
 // a typed pointer `name` from them. TARGET and OPEN_TARGET do the same for memory that is written.
-#define TENSOR(name) global const uchar *restrict name##_buffer, ulong name##_offset
-#define OPEN(type, name) global const type* name = (global const type*)(name##_buffer + name##_offset)
-#define TARGET(name) global uchar *restrict name##_buffer, ulong name##_offset
-#define OPEN_TARGET(type, name) global type* name = (global type*)(name##_buffer + name##_offset)
+#define TENSOR(name) global const uchar *restrict name##_buffer, BYTE_OFFSET name##_offset
+#define OPEN(type, name) global const type* name = (global const type*)(name##_buffer + OFFSET_BYTES(name##_offset))
+#define TARGET(name) global uchar *restrict name##_buffer, BYTE_OFFSET name##_offset
+#define OPEN_TARGET(type, name) global type* name = (global type*)(name##_buffer + OFFSET_BYTES(name##_offset))
 
 #define APPLY_EPILOGUE(row, column, result) epilogue(row, column, result GENERATED_ARGS)
 #define STORE(row, column, outcome) store(row, column, outcome GENERATED_ARGS)
@@ -44,7 +58,11 @@ typedef struct {
   uint shift;
 } Divisor;
 
+#ifdef NO_INT64
+INLINE int quotient(int n, Divisor d) { return (int)(mul_hi((uint)n << 1, d.magic) >> (d.shift - 31)); }
+#else
 INLINE int quotient(int n, Divisor d) { return (int)((ulong)(uint)n * d.magic >> d.shift); }
+#endif
 INLINE int modulo(int n, Divisor d) { return n - quotient(n, d) * d.value; }
 
 // Returns n % d, and replaces n by n / d. Repeated calls split a flat index into coordinates, innermost first.
@@ -56,29 +74,37 @@ INLINE int split_off(int* n, Divisor d) {
 
 // Conversions between half and float; widenN and narrowN are those of vectors. Halves are held as ushort, which needs
 // no extension and lets one access move a whole vector.
+#ifdef NATIVE_HALVES  // for a compiler that would put `bits` in scratch memory to take its address
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define HALVES(n)                                                                         \
+  INLINE float##n widen##n(ushort##n bits) { return convert_float##n(as_half##n(bits)); } \
+  INLINE ushort##n narrow##n(float##n value) { return as_ushort##n(convert_half##n##_rte(value)); }
+HALVES()
+#else
 INLINE float widen(ushort bits) { return vload_half(0, (const half*)&bits); }
 INLINE ushort narrow(float value) {
   ushort bits;
   vstore_half_rte(value, 0, (half*)&bits);
   return bits;
 }
-
-#ifndef PTX  // ptx.cl has its own conversions of vectors
-#define HALVES(n, m)                                                                        \
+#define HALVES(n)                                                                           \
   INLINE float##n widen##n(ushort##n bits) { return vload_half##n(0, (const half*)&bits); } \
   INLINE ushort##n narrow##n(float##n value) {                                              \
     ushort##n bits;                                                                         \
     vstore_half##n##_rte(value, 0, (half*)&bits);                                           \
     return bits;                                                                            \
   }
-HALVES(2, 1)
-HALVES(4, 2)
-HALVES(8, 4)
-HALVES(16, 8)
+#endif
+#ifndef PTX  // ptx.cl has its own conversions of vectors
+HALVES(2)
+HALVES(4)
+HALVES(8)
+HALVES(16)
 #endif
 
 // Conversions between double and float. Doubles are held as ulong and converted with integer arithmetic, so that no
 // device needs cl_khr_fp64.
+#ifndef NO_INT64
 INLINE float from_double(ulong bits) {
   const int exponent = (int)(bits >> 52 & 0x7ff) - 1023 + 127;  // biased as a float's
   const ulong fraction = bits & 0xfffffffffffffUL;
@@ -104,6 +130,7 @@ DOUBLES(2, from_double, to_double)
 DOUBLES(4, from_double2, to_double2)
 DOUBLES(8, from_double4, to_double4)
 DOUBLES(16, from_double8, to_double8)
+#endif
 
 // A running sum: START_SUM declares it, ADD_TO adds a term and SUM_OF gives the total. A float sum stops growing once
 // it is about 2^24 times its terms, and loses accuracy long before. So where the host defines LONG_SUM, terms are added

@@ -7,7 +7,7 @@ R"CL(
 kernel void delay(TARGET(sink), int steps) {
   float value = 1;
   for (int i = 0; i < steps; ++i) value = value * 0.5f + 1;
-  if (value < 0) sink_buffer[sink_offset] = 0;
+  if (value < 0) sink_buffer[OFFSET_BYTES(sink_offset)] = 0;
 }
 #ifndef __OPENCL_C_VERSION__
 )CL"

@@ -44,9 +44,12 @@ R"CL(
 
 // SHARE is an all-reduce: it combines `value` over the work-items of a line, and leaves the result with each. The first
 // FAN of them each combine every FAN-th value, and then all combine those FAN. The order is fixed, so results repeat.
-// With SHUFFLES a line lies within one of NVIDIA's warps, whose work-items exchange floats with no barrier.
+// With SHUFFLES a line lies within one of NVIDIA's warps, whose work-items exchange floats with no barrier. With
+// SUB_GROUPS a work-group has one line of floats, and sub_groups.cl is there.
 #if SPAN == 1
 #define SHARE(Type, value, shared, combine) (void)shared
+#elif defined(SUB_GROUPS)
+#define SHARE(Type, value, shared, combine) GROUP_REDUCE(value, shared, combine)
 #elif defined(SHUFFLES)
 #define SHARE(Type, value, shared, combine) \
   UNROLL for (int bit_ = SPAN / 2; bit_ > 0; bit_ /= 2) value = combine(value, exchange(value, bit_))

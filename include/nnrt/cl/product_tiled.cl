@@ -3,6 +3,7 @@ R"CL(
 #endif
 // A GEMM for GPUs with fast local memory. A work-group computes TILE_M x TILE_N outputs, and each work-item keeps
 // BLOCK_M x BLOCK_N of them in registers. A word is a float or, with DOT, four signed bytes; a quad is four words.
+// With DOT it needs dot.cl.
 //
 // Each step of the main loop consumes TILE_K_WORDS words of the depth. Local memory is double-buffered, so a step needs
 // only one barrier:
@@ -37,22 +38,6 @@ typedef int Word;
 typedef int4 Quad;
 #define PER_WORD 4
 #define load_weights(pointer) (*(global const int4*)(pointer))
-
-// Returns sum plus the dot product of the four signed bytes of a and b, by one instruction where the device has it.
-INLINE int multiply_add(int a, int b, int sum) {
-#if defined(PTX)
-  PTX_DP4A(sum, a, b);
-  return sum;
-#elif defined(KHR_DOT) && defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
-  return sum + dot_4x8packed_ss_int(as_uint(a), as_uint(b));
-#elif defined(ARM_DOT)
-#pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
-  return sum + arm_dot(as_char4(a), as_char4(b));
-#else
-  const int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
-  return sum + products.x + products.y + products.z + products.w;
-#endif
-}
 
 // Loads sixteen bytes of a row of x from depth k, UNIT at a time; padding reads as the zero point. Flipping the top bit
 // of an unsigned byte subtracts 128 and makes it signed. The host has already done the same to `input_zero`.

@@ -19,7 +19,15 @@ typedef struct {
   int index;
 } Entry;
 
-INLINE bool precedes(Entry a, Entry b) { return a.key < b.key || (a.key == b.key && a.index < b.index); }
+#define PRECEDES(a, b) ((a).key < (b).key || ((a).key == (b).key && (a).index < (b).index))
+// To keep entries out of scratch memory, Mesa must not pass them to a function, and needs loops of a fixed length.
+#ifdef RUSTICL
+#define precedes PRECEDES
+#define DOWN_FROM(j, i) UNROLL for (int j = CHUNK - 1; j > 0; --j) if (j <= i)
+#else
+INLINE bool precedes(Entry a, Entry b) { return PRECEDES(a, b); }
+#define DOWN_FROM(j, i) UNROLL for (int j = i; j > 0; --j)
+#endif
 
 #if defined(FIRST_RUNS)
 
@@ -44,7 +52,7 @@ kernel void first_runs(TENSOR(x), TARGET(runs), int count, Divisor runs_in_line,
     const int index = run * CHUNK + i;
     const KEY key = key_of(load_x(x + (line * size + min(index, size - 1))));
     sorted[i] = (Entry){i >= length ? KEY_MAX : LARGEST ? ~key : key, index};
-    UNROLL for (int j = i; j > 0; --j) {
+    DOWN_FROM(j, i) {
       const Entry a = sorted[j - 1], b = sorted[j];
       if (precedes(b, a)) sorted[j - 1] = b, sorted[j] = a;
     }

@@ -10,7 +10,12 @@ R"CL(
 // kernels compute. The host defines FILTERS for G, INPUTS for B, or neither for A. Each `transform` below multiplies
 // one strided vector by G, B^T or A^T, and its kernel applies it to the columns and then to the rows.
 
-#if defined(FILTERS)
+// Loops over the 36 points of a patch. Mesa unrolls no loop of more than 32 steps, so these are two.
+#define EACH_POINT(i)                                      \
+  UNROLL for (int i##_row = 0; i##_row < 36; i##_row += 6) \
+      UNROLL for (int i##_step = 0, i = i##_row; i##_step < 6; ++i##_step, ++i)
+
+#ifdef FILTERS
 INLINE void transform(const float* g, int in_step, float* u, int out_step) {
   const float a = g[0], b = g[in_step], c = g[2 * in_step];
   u[0] = a / 4;
@@ -32,7 +37,7 @@ kernel void winograd_filters(TENSOR(w), TARGET(u), int filters, Divisor channels
   UNROLL for (int i = 0; i < 9; ++i) taps[i] = load_w(w + (filter * 9 + i) * channels.value + channel);
   UNROLL for (int j = 0; j < 3; ++j) transform(taps + j, 3, half_way + j, 3);
   UNROLL for (int i = 0; i < 6; ++i) transform(half_way + 3 * i, 1, points + 6 * i, 1);
-  UNROLL for (int i = 0; i < 36; ++i) u[(i * filters + filter) * channels.value + channel] = points[i];
+  EACH_POINT(i) u[(i * filters + filter) * channels.value + channel] = points[i];
 }
 #else
 // The layout must match the host's `Patches`.
@@ -67,7 +72,7 @@ kernel void winograd_inputs(TENSOR(x), int pitch, Patches p GENERATED_PARAMS) {
   OPEN(X_STORED, x);
   FIND_PATCH()
   Result points[36];
-  UNROLL for (int i = 0; i < 36; ++i) {
+  EACH_POINT(i) {
     const int y = first_y + i / 6 - p.y.before;
     const int column = first_x + i % 6 - p.x.before;
     const bool inside = ((uint)y < (uint)p.y.length) & ((uint)column < (uint)p.x.length);
@@ -75,7 +80,7 @@ kernel void winograd_inputs(TENSOR(x), int pitch, Patches p GENERATED_PARAMS) {
   }
   UNROLL for (int j = 0; j < 6; ++j) transform(points + j, 6);
   UNROLL for (int i = 0; i < 6; ++i) transform(points + 6 * i, 1);
-  UNROLL for (int i = 0; i < 36; ++i) EMIT(i * p.count + patch, channel, points[i]);
+  EACH_POINT(i) EMIT(i * p.count + patch, channel, points[i]);
 }
 #else
 INLINE void transform(Result* m, int step) {
@@ -92,8 +97,7 @@ kernel void winograd_outputs(TENSOR(x), Patches p GENERATED_PARAMS) {
   OPEN(X_STORED, x);
   FIND_PATCH()
   Result points[36];
-  UNROLL for (int i = 0; i < 36; ++i) points[i] =
-      load_x(x + ((i * p.count + patch) * p.vectors.value * LANES + channel));
+  EACH_POINT(i) points[i] = load_x(x + ((i * p.count + patch) * p.vectors.value * LANES + channel));
   UNROLL for (int j = 0; j < 6; ++j) transform(points + j, 6);
   UNROLL for (int i = 0; i < 4; ++i) {
     transform(points + 6 * i, 1);

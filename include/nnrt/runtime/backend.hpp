@@ -72,7 +72,8 @@ class Preparation;
 ///
 /// It must be movable. The task and the bindings are only lent for the call. The executor keeps bound memory alive, and
 /// can only free it if the workload holds no `Buffer` of it. An `Elementwise` output may be the very view of one of its
-/// sides; otherwise the output overlaps no operand. No task has an empty output.
+/// sides; otherwise the output overlaps no operand. No task has an empty output. A constructor that throws
+/// `ErrorCode::unsupported` sends the node to the next listed backend, as a refusal does.
 template <class B, class T>
 class Workload {
  public:
@@ -97,6 +98,17 @@ template <class W>
 std::int64_t scratch_bytes_of(const W& workload) {
   if constexpr (requires { workload.scratch_bytes(); }) return workload.scratch_bytes();
   return 0;
+}
+
+/// nnrt's OpenCL workloads learn only after `Device::prepared` whether their kernels can run. One that returns false is
+/// made again, and then chooses other kernels.
+template <class W>
+concept BuildsLate = requires(W workload) { workload.finish_building(); };
+
+template <class W>
+bool finish_building(W& workload) {
+  if constexpr (BuildsLate<W>) return workload.finish_building();
+  return true;
 }
 
 template <class W>

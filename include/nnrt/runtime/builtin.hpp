@@ -48,6 +48,7 @@ template <class B>
 class AnyImplementation {
  public:
   virtual ~AnyImplementation() = default;
+  virtual bool finish_building() = 0;
   virtual std::int64_t scratch_bytes() const = 0;
   virtual KernelInfo describe() const = 0;
   virtual void bind(const Bindings<B>& bindings) = 0;
@@ -83,6 +84,7 @@ class Workload<B, T> {
   Workload(Preparation<B>& preparation, const T& op, const Task& task)
       : inner_(detail::Builtin<B>::table(preparation.device()).create(preparation, op, task)) {}
 
+  bool finish_building() { return inner_->finish_building(); }
   std::int64_t scratch_bytes() const { return inner_->scratch_bytes(); }
   KernelInfo describe() const { return inner_->describe(); }
   void bind(const Bindings<B>& bindings) { inner_->bind(bindings); }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <list>
 #include <memory>
+#include <optional>
 #include <tuple>
 #include <utility>
 #include <variant>
@@ -12,6 +13,7 @@
 
 #include "nnrt/runtime/builtin.hpp"
 #include "nnrt/runtime/engine.hpp"
+#include "nnrt/runtime/late_refusals.hpp"
 #include "nnrt/runtime/lower.hpp"
 #include "nnrt/runtime/stages.hpp"
 
@@ -64,12 +66,7 @@ class Loaded final : Machine {
           owner_(owner),
           workloads_(plan.schedule.steps.size()) {
       Engine<Backends...>& engine = owner.engine_;
-      ConstantValues constants = engine.constants_of(plan);
-      std::vector<std::int64_t> scratch;
-      for (const Step& step : plan.schedule.steps) {
-        scratch.push_back(step.kind == Step::transfer ? 0 : make_workload(constants, step, workloads_[scratch.size()]));
-      }
-      engine.finish_preparing();
+      const std::vector<std::int64_t> scratch = make_workloads();
       plan.plan_memory(scratch, [&](std::size_t backend, std::span<const Block> blocks) {
         std::int64_t most = 0;
         std::int64_t present = 0;  // an arena never shrinks, so a plan that fits it is as good as any
@@ -104,6 +101,37 @@ class Loaded final : Machine {
 
    private:
     EachStep<AnyWorkload<Backends...>> each_step() { return {workloads_}; }
+
+    /// Makes every workload, and again each whose kernels turn out not to run. Gives the bytes of scratch memory of
+    /// each step. If backends refuse some steps, it notes all of those before it throws.
+    std::vector<std::int64_t> make_workloads() {
+      const std::vector<Step>& steps = plan.schedule.steps;
+      ConstantValues constants = owner_.engine_.constants_of(plan);
+      std::vector<std::int64_t> scratch(steps.size());
+      std::vector<std::size_t> pending;
+      for (std::size_t i = 0; i < steps.size(); ++i) {
+        if (steps[i].kind != Step::transfer) pending.push_back(i);
+      }
+      std::optional<Error> refusal;
+      while (!pending.empty()) {
+        for (const std::size_t i : pending) {
+          try {
+            scratch[i] = make_workload(constants, steps[i], workloads_[i]);
+          } catch (const Error& error) {
+            if (error.code() != ErrorCode::unsupported) throw;
+            owner_.late_refusals_.add(plan.network.graph, plan.schedule, steps[i], error.what());
+            workloads_[i].template emplace<std::monostate>();
+            if (!refusal) refusal = error;
+          }
+        }
+        owner_.engine_.finish_preparing();
+        std::erase_if(pending, [&](std::size_t i) {
+          return std::visit([](auto& workload) { return finish_building(workload); }, workloads_[i]);
+        });
+      }
+      if (refusal) throw Error(*refusal);
+      return scratch;
+    }
 
     /// Gives the bytes of scratch memory that it needs.
     std::int64_t make_workload(ConstantValues& constants, const Step& step, AnyWorkload<Backends...>& workload) {
@@ -215,7 +243,22 @@ class Loaded final : Machine {
       const auto& device = engine_.template on<B>().device;
       reason = with_primitive<B>(any, [&](const auto& op) { return workload_refusal<B>(device, op, task); });
     });
-    return reason;
+    return reason ? reason : late_refusals_.find(backend, any, task);
+  }
+
+  /// Lowers a network and makes its workloads. Where a backend refuses a step only then, it is lowered again.
+  std::unique_ptr<Prepared> lower_and_prepare(const Network& network, bool one_home) {
+    std::optional<Error> first;  // it names the cause, and later ones only that no backend is left
+    for (;;) {
+      const std::size_t known = late_refusals_.size();
+      try {
+        return std::make_unique<Prepared>(*this, lower(network, options_, candidates_, one_home));
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::unsupported) throw;
+        if (!first) first = error;
+        if (late_refusals_.size() == known) throw Error(*first);
+      }
+    }
   }
 
   /// The values that were given for inputs, now or earlier, and that still suit them. A clone starts with these.
@@ -235,7 +278,7 @@ class Loaded final : Machine {
     if (shaped.stages) {
       std::optional<Network> network = shaped.stages->plan_ahead(known, fresh);
       if (!network) return;
-      shaped.whole = std::make_unique<Prepared>(*this, lower(std::move(*network), options_, candidates_, false));
+      shaped.whole = lower_and_prepare(*network, false);
       shaped.stages.reset();
     }
     Plan<Backends...>& plan = shaped.whole->plan;
@@ -256,13 +299,14 @@ class Loaded final : Machine {
   bool has_arenas() override { return engine_.has_arenas(); }
 
   std::unique_ptr<Executable> prepare(Network network, std::vector<PortId> ports) override {
-    auto prepared = std::make_unique<Prepared>(*this, lower(std::move(network), options_, candidates_, true));
+    auto prepared = lower_and_prepare(network, true);
     prepared->plan.ports = std::move(ports);
     engine_.reserve(prepared->plan);
     return prepared;
   }
 
   Engine<Backends...> engine_;
+  LateRefusals late_refusals_;
   Candidates candidates_;
   std::uint8_t home_;  ///< the backend of the tensors that stages share
   Model model_;

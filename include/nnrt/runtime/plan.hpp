@@ -41,18 +41,20 @@ struct Plan {
   std::vector<std::size_t> blocks = {};   ///< by arena storage: its placement in its backend's plan
   std::vector<std::size_t> scratch = {};  ///< by step, likewise, or `none`
   std::vector<std::variant<std::monostate, Address<Backends>...>> constants = {};  ///< by storage
-  std::vector<std::shared_ptr<const void>> held = {};                              ///< its entries in the caches
+  std::vector<std::shared_ptr<const void>> held = {};                              ///< the identities of its constants
+  std::vector<std::vector<std::shared_ptr<const void>>> packed = {};  ///< by step: its constants on the device
 
   std::vector<PortId> ports = {};                      ///< the tensors behind the graph's inputs, and then its outputs
   std::pair<std::uint64_t, std::uint64_t> bound = {};  ///< the versions of the memory that its workloads are bound to
 
-  /// Makes the workload of a step, and uploads the constants that it does not pack.
+  /// Makes the workload of a step, and uploads the constants that it does not pack. Those of an earlier workload of
+  /// the step are let go.
   template <class B, class T>
   Workload<B, T> make_workload(Resources<B>& resources, ConstantValues& values, const Step& step, const T& op) {
     Making<B> making(*this, resources, values, step);
     making.check(name_of(op), workload_refusal<B>(resources.device, op, making.task));
     Workload<B, T> workload(making.preparation, op, making.task);
-    making.upload_unpacked();
+    making.finish();
     return workload;
   }
 
@@ -96,7 +98,7 @@ struct Plan {
           step(at),
           task(task_of(plan.network.graph, plan.schedule, step, plan.precision)),
           operands(list_operands()),
-          preparation(resources.device, values, *resources.constants, operands, plan.held) {}
+          preparation(resources.device, values, *resources.constants, operands, packed) {}
     [[gnu::noinline]] ~Making() = default;
 
     Operands list_operands() const {
@@ -113,7 +115,7 @@ struct Plan {
                   graph.text(graph[step.node].label), "': ", refusal);
     }
 
-    [[gnu::noinline]] void upload_unpacked() {
+    [[gnu::noinline]] void finish() {
       const std::span<const Place> places = plan.schedule.operands_of(step);
       plan.constants.resize(plan.schedule.storages.size());
       for (std::size_t i = 0; i < places.size(); ++i) {
@@ -121,12 +123,15 @@ struct Plan {
         plan.constants[places[i].storage] =
             Address<B>{preparation.packed(i, "", [](const Tensor& dense) { return dense; })};
       }
+      plan.packed.resize(plan.schedule.steps.size());
+      plan.packed[static_cast<std::size_t>(&step - plan.schedule.steps.data())] = std::move(packed);
     }
 
     Plan& plan;
     const Step& step;
     const Task task;
     Operands operands;
+    std::vector<std::shared_ptr<const void>> packed;
     Preparation<B> preparation;
   };
 };

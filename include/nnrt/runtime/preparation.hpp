@@ -46,6 +46,13 @@ class Preparation {
     return part;
   }
 
+  /// For the same task on a copy of the device, which must outlive the result.
+  Preparation with_device(typename B::Device& device) const {
+    Preparation other = *this;
+    other.device_ = &device;
+    return other;
+  }
+
   typename B::Device& device() const { return *device_; }
 
   /// The value of a constant operand: dense, in its view's type, and for a side not yet broadcast.

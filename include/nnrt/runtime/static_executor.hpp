@@ -149,7 +149,10 @@ class StaticExecutor : public ExecutorBase<B> {
         workloads_(make_workloads(std::make_index_sequence<steps>{})) {
     engine_.finish_preparing();
     std::vector<std::int64_t> scratch;
-    each_step()([&](std::size_t, const auto& workload) { scratch.push_back(detail::scratch_bytes_of(workload)); });
+    each_step()([&](std::size_t step, auto& workload) {
+      replace_until_built(step, workload);
+      scratch.push_back(detail::scratch_bytes_of(workload));
+    });
     plan_->plan_memory(scratch, [](std::size_t, std::span<const Block> blocks) { return with_scratch(blocks); });
     engine_.activate(*plan_);
     this->adopt_ports(engine_.ports());
@@ -202,6 +205,18 @@ class StaticExecutor : public ExecutorBase<B> {
       return plan_->make_workload(engine_.template on<B>(), constants, step, std::get<T>(detail::op_of(graph, step)));
     };
     return Workloads{make(plan_->schedule.steps[I], std::type_identity<typename Compiled::template OpAt<I>>{})...};
+  }
+
+  template <class T>
+  void replace_until_built([[maybe_unused]] std::size_t index, [[maybe_unused]] Workload<B, T>& workload) {
+    if constexpr (detail::BuildsLate<Workload<B, T>>) {
+      while (!workload.finish_building()) {
+        detail::ConstantValues constants = engine_.constants_of(*plan_);
+        const detail::Step& step = plan_->schedule.steps[index];
+        workload = plan_->make_workload(engine_.template on<B>(), constants, step,
+                                        std::get<T>(detail::op_of(plan_->network.graph, step)));
+      }
+    }
   }
 
   auto each_step() {

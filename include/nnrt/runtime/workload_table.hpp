@@ -15,6 +15,7 @@ class HiddenImplementation final : public AnyImplementation<B> {
  public:
   HiddenImplementation(Preparation<B>& preparation, const T& op, const Task& task) : inner_(preparation, op, task) {}
 
+  bool finish_building() override { return detail::finish_building(inner_); }
   std::int64_t scratch_bytes() const override { return scratch_bytes_of(inner_); }
   KernelInfo describe() const override { return description_of(inner_); }
   void bind(const Bindings<B>& bindings) override { inner_.bind(bindings); }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <filesystem>
 #include <limits>
 #include <map>
 #include <memory>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include "nnrt/backends/gles/egl.hpp"
+#include "nnrt/backends/gles/programs.hpp"
 
 namespace nnrt {
 
@@ -90,10 +92,19 @@ struct Dispatch {
 /// So `enqueue` only adds a dispatch to a list, and the next call to `enter` submits the whole list.
 class Context {
  public:
-  Context(EGLDisplay display, EGLContext context, bool owned)
-      : display_(display), context_(context, [=](EGLContext made) {
-          if (owned) eglDestroyContext(display, made);
-        }) {
+  /// With a `cache_dir`, programs are kept there.
+  Context(EGLDisplay display, EGLContext context, bool owned, std::filesystem::path cache_dir = {})
+      : display_(display),
+        context_(context,
+                 [=](EGLContext made) {
+                   if (owned) eglDestroyContext(display, made);
+                 }),
+        surface_(make_surface(display, context),
+                 [=](EGLSurface made) {
+                   if (made != EGL_NO_SURFACE) eglDestroySurface(display, made);
+                 }),
+        cache_dir_(std::move(cache_dir)) {
+    if (!cache_dir_.empty()) remove_abandoned_drafts(cache_dir_ / "programs");
     waiting_.reserve(256);
     info_ = enter(probe);
   }
@@ -111,7 +122,7 @@ class Context {
   template <class F>
   std::invoke_result_t<F> enter(F f) {
     const std::scoped_lock lock(mutex_);
-    const Current current(display_, handle());
+    const Current current(display_, handle(), surface_.get());
     for (const auto& dispatch : waiting_) dispatch->submit();
     waiting_.clear();
     return f();
@@ -137,23 +148,14 @@ class Context {
   GLuint program(const std::string& source) {
     const std::scoped_lock lock(mutex_);
     if (const auto found = programs_.find(source); found != programs_.end()) return found->second;
-    return programs_.emplace(source, enter([&] { return compile(source.c_str()); })).first->second;
+    return programs_.emplace(source, enter([&] { return build_program(source, cache_dir_); })).first->second;
   }
 
  private:
-  static GLuint compile(const char* source) {
-    const GLuint program = glCreateShaderProgramv(GL_COMPUTE_SHADER, 1, &source);
-    GLint linked = GL_FALSE;
-    glGetProgramiv(program, GL_LINK_STATUS, &linked);
-    if (linked == GL_TRUE) return program;
-    char log[1024] = {};
-    glGetProgramInfoLog(program, sizeof(log), nullptr, log);
-    glDeleteProgram(program);
-    throw Error(ErrorCode::device, "a shader does not compile: ", log);
-  }
-
   EGLDisplay display_;
   std::shared_ptr<void> context_;
+  std::shared_ptr<void> surface_;
+  std::filesystem::path cache_dir_;
   GlesDeviceInfo info_;
   std::recursive_mutex mutex_;
   std::vector<std::shared_ptr<const Dispatch>> waiting_;

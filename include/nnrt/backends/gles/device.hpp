@@ -3,6 +3,7 @@
 // `Gles`, the policy class that selects the OpenGL ES backend, and its device. The workloads are in workloads.hpp.
 
 #include <cstring>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <span>
@@ -42,6 +43,8 @@ struct NNRT_BUILD_TAG Gles {
     /// Your own context and its display. It must not be current on one thread while nnrt is called on another.
     EGLDisplay display = EGL_NO_DISPLAY;
     EGLContext context = EGL_NO_CONTEXT;
+    /// Where compiled programs are kept. By default nothing is written.
+    std::filesystem::path cache_dir = {};
   };
 
   class Device;
@@ -169,12 +172,13 @@ class Gles::Device {
     egl_library().require();
     gles_library().require();
 #endif
-    if (options.context != EGL_NO_CONTEXT) return std::make_shared<Context>(options.display, options.context, false);
+    if (options.context != EGL_NO_CONTEXT)
+      return std::make_shared<Context>(options.display, options.context, false, options.cache_dir);
     std::string others;
     for (EGLDisplay display : all_displays()) {
       EGLContext made = make_context(display);
       if (made == EGL_NO_CONTEXT) continue;
-      auto context = std::make_shared<Context>(display, made, true);
+      auto context = std::make_shared<Context>(display, made, true, options.cache_dir);
       if (mentions(context->info().name.c_str(), options.device)) return context;
       others += detail::text(" '", context->info().name, "'");
     }
@@ -182,10 +186,11 @@ class Gles::Device {
     throw Error(ErrorCode::no_device, "no OpenGL ES device matches '", options.device, "'; there are:", others);
   }
 
-  static void store(const Address<Gles>& to, std::span<const std::byte> from) {
+  void store(const Address<Gles>& to, std::span<const std::byte> from) const {
     glBindBuffer(GL_COPY_WRITE_BUFFER, to.buffer.name);
     glBufferSubData(GL_COPY_WRITE_BUFFER, to.offset, std::ssize(from), from.data());
-    glFinish();  // NVIDIA's driver was seen to lose a write that closely followed another to the same buffer
+    // NVIDIA's driver was seen to lose a write that closely followed another to the same buffer.
+    if (detail::gles::mentions(info().driver.c_str(), "NVIDIA")) glFinish();
   }
 
   /// Calls `f` with the context current, and throws if GL reports an error. `action` is for the message.

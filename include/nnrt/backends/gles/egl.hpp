@@ -48,18 +48,21 @@ inline std::vector<EGLDisplay> all_displays() {
   return displays;
 }
 
-/// An OpenGL ES 3.1 context that needs no surface, or `EGL_NO_CONTEXT`. The display is never terminated, since the
+/// Whether a context can be made current only together with a surface.
+inline bool needs_surface(EGLDisplay display) {
+  return !mentions(eglQueryString(display, EGL_EXTENSIONS), "EGL_KHR_surfaceless_context");
+}
+
+/// An OpenGL ES 3.1 context that needs no window, or `EGL_NO_CONTEXT`. The display is never terminated, since the
 /// whole process shares it.
 inline EGLContext make_context(EGLDisplay display) {
-  constexpr EGLint needs[] = {EGL_SURFACE_TYPE, EGL_DONT_CARE, EGL_RENDERABLE_TYPE, EGL_OPENGL_ES3_BIT, EGL_NONE};
+  if (eglInitialize(display, nullptr, nullptr) == EGL_FALSE) return EGL_NO_CONTEXT;
+  const EGLint surfaces = needs_surface(display) ? EGL_PBUFFER_BIT : EGL_DONT_CARE;
+  const EGLint needs[] = {EGL_SURFACE_TYPE, surfaces, EGL_RENDERABLE_TYPE, EGL_OPENGL_ES3_BIT, EGL_NONE};
   constexpr EGLint version[] = {EGL_CONTEXT_MAJOR_VERSION, 3, EGL_CONTEXT_MINOR_VERSION, 1, EGL_NONE};
   EGLConfig config = nullptr;
   EGLint count = 0;
-  if (eglInitialize(display, nullptr, nullptr) == EGL_FALSE ||
-      !mentions(eglQueryString(display, EGL_EXTENSIONS), "EGL_KHR_surfaceless_context") ||
-      eglChooseConfig(display, needs, &config, 1, &count) == EGL_FALSE || count == 0) {
-    return EGL_NO_CONTEXT;
-  }
+  if (eglChooseConfig(display, needs, &config, 1, &count) == EGL_FALSE || count == 0) return EGL_NO_CONTEXT;
   const EGLenum api = eglQueryAPI();
   eglBindAPI(EGL_OPENGL_ES_API);
   EGLContext context = eglCreateContext(display, config, EGL_NO_CONTEXT, version);
@@ -67,11 +70,24 @@ inline EGLContext make_context(EGLDisplay display) {
   return context;
 }
 
+/// A pbuffer of one pixel that suits the context. It is `EGL_NO_SURFACE` if none is needed, or none can be made.
+inline EGLSurface make_surface(EGLDisplay display, EGLContext context) {
+  if (!needs_surface(display)) return EGL_NO_SURFACE;
+  EGLint same_config[] = {EGL_CONFIG_ID, 0, EGL_NONE};
+  constexpr EGLint size[] = {EGL_WIDTH, 1, EGL_HEIGHT, 1, EGL_NONE};
+  EGLConfig config = nullptr;
+  EGLint count = 0;
+  eglQueryContext(display, context, EGL_CONFIG_ID, &same_config[1]);
+  eglChooseConfig(display, same_config, &config, 1, &count);
+  return count > 0 ? eglCreatePbufferSurface(display, config, size) : EGL_NO_SURFACE;
+}
+
 /// Makes a context current on this thread until destroyed, and then restores the previous context and surfaces.
 class Current {
  public:
-  Current(EGLDisplay display, EGLContext context) : display_(display), switches_(context != context_) {
-    if (switches_ && eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context) == EGL_FALSE) {
+  Current(EGLDisplay display, EGLContext context, EGLSurface surface = EGL_NO_SURFACE)
+      : display_(display), switches_(context != context_) {
+    if (switches_ && eglMakeCurrent(display, surface, surface, context) == EGL_FALSE) {
       const EGLint code = eglGetError();
       if (code == EGL_BAD_ACCESS) throw Error(ErrorCode::invalid_state, "the GL context is current on another thread");
       throw Error(ErrorCode::device, "eglMakeCurrent failed with error ", code);

@@ -2,4 +2,4 @@
 
 // An earlier path of this header, which stays valid.
 
-#include "nnrt/backends/opencl/device/cache_files.hpp"
+#include "nnrt/runtime/cache_files.hpp"

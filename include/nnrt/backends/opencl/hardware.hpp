@@ -30,7 +30,7 @@ struct OpenClDeviceInfo {
   bool gpu = false;
   DeviceFamily family = DeviceFamily::other;
   std::string extensions;
-  std::int64_t compute_units = 1;
+  std::int64_t compute_units = 1;   ///< each runs whole work-groups: on Intel's GPUs, the sub-slices
   std::int64_t local_bytes = 0;     ///< of local memory for one work-group
   std::int64_t max_group = 1;       ///< the most work-items in a work-group
   std::int64_t max_allocation = 0;  ///< the bytes of the largest buffer
@@ -53,7 +53,7 @@ OpenClDeviceInfo probe(cl_device_id id);
 /// Whether it has NVIDIA's compute capability 9.0, the only one with `wgmma`.
 bool is_hopper(const OpenClDeviceInfo& device);
 
-/// The devices of all platforms. A platform that does not answer has none.
+/// The devices of all platforms that nnrt can use. One that does not answer, or is older than OpenCL 1.2, is left out.
 std::vector<OpenClDeviceInfo> all_devices();
 
 /// `wanted` is an index into `all_devices()`, or part of a name in any case. Among the devices that match, a GPU is

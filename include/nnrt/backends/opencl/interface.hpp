@@ -20,6 +20,8 @@ namespace detail::opencl {
 struct Context;
 struct Queue;
 
+struct Devices;
+
 }  // namespace detail::opencl
 
 /// A context, an in-order queue and the programs built so far. Copies share all three.
@@ -56,10 +58,11 @@ class OpenCl::Device {
   /// Returns an event that completes with the work enqueued so far, and submits that work.
   Event record() const;
 
-  /// Calls `enqueue`, and returns an event for each kernel that it launches through this object.
+  /// Calls `enqueue`, and returns an event for each kernel that it launches through this object. The events have
+  /// timestamps, unless the queue is your own and does not profile, or the driver's cannot be used.
   std::vector<Event> events_of(const std::function<void()>& enqueue);
 
-  /// The time that the kernels of `enqueue` take on the device; by the host's clock if the queue does not profile.
+  /// The time that the kernels of `enqueue` take on the device; by the host's clock if there are no timestamps.
   double time_ms(const std::function<void()>& enqueue);
 
   /// Enqueues a kernel. `items` and `group` are the global and local sizes on three axes; with a null `group` the
@@ -96,9 +99,20 @@ class OpenCl::Device {
   detail::opencl::Context& shared() const { return *context_; }
 
  private:
+  friend struct detail::opencl::Devices;
+
   std::shared_ptr<detail::opencl::Context> context_;
   std::shared_ptr<detail::opencl::Queue> queue_;
-  std::vector<Event>* events_ = nullptr;  ///< where `launch` collects events while `events_of` runs
+  std::vector<Event>* events_ = nullptr;        ///< where `launch` collects events while `events_of` runs
+  std::shared_ptr<const DeviceInfo> narrowed_;  ///< if set, `info` gives this
+};
+
+/// Variations on a device, which share its context and its programs.
+struct detail::opencl::Devices {
+  /// A copy whose `info` allows half as many work-items in a work-group.
+  static OpenCl::Device with_half_the_group(const OpenCl::Device& device);
+  /// A fork whose queue profiles, if the device has timestamps.
+  static OpenCl::Device timed_fork(const OpenCl::Device& device);
 };
 
 template <>

@@ -56,8 +56,12 @@ class Implementation<OpenCl, T> : public opencl::Kernels {
   }
 
   Implementation(Preparation<OpenCl>& preparation, const T& op, const Task& task)
-      : Kernels(preparation.device(),
-                opencl::pool_constants(preparation, task, opencl::make_recipe(preparation, op, task))) {}
+      : Kernels(preparation.device(), opencl::pool_constants(preparation, task, recipe_for(preparation, op, task))) {}
+
+ private:
+  static opencl::Recipe recipe_for(Preparation<OpenCl>& preparation, const T& op, const Task& task) {
+    return opencl::fit_recipe(preparation, [&](auto& attempt) { return opencl::make_recipe(attempt, op, task); });
+  }
 };
 
 }  // namespace nnrt::detail

@@ -83,17 +83,26 @@ inline double nanoseconds(const cl::Event& event, cl_profiling_info what) {
   return static_cast<double>(query<cl_ulong>(clGetEventProfilingInfo, event(), what) % (cl_ulong{1} << 52));
 }
 
-/// An in-order queue with profiling enabled.
-inline cl::CommandQueue make_queue(cl_context context, cl_device_id device) {
+/// An in-order queue.
+inline cl::CommandQueue make_queue(cl_context context, cl_device_id device, bool profiles) {
 #ifdef __GNUC__
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // its successor needs OpenCL 2.0
 #endif
   return create<cl::CommandQueue>("clCreateCommandQueue", clCreateCommandQueue, context, device,
-                                  cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
+                                  profiles ? cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE} : 0);
 #ifdef __GNUC__
 #pragma GCC diagnostic pop
 #endif
+}
+
+/// An event that completes with all that `queue` holds so far. That work is submitted, so another queue may wait for
+/// it.
+inline cl::Event mark(const cl::CommandQueue& queue) {
+  cl::Event event;
+  check(clEnqueueMarkerWithWaitList(queue(), 0, nullptr, &event()), "clEnqueueMarkerWithWaitList");
+  check(clFlush(queue()), "clFlush");
+  return event;
 }
 
 inline cl::Buffer make_buffer(cl_context context, std::int64_t bytes, cl_mem_flags flags = 0, void* host = nullptr) {

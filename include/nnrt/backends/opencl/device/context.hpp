@@ -2,6 +2,7 @@
 
 // The state behind an `OpenCl::Device`.
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -9,6 +10,8 @@
 #include <string>
 #include <utility>
 
+#include "nnrt/backends/opencl/device/features.hpp"
+#include "nnrt/backends/opencl/device/misfits.hpp"
 #include "nnrt/backends/opencl/device/programs.hpp"
 #include "nnrt/backends/opencl/device/staging.hpp"
 #include "nnrt/backends/opencl/kernels/sources.hpp"
@@ -22,9 +25,11 @@ class TuningFile;
 struct Context {
   Context(OpenClDeviceInfo found, cl::Context made, OpenCl::Options given)
       : info(std::move(found)),
+        features(features_of(info)),
         context(std::move(made)),
         options(std::move(given)),
-        programs(std::make_shared<Programs>(context, info, options.cache_dir, std::exchange(options.programs, {}))) {
+        programs(std::make_shared<Programs>(context, info, features, options.cache_dir,
+                                            std::exchange(options.programs, {}))) {
     info.family = options.family.value_or(info.family);
     if (options.cache_dir.empty()) return;
     remove_abandoned_drafts(options.cache_dir / "programs");
@@ -46,9 +51,11 @@ struct Context {
   }
 
   OpenClDeviceInfo info;
+  Features features;
   cl::Context context;
   OpenCl::Options options;
   std::shared_ptr<Programs> programs;
+  Misfits misfits;
   std::mutex wgmma_mutex;
   std::optional<bool> wgmma;  ///< what `runs_wgmma` found
   std::mutex tuning_mutex;
@@ -58,13 +65,28 @@ struct Context {
 
 /// An in-order queue and its means of transfer. Copies of a device share one, and each fork has its own.
 struct Queue {
-  Queue(const Context& context, cl::CommandQueue made)
-      : queue(std::move(made)), staging(context.context, queue, !context.info.shares_host_memory) {}
+  /// On the user's queue.
+  Queue(const Context& context, cl::CommandQueue given)
+      : queue(std::move(given)),
+        staging(context.context, queue, !context.info.shares_host_memory),
+        profiles((query<cl_command_queue_properties>(clGetCommandQueueInfo, queue(), CL_QUEUE_PROPERTIES) &
+                  CL_QUEUE_PROFILING_ENABLE) != 0) {}
+
+  /// On a new queue. Profiling slows some drivers down, so it is on only for a queue that is `timed`.
+  Queue(const Context& context, bool timed)
+      : Queue(context, make_queue(context.context(), context.info.id,
+                                  context.features.always_profiles || (timed && context.features.timestamps))) {
+    times_aside = !profiles && context.features.timestamps;
+  }
 
   cl::CommandQueue queue;
   Staging staging;
-  std::mutex mutex;
-  cl::CommandQueue uploads;  ///< a second queue for `write_async`, made on first use under `mutex`
+  bool profiles;
+  bool times_aside = false;        ///< a kernel that is to be timed goes to `timed`
+  std::atomic<int> unflushed = 0;  ///< the launches since the last flush
+  std::mutex mutex;                ///< guards the making of these two, on their first use
+  cl::CommandQueue uploads;        ///< for `write_async`
+  cl::CommandQueue timed;          ///< has profiling on
 };
 
 }  // namespace nnrt::detail::opencl

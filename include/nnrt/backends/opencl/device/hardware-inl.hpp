@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <tuple>
+#include <utility>
 
 #include "nnrt/backends/opencl/hardware.hpp"
 #include "nnrt/core/build.hpp"
@@ -38,10 +39,17 @@ NNRT_FUNC OpenClDeviceInfo probe(cl_device_id id) {
   info.name = ask(std::string{}, CL_DEVICE_NAME);
   info.platform = query<std::string>(clGetPlatformInfo, ask(cl_platform_id{}, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
   info.driver = ask(std::string{}, CL_DRIVER_VERSION);
-  info.gpu = (ask(cl_device_type{}, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
+  info.gpu = (ask(cl_device_type{}, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0 &&
+             info.name != "Microsoft Basic Render Driver";  // which is software
   info.family = family_of(ask(std::string{}, CL_DEVICE_VENDOR), info.name, info.gpu);
   info.extensions = ask(std::string{}, CL_DEVICE_EXTENSIONS);
   info.compute_units = ask(cl_uint{}, CL_DEVICE_MAX_COMPUTE_UNITS);
+  if (info.gpu && info.has("cl_intel_subgroups") && info.platform.starts_with("Intel")) {
+    // Intel's driver counts execution units. Older GPUs, which cannot be asked, have eight to a sub-slice.
+    constexpr cl_device_info units_per_sub_slice = 0x4254;
+    const std::int64_t units = info.has("cl_intel_device_attribute_query") ? ask(cl_uint{}, units_per_sub_slice) : 8;
+    info.compute_units = ceil_div(info.compute_units, std::max<std::int64_t>(units, 1));
+  }
   info.local_bytes = static_cast<std::int64_t>(ask(cl_ulong{}, CL_DEVICE_LOCAL_MEM_SIZE));
   info.max_group = static_cast<std::int64_t>(ask(std::size_t{}, CL_DEVICE_MAX_WORK_GROUP_SIZE));
   info.max_allocation = static_cast<std::int64_t>(ask(cl_ulong{}, CL_DEVICE_MAX_MEM_ALLOC_SIZE));
@@ -58,9 +66,16 @@ NNRT_FUNC bool is_hopper(const OpenClDeviceInfo& device) {
   return device.tensor_cores && query<cl_uint>(clGetDeviceInfo, device.id, compute_capability_major) == 9;
 }
 
+/// Whether the device is switched on, and has OpenCL 1.2 or later.
+inline bool is_usable(cl_device_id id) {
+  const auto version = query<std::string>(clGetDeviceInfo, id, CL_DEVICE_VERSION);
+  return query<cl_bool>(clGetDeviceInfo, id, CL_DEVICE_AVAILABLE) != 0 && !version.starts_with("OpenCL 1.0") &&
+         !version.starts_with("OpenCL 1.1");
+}
+
 NNRT_FUNC std::vector<OpenClDeviceInfo> all_devices() {
   constexpr cl_uint most = 64;
-  std::vector<OpenClDeviceInfo> found;
+  std::vector<std::pair<OpenClDeviceInfo, cl_uint>> listed;  // each with its vendor's number
   std::vector<cl_platform_id> platforms(most);
   cl_uint count = 0;
   platforms.resize(clGetPlatformIDs(most, platforms.data(), &count) == CL_SUCCESS ? std::min(count, most) : 0);
@@ -69,7 +84,21 @@ NNRT_FUNC std::vector<OpenClDeviceInfo> all_devices() {
     ids.resize(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, most, ids.data(), &count) == CL_SUCCESS
                    ? std::min(count, most)
                    : 0);
-    for (cl_device_id id : ids) found.push_back(probe(id));
+    for (cl_device_id id : ids) {
+      try {
+        if (is_usable(id)) listed.emplace_back(probe(id), query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_VENDOR_ID));
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it must not hide the others
+      }
+    }
+  }
+  // Windows offers each GPU again through Direct3D. That is kept only where its vendor has no driver of its own.
+  const auto layered = [](const OpenClDeviceInfo& device) { return device.platform == "OpenCLOn12"; };
+  std::vector<OpenClDeviceInfo> found;
+  for (const auto& one : listed) {
+    const auto is_native = [&](const auto& other) {
+      return other.second == one.second && other.first.gpu && !layered(other.first);
+    };
+    if (!layered(one.first) || std::ranges::none_of(listed, is_native)) found.push_back(one.first);
   }
   return found;
 }

@@ -2,6 +2,7 @@
 
 // The implementation of `OpenCl::Device`, which interface.hpp declares and documents.
 
+#include <bit>
 #include <chrono>
 #include <memory>
 #include <mutex>
@@ -21,7 +22,7 @@ NNRT_FUNC OpenCl::Device::Device(const Options& options) {
     DeviceInfo found = find_device(options.device);
     auto made = create<cl::Context>("clCreateContext", clCreateContext, nullptr, 1U, &found.id, nullptr, nullptr);
     context_ = std::make_shared<Context>(std::move(found), std::move(made), options);
-    queue_ = std::make_shared<Queue>(*context_, make_queue(context()(), info().id));
+    queue_ = std::make_shared<Queue>(*context_, false);
     return;
   }
   const auto ask = [&]<class T>(T, cl_command_queue_info what) {
@@ -41,7 +42,7 @@ NNRT_FUNC void OpenCl::Device::prepared() const { context_->programs->build_requ
 
 NNRT_FUNC std::string OpenCl::Device::name() const { return info().name; }
 
-NNRT_FUNC const OpenCl::DeviceInfo& OpenCl::Device::info() const { return context_->info; }
+NNRT_FUNC const OpenCl::DeviceInfo& OpenCl::Device::info() const { return narrowed_ ? *narrowed_ : context_->info; }
 
 NNRT_FUNC const cl::Context& OpenCl::Device::context() const { return context_->context; }
 
@@ -49,7 +50,21 @@ NNRT_FUNC const cl::CommandQueue& OpenCl::Device::queue() const { return queue_-
 
 NNRT_FUNC OpenCl::Device OpenCl::Device::fork() const {
   Device other = *this;
-  other.queue_ = std::make_shared<detail::opencl::Queue>(*context_, detail::opencl::make_queue(context()(), info().id));
+  other.queue_ = std::make_shared<detail::opencl::Queue>(*context_, false);
+  return other;
+}
+
+NNRT_FUNC OpenCl::Device detail::opencl::Devices::timed_fork(const OpenCl::Device& device) {
+  OpenCl::Device other = device;
+  other.queue_ = std::make_shared<Queue>(*device.context_, true);
+  return other;
+}
+
+NNRT_FUNC OpenCl::Device detail::opencl::Devices::with_half_the_group(const OpenCl::Device& device) {
+  OpenClDeviceInfo info = device.info();
+  info.max_group = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(info.max_group - 1)));
+  OpenCl::Device other = device;
+  other.narrowed_ = std::make_shared<const OpenClDeviceInfo>(std::move(info));
   return other;
 }
 
@@ -57,7 +72,10 @@ NNRT_FUNC void OpenCl::Device::define(std::string_view key, Function function) {
   context_->functions[std::string(key)] = std::move(function);
 }
 
-NNRT_FUNC void OpenCl::Device::flush() const { detail::opencl::check(clFlush(queue()()), "clFlush"); }
+NNRT_FUNC void OpenCl::Device::flush() const {
+  queue_->unflushed = 0;
+  detail::opencl::check(clFlush(queue()()), "clFlush");
+}
 
 NNRT_FUNC void OpenCl::Device::finish() const { detail::opencl::check(clFinish(queue()()), "clFinish"); }
 
@@ -67,12 +85,7 @@ NNRT_FUNC void OpenCl::Device::wait_for(const Event& event) const {
                           "clEnqueueBarrierWithWaitList");
 }
 
-NNRT_FUNC OpenCl::Event OpenCl::Device::record() const {
-  Event event;
-  detail::opencl::check(clEnqueueMarkerWithWaitList(queue()(), 0, nullptr, &event()), "clEnqueueMarkerWithWaitList");
-  flush();
-  return event;
-}
+NNRT_FUNC OpenCl::Event OpenCl::Device::record() const { return detail::opencl::mark(queue()); }
 
 NNRT_FUNC std::vector<OpenCl::Event> OpenCl::Device::events_of(const std::function<void()>& enqueue) {
   std::vector<Event> events;
@@ -90,9 +103,8 @@ NNRT_FUNC double OpenCl::Device::time_ms(const std::function<void()>& enqueue) {
   const std::vector<Event> events = events_of(enqueue);
   finish();
   const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
-  const auto properties =
-      detail::opencl::query<cl_command_queue_properties>(clGetCommandQueueInfo, queue()(), CL_QUEUE_PROPERTIES);
-  if (events.empty() || (properties & CL_QUEUE_PROFILING_ENABLE) == 0) return elapsed.count();
+  const bool stamped = context_->features.timestamps && (queue_->profiles || queue_->times_aside);
+  if (events.empty() || !stamped) return elapsed.count();
   double total = 0;
   for (const Event& event : events)
     total += nanoseconds(event, CL_PROFILING_COMMAND_END) - nanoseconds(event, CL_PROFILING_COMMAND_START);
@@ -101,9 +113,23 @@ NNRT_FUNC double OpenCl::Device::time_ms(const std::function<void()>& enqueue) {
 
 NNRT_FUNC void OpenCl::Device::launch(const cl::Kernel& kernel, const std::size_t* items,
                                       const std::size_t* group) const {
+  using namespace detail::opencl;
   cl_event* done = events_ != nullptr ? &events_->emplace_back()() : nullptr;
-  detail::opencl::check(clEnqueueNDRangeKernel(queue()(), kernel(), 3, nullptr, items, group, 0, nullptr, done),
-                        "clEnqueueNDRangeKernel");
+  if (done == nullptr || !queue_->times_aside) {
+    check(clEnqueueNDRangeKernel(queue()(), kernel(), 3, nullptr, items, group, 0, nullptr, done),
+          "clEnqueueNDRangeKernel");
+    const int period = context_->features.launches_per_flush;
+    if (period > 0 && ++queue_->unflushed >= period) flush();
+    return;
+  }
+  // The kernel runs on a queue that profiles, and two events keep it in its place among the work of this one.
+  const std::scoped_lock lock(queue_->mutex);
+  if (queue_->timed() == nullptr) queue_->timed = make_queue(context()(), info().id, true);
+  const Event before = record();
+  check(clEnqueueNDRangeKernel(queue_->timed(), kernel(), 3, nullptr, items, group, 1, &before(), done),
+        "clEnqueueNDRangeKernel");
+  check(clFlush(queue_->timed()), "clFlush");
+  wait_for(events_->back());
 }
 
 NNRT_FUNC std::int64_t OpenCl::Device::max_allocation() const { return info().max_allocation; }
@@ -123,7 +149,8 @@ NNRT_FUNC void OpenCl::Device::read(const Address<OpenCl>& from, std::span<std::
 NNRT_FUNC OpenCl::Event OpenCl::Device::write_async(const Address<OpenCl>& to, std::span<const std::byte> from,
                                                     const Event& after) const {
   const std::scoped_lock lock(queue_->mutex);
-  if (queue_->uploads() == nullptr) queue_->uploads = detail::opencl::make_queue(context()(), info().id);
+  if (queue_->uploads() == nullptr)
+    queue_->uploads = detail::opencl::make_queue(context()(), info().id, context_->features.always_profiles);
   Event done;
   const cl_uint waits = after() != nullptr ? 1 : 0;
   detail::opencl::check(clEnqueueWriteBuffer(queue_->uploads(), to.buffer(), CL_FALSE, detail::host_size(to.offset),

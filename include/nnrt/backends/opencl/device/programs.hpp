@@ -9,17 +9,22 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
-#include "nnrt/backends/opencl/device/cache_files.hpp"
+#include "nnrt/backends/opencl/device/features.hpp"
 #include "nnrt/backends/opencl/device/hopper.hpp"
 #include "nnrt/backends/opencl/hardware.hpp"
+#include "nnrt/runtime/cache_files.hpp"
 
 namespace nnrt::detail::opencl {
+
+/// A program that starts with these words, as a comment, is built with the version that follows them. Others get 1.2.
+inline constexpr std::string_view language_line = "// -cl-std=";
 
 /// The programs of one device, keyed by their source. Each is looked for in memory, then among the binaries that the
 /// application shipped (`Options::programs`), then in the cache folder, and is compiled only if all those fail. Safe to
@@ -28,7 +33,8 @@ class Programs {
   struct State {
     std::mutex mutex;
     cl::Program program;
-    std::string shipped;  ///< a binary from `Options::programs`, or empty
+    std::string shipped;             ///< a binary from `Options::programs`, or empty
+    std::optional<Error> rejection;  ///< why the driver's compiler does not take it
     bool requested = false;
   };
   using Entry = std::pair<const std::string, State>;
@@ -37,13 +43,13 @@ class Programs {
   /// Identifies a requested program for as long as this object lives.
   using Ticket = Entry*;
 
-  Programs(cl::Context context, const OpenClDeviceInfo& device, std::filesystem::path cache_dir,
-           std::span<const std::byte> shipped)
+  Programs(cl::Context context, const OpenClDeviceInfo& device, const Features& features,
+           std::filesystem::path cache_dir, std::span<const std::byte> shipped)
       : context_(std::move(context)),
         device_(device.id),
-        options_(text("-cl-std=CL1.2 -w", device.exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
-                      device.tensor_cores ? " -DPTX" : "")),
-        key_prefix_(text(device.name, "\n", device.platform, "\n", device.driver, "\n", options_, "\n")),
+        options_(build_options(device, features)),
+        key_prefix_(text(device.name, "\n", device.platform, "\n", device.driver, "\n", features.version, "\n",
+                         features.platform_version, "\n", options_, "\n")),
         cache_dir_(std::move(cache_dir)),
         // Oclgrind's compiler crashes if two threads use it.
         builders_(device.platform == "Oclgrind" ? 1 : std::thread::hardware_concurrency()) {
@@ -73,7 +79,7 @@ class Programs {
       for (std::size_t i = next++; i < jobs.size(); i = next++) {
         try {
           build(*jobs[i]);
-        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `get` builds it again, and throws
+        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `get` throws it again
         }
       }
     };
@@ -85,7 +91,7 @@ class Programs {
     for (std::future<void>& helper : helpers) helper.get();
   }
 
-  /// Returns the program, building it first if need be.
+  /// Returns the program, building it first if need be. If the compiler rejects it, the error's code is `unsupported`.
   cl::Program get(Ticket ticket) { return build(*ticket); }
 
   /// How many programs were compiled from source.
@@ -114,47 +120,57 @@ class Programs {
   cl::Program build(Entry& entry) {
     auto& [source, state] = entry;
     const std::scoped_lock lock(state.mutex);
-    if (state.program() == nullptr) state.program = from_binary(state.shipped);
-    if (state.program() != nullptr) return state.program;
-    if (cache_dir_.empty()) return state.program = from_source(source);
-
-    const std::string key = key_prefix_ + source;
-    const std::filesystem::path path = cache_dir_ / "programs" / text(stable_hash(key), ".bin");
-    const std::string file = read_if_present(path);
-    std::string_view rest = file;
-    if (const auto stored = StoredProgram::take(rest); stored && stored->key == key)
-      state.program = from_binary(stored->binary);
-    if (state.program() != nullptr) return state.program;
-    state.program = from_source(source);
-    write_atomically(path, StoredProgram{key, binary_of(state.program)}.bytes());  // a read-only cache only costs time
+    if (state.rejection) throw Error(*state.rejection);
+    if (state.program() == nullptr) state.program = from_binary(state.shipped, source);
+    try {
+      if (state.program() == nullptr) state.program = cache_dir_.empty() ? from_source(source) : through_cache(source);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::unsupported) state.rejection = error;
+      throw;
+    }
     return state.program;
+  }
+
+  std::string options_for(std::string_view source) const {
+    const std::string_view first_line = source.substr(0, source.find('\n'));
+    return text("-cl-std=", first_line.starts_with(language_line) ? first_line.substr(language_line.size()) : "CL1.2",
+                " ", options_);
+  }
+
+  cl::Program through_cache(const std::string& source) {
+    const std::string key = key_prefix_ + source;
+    cl::Program program = from_binary(find_program(cache_dir_, key), source);
+    if (program() != nullptr) return program;
+    program = from_source(source);
+    store_program(cache_dir_, {key, binary_of(program)});
+    return program;
   }
 
   cl::Program from_source(const std::string& source) {
     const char* text = source.c_str();
     auto program =
         create<cl::Program>("clCreateProgramWithSource", clCreateProgramWithSource, context_(), 1U, &text, nullptr);
-    const cl_int status = clBuildProgram(program(), 1, &device_, options_.c_str(), nullptr, nullptr);
-    if (status == CL_BUILD_PROGRAM_FAILURE) {
-      throw Error(ErrorCode::device, "the OpenCL driver cannot build a kernel:\n",
+    const cl_int status = clBuildProgram(program(), 1, &device_, options_for(source).c_str(), nullptr, nullptr);
+    if (status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY) check(status, "clBuildProgram");  // may pass
+    if (status != CL_SUCCESS) {
+      throw Error(ErrorCode::unsupported, "the OpenCL driver cannot build a kernel (error ", status, "):\n",
                   query<std::string>(clGetProgramBuildInfo, program(), device_, CL_PROGRAM_BUILD_LOG));
     }
-    check(status, "clBuildProgram");
-    if (has_covered_lines(source)) program = from_binary(uncover(binary_of(program)));
-    if (program() == nullptr) throw Error(ErrorCode::device, "the OpenCL driver refuses a kernel for sm_90a");
+    if (has_covered_lines(source)) program = from_binary(uncover(binary_of(program)), source);
+    if (program() == nullptr) throw Error(ErrorCode::unsupported, "the OpenCL driver refuses a kernel for sm_90a");
     ++compiled_;
     return program;
   }
 
   /// Returns a null program if the binary is empty or the driver rejects it.
-  cl::Program from_binary(std::string_view binary) const {
+  cl::Program from_binary(std::string_view binary, std::string_view source) const {
     if (binary.empty()) return {};
     const std::size_t size = binary.size();
     const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
     cl::Program program;
     program() = clCreateProgramWithBinary(context_(), 1, &device_, &size, &bytes, nullptr, nullptr);
-    const bool built = program() != nullptr &&
-                       clBuildProgram(program(), 1, &device_, options_.c_str(), nullptr, nullptr) == CL_SUCCESS;
+    const bool built = program() != nullptr && clBuildProgram(program(), 1, &device_, options_for(source).c_str(),
+                                                              nullptr, nullptr) == CL_SUCCESS;
     return built ? program : cl::Program();
   }
 

@@ -23,7 +23,7 @@ inline Product as_product(const op::Conv& conv, const Task& task, bool transpose
   const Shape by_group = shape.with(-1, conv.groups) + Shape{filters};
   const auto split_groups = [&](const View& view) { return view.reshaped(by_group).value_or(view); };
   const auto axis = [&](int index) { return Axis(conv.window, index, x.shape, shape); };
-  return {.size = {conv.groups, task.output.rows(), filters, depth},
+  return {.size = {conv.groups, task.output.rows(), filters, depth, x.dtype == f16},
           .x = {x.dtype, {conv.groups, x.rows(), channels}, {channels, x.pitch(), 1}, x.offset},
           .x_zero = conv.input_zero,
           .weights = {.view = View::dense({task.inputs[1].dtype, {conv.groups, filters, depth}}).permuted({0, 2, 1}),

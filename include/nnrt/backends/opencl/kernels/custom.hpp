@@ -2,6 +2,8 @@
 
 // Custom operators, whose OpenCL C the user supplies through `OpenCl::Device::define`.
 
+#include <algorithm>
+
 #include "nnrt/backends/opencl/kernels/launch.hpp"
 #include "nnrt/runtime/preparation.hpp"
 
@@ -33,7 +35,9 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Custom& op
                         "\nkernel void custom_operator(int count, float8 attributes GENERATED_PARAMS) {\n  ", call,
                         ", count, attributes);\n}\n"));
   const std::int64_t items = function.items ? function.items(task) : count;
-  return {{function.group > 0 ? launch.items(items, function.group) : launch.groups({items, 1, 1}, {0, 0})}};
+  // The user's code may depend on the size of its work-group, so only the device's own limit reduces it.
+  const std::int64_t group = std::clamp<std::int64_t>(function.group, 0, preparation.device().shared().info.max_group);
+  return {{launch.groups({group > 0 ? ceil_div(items, group) : items, 1, 1}, {group, group > 0 ? 1 : 0})}};
 }
 
 }  // namespace nnrt::detail::opencl

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "nnrt/backends/opencl/kernels/epilogue.hpp"
+#include "nnrt/backends/opencl/kernels/vector_width.hpp"
 #include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::opencl {
@@ -52,9 +53,13 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Elementwis
   const std::int64_t columns = epilogue.output.columns();
   const bool cpu = device.family == DeviceFamily::cpu;
 
-  if (const auto axis = transposed_axis(epilogue); axis && !cpu && device.max_group >= 128) {
-    constexpr int tile = 32;
-    constexpr int step = 4;
+  constexpr int step = 4;
+  const DType outcome = compute_type(epilogue.expression.empty() ? f32 : epilogue.expression.back().type);
+  const auto fits = [&](int side) {
+    return side * step <= max_barrier_group(device) && side * (side + 1) * size_of(outcome) <= device.local_bytes;
+  };
+  const int tile = fits(32) ? 32 : 16;
+  if (const auto axis = transposed_axis(epilogue); axis && !cpu && fits(tile)) {
     // Makes that axis the innermost of the rows, so that consecutive rows are adjacent in the side operand.
     const Dims all = Dims::iota(last);
     const Dims order = all.slice(0, *axis) + all.slice(*axis + 1) + Dims{*axis, last};

@@ -175,7 +175,8 @@ class EpilogueWriter {
 
   /// Defines the function `<owner>_expression`, which evaluates the terms in order for one lane.
   void write_expression(std::string_view owner) {
-    code_ += "#ifndef FUNCTION_HELPERS\n#define FUNCTION_HELPERS\ntypedef long L;\ntypedef ulong UL;\n";
+    code_ += "#if !defined(FUNCTION_HELPERS) && !defined(NO_INT64)\n#define FUNCTION_HELPERS\n";
+    code_ += "typedef long L;\ntypedef ulong UL;\n";
 #define NNRT_HELPER(...) code_ += "INLINE " #__VA_ARGS__ "\n";
     NNRT_FUNCTION_HELPERS(NNRT_HELPER)
 #undef NNRT_HELPER

@@ -2,12 +2,15 @@
 
 // Runs a `Recipe`: obtains its programs, sets the kernels' arguments and enqueues them.
 
+#include <algorithm>
 #include <array>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "nnrt/backends/opencl/kernels/fitting.hpp"
 #include "nnrt/backends/opencl/kernels/launch.hpp"
 
 namespace nnrt::detail::opencl {
@@ -17,33 +20,34 @@ class Kernels {
  public:
   /// The programs are only requested here, so that those of a whole network can be built together.
   Kernels(const OpenCl::Device& device, const Recipe& recipe)
-      : device_(device),
-        scratch_bytes_(recipe.scratch_bytes),
-        info_{recipe.variant, static_cast<int>(recipe.launches.size())} {
+      : device_(device), scratch_bytes_(recipe.scratch_bytes), variant_(recipe.variant) {
     for (const Launch& launch : recipe.launches) {
-      steps_.push_back({launch.kernel(), device.shared().programs->request(launch.source()), launch.arguments(),
-                        launch.arguments().generated(), launch.items(), launch.group()});
-      const auto sizes = [](const std::array<std::size_t, 3>& size) {
-        return text(size[0], size[1] * size[2] > 1 ? text("x", size[1]) : "", size[2] > 1 ? text("x", size[2]) : "");
-      };
-      info_.kernel += text(info_.kernel.empty() ? "" : " ", launch.kernel(), "<", sizes(launch.items()), "/",
-                           sizes(launch.group()), ">");
+      steps_.push_back({launch.kernel(), launch.identity(), device.shared().programs->request(launch.source()),
+                        launch.arguments(), launch.arguments().generated(), launch.items(), launch.group(),
+                        launch.group_may_shrink()});
     }
   }
 
   std::int64_t scratch_bytes() const { return scratch_bytes_; }
-  KernelInfo describe() const { return info_; }
 
-  /// Sets all arguments for these addresses. The first call also creates the kernels, building any program not yet
-  /// built.
+  KernelInfo describe() const {
+    const auto sizes = [](const Sizes& size) {
+      return text(size[0], size[1] * size[2] > 1 ? text("x", size[1]) : "", size[2] > 1 ? text("x", size[2]) : "");
+    };
+    KernelInfo info{variant_, static_cast<int>(steps_.size())};
+    for (const Step& step : steps_)
+      info.kernel +=
+          text(info.kernel.empty() ? "" : " ", step.name, "<", sizes(step.items), "/", sizes(step.group), ">");
+    return info;
+  }
+
+  /// Creates the kernels, building any program not yet built. Returns false if one cannot run: see fitting.hpp.
+  bool finish_building() { return !first_misfit(); }
+
+  /// Sets all arguments for these addresses. Throws if a kernel cannot run.
   void bind(const Bindings<OpenCl>& bindings) {
-    for (Step& step : steps_) {
-      if (step.kernel() == nullptr) {
-        const cl::Program program = device_.shared().programs->get(step.program);
-        step.kernel = create<cl::Kernel>("clCreateKernel", clCreateKernel, program(), step.name.c_str());
-      }
-      set_arguments(step, bindings);
-    }
+    if (const std::optional<Misfit> misfit = first_misfit()) throw Error(ErrorCode::unsupported, misfit->reason);
+    for (Step& step : steps_) set_arguments(step, bindings);
   }
 
   void enqueue(const OpenCl::Device& device) const {
@@ -52,15 +56,76 @@ class Kernels {
   }
 
  private:
+  using Sizes = std::array<std::size_t, 3>;
+
   /// One launch.
   struct Step {
     std::string name;
+    std::size_t identity;
     Programs::Ticket program;
     Arguments arguments;
     std::string generated;  ///< the bytes of the generated struct; kept, so that binding allocates nothing
-    std::array<std::size_t, 3> items, group;
-    cl::Kernel kernel = {};
+    Sizes items, group;
+    bool group_may_shrink;
+    cl::Kernel kernel = {};  ///< null until it is known to run
   };
+
+  /// Creates the kernels that are still missing. The first that cannot run is noted among the device's misfits.
+  std::optional<Misfit> first_misfit() {
+    Context& context = device_.shared();
+    for (Step& step : steps_) {
+      if (step.kernel() != nullptr) continue;
+      std::optional<Misfit> misfit = create_kernel(context, step);
+      if (!misfit) continue;
+      context.misfits.add(step.identity, *misfit);
+      return misfit;
+    }
+    return std::nullopt;
+  }
+
+  static std::optional<Misfit> create_kernel(const Context& context, Step& step) {
+    cl::Program program;
+    try {
+      program = context.programs->get(step.program);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unsupported) throw;
+      return Misfit{error.what()};
+    }
+    auto kernel = create<cl::Kernel>("clCreateKernel", clCreateKernel, program(), step.name.c_str());
+    if (context.features.reports_kernel_limits) {
+      if (std::optional<Misfit> misfit = fit_to_limits(context, kernel, step)) return misfit;
+    }
+    step.kernel = std::move(kernel);
+    return std::nullopt;
+  }
+
+  /// Holds a launch to the limits of its built kernel. A work-group that may shrink does so, by a factor of one side at
+  /// a time, so that it still divides the grid.
+  static std::optional<Misfit> fit_to_limits(const Context& context, const cl::Kernel& kernel, Step& step) {
+    const auto ask = [&]<class T>(T, cl_kernel_work_group_info what) {
+      return query<T>(clGetKernelWorkGroupInfo, kernel(), context.info.id, what);
+    };
+    const cl_ulong local_bytes = ask(cl_ulong{}, CL_KERNEL_LOCAL_MEM_SIZE);
+    if (std::cmp_greater(local_bytes, context.info.local_bytes)) {
+      return Misfit{text("the kernel ", step.name, " needs ", local_bytes, " bytes of local memory, and ",
+                         context.info.name, " has ", context.info.local_bytes)};
+    }
+    const std::size_t most = std::max<std::size_t>(ask(std::size_t{}, CL_KERNEL_WORK_GROUP_SIZE), 1);
+    const std::vector<std::size_t>& sides = context.features.max_group_sides;
+    Sizes& group = step.group;
+    const auto fits = [&] { return group[0] * group[1] <= most && group[0] <= sides[0] && group[1] <= sides[1]; };
+    if (fits()) return std::nullopt;
+    if (!step.group_may_shrink || ask(Sizes{}, CL_KERNEL_COMPILE_WORK_GROUP_SIZE)[0] != 0) {
+      return Misfit{text("the kernel ", step.name, " needs a work-group of ", group[0] * group[1], ", and ",
+                         context.info.name, " allows it ", most),
+                    true};
+    }
+    while (!fits()) {
+      std::size_t& side = group[group[1] > sides[1] || (group[0] <= sides[0] && group[1] > group[0]) ? 1 : 0];
+      side = side % 2 == 0 ? side / 2 : 1;
+    }
+    return std::nullopt;
+  }
 
   /// Sets the kernel's own arguments, then the generated struct, then the generated buffers. That order must match the
   /// kernel's parameter list: see launch.hpp.
@@ -99,7 +164,7 @@ class Kernels {
 
   OpenCl::Device device_;
   std::int64_t scratch_bytes_;
-  KernelInfo info_;
+  std::string variant_;
   std::vector<Step> steps_;
 };
 
@@ -107,6 +172,8 @@ class Kernels {
 /// product. Returns the output, a new buffer of `bytes`.
 inline cl::Buffer run_once(const OpenCl::Device& device, const Recipe& recipe, const cl::Buffer& input,
                            std::int64_t bytes) {
+  require_fit(device.shared(), recipe);
+  require_allocation(device.info(), bytes, "packed weights");
   const Address<OpenCl> operands[] = {{}, {input}};
   const Bindings<OpenCl> bindings{operands,
                                   {device.allocate(bytes)},

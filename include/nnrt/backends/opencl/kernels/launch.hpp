@@ -38,6 +38,7 @@
 #include <array>
 #include <bit>
 #include <cctype>
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -150,6 +151,12 @@ class Launch {
     return *this;
   }
 
+  /// Has the program built as a later version of OpenCL C than 1.2, such as "CL3.0".
+  Launch& language(std::string_view version) {
+    if (version != "CL1.2") defines_.insert(0, text(language_line, version, "\n"));
+    return *this;
+  }
+
   /// Tells the kernel how to read a tensor. For the name "x" it defines X_STORED, the type in memory, X_NUMBER, the
   /// type to compute in, and `load_x(pointer)`, which loads and converts `lanes` elements. `aligned` promises that
   /// every such load is aligned. The tensor itself is given to `pass` separately.
@@ -186,7 +193,8 @@ class Launch {
     const std::size_t index = buffer_types_.size();
     buffer_types_.push_back(text(space, "uchar*", aliased ? "" : " restrict"));
     arguments_.pointers.push_back(pointer);
-    return text("((", space, stored_type(dtype), "*)(generated_buffer", index, " + generated.offset", index, "))");
+    return text("((", space, stored_type(dtype), "*)(generated_buffer", index, " + OFFSET_BYTES(generated.offset",
+                index, ")))");
   }
 
   /// Returns OpenCL C for the offset, in elements, of the element of `view` whose row-major position is `index`. Sizes
@@ -231,7 +239,13 @@ class Launch {
   /// excess.
   Launch& items(std::int64_t count, std::int64_t group = 128) {
     group = std::min(group, max_group_);
-    return groups({ceil_div(count, group), 1, 1}, {group, 1});
+    return groups({ceil_div(count, group), 1, 1}, {group, 1}).let_group_shrink();
+  }
+  /// Says that the work-items are independent. Unless the kernel declares its work-group's size, it then runs in
+  /// smaller work-groups where its limits call for that.
+  Launch& let_group_shrink() {
+    group_may_shrink_ = true;
+    return *this;
   }
 
   /// Replaces each pointer by `f(pointer)`.
@@ -246,7 +260,12 @@ class Launch {
   const std::string& kernel() const { return kernel_; }
   const std::array<std::size_t, 3>& items() const { return items_; }
   const std::array<std::size_t, 3>& group() const { return group_; }
+  bool group_may_shrink() const { return group_may_shrink_; }
   const Arguments& arguments() const { return arguments_; }
+  /// A hash of the code and the work-group's size, which decide whether a device can run it. `redirect` keeps it.
+  std::size_t identity() const {
+    return std::hash<std::string>()(text(kernel_, " ", group_[0], " ", group_[1], defines_, generated_, body_));
+  }
   /// The whole text of the program, by which it is also cached.
   std::string source() const {
     return defines_ + std::string(source::common) + std::string(source::ptx) + declarations() + generated_ + body_;
@@ -289,7 +308,7 @@ class Launch {
     std::string parameters = "#define GENERATED_PARAMS , GeneratedNumbers generated";
     std::string names = "#define GENERATED_ARGS , generated";
     for (std::size_t i = 0; i < buffer_types_.size(); ++i) {
-      offsets += text("  ulong offset", i, ";\n");
+      offsets += text("  BYTE_OFFSET offset", i, ";\n");
       if (const std::size_t first = arguments_.first_into_buffer_of(i); first != i) {
         aliases += text("#define generated_buffer", i, " generated_buffer", first, "\n");
       } else {
@@ -304,6 +323,7 @@ class Launch {
   std::string kernel_;
   bool casts_;
   bool ptx_;
+  bool group_may_shrink_ = false;
   std::int64_t max_group_;
   std::string defines_, fields_, generated_, body_;
   std::vector<std::string> buffer_types_;

@@ -28,9 +28,29 @@ struct Packing {
   std::int32_t shift = 0;       ///< is subtracted from each weight
   int wgmma_lanes = 0;          ///< for `product_wgmma`, the lanes of its epilogue; else 0
   int parts = 1;                ///< 2 if each float is stored as a high and a low TF32 part
+  bool image =
+      false;  ///< constant floats only: the one panel of each matrix goes to a 2-D image, four columns to a pixel
 
   std::int64_t padded_depth(std::int64_t depth) const { return round_up(std::max<std::int64_t>(depth, 1), depth_unit); }
 };
+
+/// Copies floats or halves [..., columns] to a new image, with four in each pixel. It is held as a `cl::Buffer`, which
+/// only counts references.
+inline cl::Buffer to_image(const OpenCl::Device& device, const cl::Buffer& buffer, const TensorType& type) {
+  const cl_image_format format{CL_RGBA, cl_channel_type(type.dtype == f16 ? CL_HALF_FLOAT : CL_FLOAT)};
+  cl_image_desc shape{};
+  shape.image_type = CL_MEM_OBJECT_IMAGE2D;
+  shape.image_width = host_size(type.shape[-1] / 4);
+  shape.image_height = host_size(type.shape.elements() / type.shape[-1]);
+  auto image = create<cl::Buffer>("clCreateImage", clCreateImage, device.context()(), cl_mem_flags{CL_MEM_READ_ONLY},
+                                  &format, &shape, nullptr);
+  const std::size_t origin[3] = {};
+  const std::size_t region[3] = {shape.image_width, shape.image_height, 1};
+  check(clEnqueueCopyBufferToImage(device.queue()(), buffer(), image(), 0, origin, region, 0, nullptr, nullptr),
+        "clEnqueueCopyBufferToImage");
+  device.finish();  // other queues may use it
+  return image;
+}
 
 /// Returns where the packed weights will be. Constant ones are packed now, or found in the cache. Others are packed
 /// into scratch memory on every run, by a launch that is added to `recipe`.
@@ -68,12 +88,13 @@ inline Pointer pack(Preparation<OpenCl>& preparation, const WeightSource& weight
     return target;
   }
   // The cache's key: what the packed bytes depend on, besides the constant itself.
-  const std::string form = text(packed, packing.run, " ", packing.wgmma_lanes, " ", packing.shift, " ", weights.zero,
-                                view.shape, view.strides, weights.prelude.variant);
+  const std::string form = text(packed, packing.run, " ", packing.wgmma_lanes, packing.image ? " image " : " ",
+                                packing.shift, " ", weights.zero, view.shape, view.strides, weights.prelude.variant);
   return Pointer::to_buffer(preparation.packed(1, form, [&](const Tensor& raw) {
     Recipe once = weights.prelude;
     once.launches.push_back(launch({}));
-    return run_once(preparation.device(), once, preparation.upload(raw), packed.bytes());
+    const cl::Buffer buffer = run_once(preparation.device(), once, preparation.upload(raw), packed.bytes());
+    return packing.image ? to_image(preparation.device(), buffer, packed) : buffer;
   }));
 }
 

@@ -25,12 +25,14 @@
 //                   x_matrix(index)              the offset in x of one batch or group
 //                   LANES, Result, ...           from the epilogue: see epilogue.hpp
 //     blocked       VECTORS, X_VECTOR            the vectors in a row of a block, and the type of UNIT channels
-//                   HALF_PRODUCTS                defined to multiply in half precision
+//                   SHIFT_RESULTS                1 if the device cannot index an array in registers
+//                   HALF_PRODUCTS, IMAGE, DOT    from the `BlockedForm`
+//                   FLIP, COLUMN_SUMS            with DOT: what to xor x with, and see `column_sums`
 //     tiled, mma    TILE_M, TILE_N, BLOCK_N      from the `Tiling`, as is TILE_K_WORDS or TILE_K_BYTES
 //                   DOT                          defined if x and w are bytes
 //                   WEIGHT_ZERO                  with DOT: 1 if the packed weights' zero point is not 0
 //                   FILTERED, ...                for a fused depthwise convolution: see separable.hpp
-//     tiled         KHR_DOT, ARM_DOT             with DOT: the dot-product extensions that the device has
+//     tiled         KHR_DOT, ARM_DOT, ...        with DOT, as in `blocked`: see `define_dot`
 //     mma           STAGES, STAGES_IN_FLIGHT     the buffers of the pipeline, and two less
 //                   X_SIGN                       with DOT: "u" or "s", the signedness of x in a PTX type
 //     wgmma         TILE_M, TILE_N, TEAMS, ...   from the `Tiling`, as are STAGES and LOCAL_BYTES
@@ -43,17 +45,27 @@
 // They also rely on the layout of the packed weights, which `packing_for` chooses.
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "nnrt/backends/opencl/kernels/epilogue.hpp"
 #include "nnrt/backends/opencl/kernels/packing.hpp"
+#include "nnrt/backends/opencl/kernels/product_row.hpp"
 #include "nnrt/backends/opencl/kernels/wgmma.hpp"
 #include "nnrt/backends/opencl/tuning/product_table.hpp"
 #include "nnrt/backends/opencl/tuning/tuner.hpp"
 
 namespace nnrt::detail::opencl {
+
+/// The forms of `product_blocked` for GPUs, which product_blocked.cl describes.
+struct BlockedForm {
+  bool half = false, image = false, dot = false;
+
+  /// The end of a variant's name.
+  std::string suffix() const { return text(half ? "-half" : "", image ? "-image" : "", dot ? "-dot" : ""); }
+};
 
 /// A convolution or a matrix multiplication in GEMM form, before a kernel is chosen for it.
 struct Product {
@@ -67,7 +79,7 @@ struct Product {
   int spatial_axes = 0;           ///< of the window: 2 or 3, or 0 if row i of x is simply pixel or row i
   bool transposed = false;        ///< a transposed convolution
   std::array<Axis, 3> axes = {};  ///< the window's depth, height and width
-  bool half_products = false;     ///< multiplies halves without widening them; the sums are still floats
+  BlockedForm form = {};
   /// Set for a separable convolution. It adds to the launch what product.cl needs to apply the depthwise filter to x
   /// while loading it, `lanes` channels at a time.
   std::function<void(Launch&, int lanes)> filter_input = {};
@@ -105,17 +117,31 @@ struct Product {
 
   /// Whether the tiling fits the device's limits, and its kernel, which is not Hopper's, supports these types.
   bool allows(const OpenClDeviceInfo& device, const Tiling& tiling) const {
+    if (tiling.kernel == Tiling::blocked) return true;  // its work-group can shrink to any limit
     if (tiling.on_hopper() || tiling.items() > device.max_group || tiling.local_bytes() > device.local_bytes)
       return false;
     if (tiling.kernel == Tiling::mma) return device.tensor_cores && (is_bytes() || weights.view.dtype == f16);
-    return tiling.kernel == Tiling::blocked || is_bytes() || is_float(x.dtype);
+    return is_bytes() || is_float(x.dtype);
   }
 
-  /// Whether `blocked` may multiply in half precision. The weights must be constant: the product of two activations, as
-  /// in attention, may overflow a half.
-  bool allows_half_products(const OpenClDeviceInfo& device, const Tiling& tiling) const {
-    return device.has("cl_khr_fp16") && tiling.kernel == Tiling::blocked && tiling.items() > 1 && x.dtype == f16 &&
-           weights.view.dtype == f16 && weights.constant && unit({4}) == 4;
+  /// The forms that a GPU's tiling of `blocked` can take besides the plain one. All need constant weights: the product
+  /// of two activations, as in attention, may overflow a half, and the other forms prepare their weights at load.
+  std::vector<BlockedForm> special_forms(const OpenCl::Device& on, const Tiling& tiling) const {
+    constexpr std::int64_t max_dot_depth = 1 << 16;  // so many products of bytes cannot overflow an int
+    const OpenClDeviceInfo& device = on.info();
+    const Features& features = on.shared().features;
+    if (tiling.items() == 1 || !weights.constant || unit({4}) != 4 || size.depth == 0) return {};
+    if (is_bytes() && features.dot_products && weights.view.shape.rank() <= 3 && size.depth <= max_dot_depth)
+      return {{.dot = true}};
+    std::vector<BlockedForm> forms;
+    const bool half = device.has("cl_khr_fp16") && x.dtype == f16 && weights.view.dtype == f16;
+    if (half) forms.push_back({.half = true});
+    if ((weights.view.dtype == f32 || weights.view.dtype == f16) && may_prefer_images(device.family) &&
+        round_up(size.columns, tiling.block_n) / 4 <= features.max_image[0] &&
+        size.matrices * size.depth <= features.max_image[1]) {
+      forms.push_back({.half = half, .image = true});
+    }
+    return forms;
   }
 
   /// The bytes that one element takes in the local memory of a kernel. `tiled` widens halves to floats.
@@ -144,6 +170,8 @@ struct ProductArguments {
 ///
 ///     kernel     panel      run         depth padded to    8-bit weights
 ///     blocked    block_n    1           (not padded)       become i16, with the zero point subtracted
+///     its dot    block_n    4           (not padded)       become i8: 128 is subtracted from u8
+///     its image  all        1           (not padded)
 ///     tiled      32         one word    128 words          become i8: 128 is subtracted from u8
 ///     mma        32         64 bytes    256 bytes          likewise
 ///     Hopper's   all        128 bytes   128 bytes          likewise
@@ -152,6 +180,9 @@ struct ProductArguments {
 /// depth.
 inline Packing packing_for(const Product& product, const Tiling& tiling) {
   const DType dtype = product.weights.view.dtype;
+  if (product.form.dot) return {i8, tiling.block_n, 4, 4, dtype == u8 ? 128 : 0};
+  if (product.form.image)
+    return {.dtype = dtype, .panel = round_up(product.size.columns, tiling.block_n), .image = true};
   if (tiling.kernel == Tiling::blocked) {
     const DType wide = is_float(dtype) ? dtype : size_of(dtype) == 1 ? i16 : compute_type(dtype);
     return {wide, tiling.block_n, 1, 1, product.weights.zero};
@@ -180,30 +211,90 @@ inline Pointer zero_points(Preparation<OpenCl>& preparation, const Product& prod
   return Pointer::to_buffer(preparation.upload(zeros.cast(product.x.dtype)));
 }
 
+/// The sum of each column of constant 8-bit weights, less their zero point, as [matrices, columns rounded up to 32].
+inline Pointer column_sums(Preparation<OpenCl>& preparation, const Product& product) {
+  const ProductSize& size = product.size;
+  const View w = product.weights.view.broadcast_to({size.matrices, size.depth, size.columns});
+  const std::int32_t zero = product.weights.zero;
+  const cl::Buffer sums = preparation.packed(1, text("column sums ", zero, w.shape, w.strides), [&](const Tensor& raw) {
+    const std::vector<std::int32_t> values = raw.to<std::int32_t>();
+    const std::int64_t pitch = round_up(size.columns, 32);
+    Tensor all(i32, {size.matrices, pitch});
+    for (std::int64_t i = 0; i < size.matrices * size.columns; ++i) {
+      const std::int32_t* column = values.data() + i / size.columns * w.strides[0] + i % size.columns * w.strides[2];
+      std::uint32_t sum = 0;  // wraps, as the kernel's sums do
+      for (std::int64_t k = 0; k < size.depth; ++k) sum += static_cast<std::uint32_t>(column[k * w.strides[1]] - zero);
+      all.values<std::int32_t>()[i / size.columns * pitch + i % size.columns] = static_cast<std::int32_t>(sum);
+    }
+    return all;
+  });
+  return Pointer::to_buffer(sums);
+}
+
+/// Whether the kernel multiplies unsigned bytes of x, as Adreno's instruction does. All others multiply signed ones.
+inline bool multiplies_unsigned(const OpenClDeviceInfo& device, const Product& product) {
+  return product.form.dot && device.family == DeviceFamily::adreno;
+}
+
+/// What a kernel with dot.cl adds to each byte of x, by flipping its top bit, to give it the signedness that it
+/// multiplies.
+inline std::int32_t input_shift(const OpenClDeviceInfo& device, const Product& product, const Tiling& tiling) {
+  if (multiplies_unsigned(device, product)) return product.x.dtype == i8 ? 128 : 0;
+  return (product.form.dot || tiling.kernel == Tiling::tiled) && product.x.dtype == u8 ? -128 : 0;
+}
+
+/// The macros of a kernel that multiplies bytes. The device is asked for its extensions, since some compilers define
+/// the macros of those that it lacks.
+inline Launch& define_dot(Launch& launch, const OpenCl::Device& device, const Product& product,
+                          const Packing& packing) {
+  constexpr std::pair<const char*, const char*> extensions[] = {
+      {"cl_khr_integer_dot_product", "KHR_DOT"},
+      {"cl_arm_integer_dot_product_int8", "ARM_DOT"},
+      {"cl_arm_integer_dot_product_accumulate_int8", "ARM_DOT_ACCUMULATE"},
+      {"cl_qcom_dot_product8", "QCOM_DOT"}};
+  for (const auto& [extension, macro] : extensions) {
+    if (device.info().has(extension)) launch.define(macro);
+  }
+  if (device.info().has("cl_khr_integer_dot_product")) launch.language(device.shared().features.language);
+  return launch.define("DOT").define("WEIGHT_ZERO", product.weights.zero != packing.shift ? 1 : 0);
+}
+
 /// The macros and grid that are particular to `product_blocked`. The grid's axes are rows, columns and matrices.
 inline Launch blocked_launch(Preparation<OpenCl>& preparation, const Product& product, const Tiling& tiling,
                              const Packing& packing) {
   const OpenClDeviceInfo& device = preparation.device().info();
-  const int unit = tiling.items() == 1 ? 1 : product.unit({4});
-  Launch launch(device, "product_blocked", {source::product, source::product_blocked});
+  const int unit = tiling.items() == 1 ? 1 : product.form.half ? product.unit({8, 4}) : product.unit({4});
+  const BlockedForm& form = product.form;
+  Launch launch(device, "product_blocked", {form.dot ? source::dot : "", source::product, source::product_blocked});
   launch.define("VECTORS", tiling.block_n / tiling.lanes)
       .define("UNIT", unit)
       .define("X_VECTOR", number_type(product.x.dtype, unit));
   launch.reads("x", product.x.dtype, unit).reads("w", packing.dtype, tiling.lanes);
-  if (product.half_products) launch.define("HALF_PRODUCTS");
+  launch.define("SHIFT_RESULTS", device.family == DeviceFamily::cpu || device.family == DeviceFamily::nvidia ? 0 : 1);
+  if (form.half) launch.define("HALF_PRODUCTS");
+  if (form.image) launch.define("IMAGE");
+  if (form.dot) {
+    define_dot(launch, preparation.device(), product, packing);
+    if (multiplies_unsigned(device, product)) launch.define("UNSIGNED_DOT");
+    launch.define("FLIP", input_shift(device, product, tiling) != 0 ? "(int)0x80808080" : "0");
+    launch.define("COLUMN_SUMS", launch.parameter(column_sums(preparation, product), i32, false, false));
+  }
   const ProductSize& size = product.size;
-  return launch.groups({ceil_div(size.rows, tiling.tile_m), ceil_div(size.columns, tiling.tile_n), size.matrices},
-                       {tiling.tile_m / tiling.block_m, tiling.tile_n / tiling.block_n});
+  launch.groups({ceil_div(size.rows, tiling.tile_m), ceil_div(size.columns, tiling.tile_n), size.matrices},
+                {tiling.tile_m / tiling.block_m, tiling.tile_n / tiling.block_n});
+  return launch.let_group_shrink();
 }
 
 /// The same for the kernels that stage tiles in local memory, `product_tiled` and `product_mma`. The grid's first axis
 /// counts output tiles in row-major order, and its third counts matrices.
-inline Launch staged_launch(const OpenClDeviceInfo& device, const Product& product, const Tiling& tiling,
+inline Launch staged_launch(const OpenCl::Device& on, const Product& product, const Tiling& tiling,
                             const Packing& packing) {
+  const OpenClDeviceInfo& device = on.info();
   const DType dtype = product.x.dtype;
   const bool mma = tiling.kernel == Tiling::mma;
   Launch launch = mma ? Launch(device, "product_mma", {source::nvidia, source::product, source::product_mma})
-                      : Launch(device, "product_tiled", {source::product, source::product_tiled});
+                      : Launch(device, "product_tiled",
+                               {product.is_bytes() ? source::dot : "", source::product, source::product_tiled});
   const int unit = product.is_bytes() ? product.unit({16, 4})
                    : !mma             ? product.unit({4})
                    : dtype == f16     ? product.unit({8, 2})
@@ -215,14 +306,7 @@ inline Launch staged_launch(const OpenClDeviceInfo& device, const Product& produ
   launch.define("UNIT", unit).reads("x", dtype, unit).reads("w", packing.dtype, 4);
   if (product.filter_input) product.filter_input(launch, unit);
   if (mma) launch.define("STAGES", tiling.stages).define("STAGES_IN_FLIGHT", tiling.stages - 2);
-  if (product.is_bytes()) {
-    // The device is asked, since some compilers define the macros of extensions that it lacks.
-    if (device.has("cl_khr_integer_dot_product")) launch.define("KHR_DOT");
-    if (device.has("cl_arm_integer_dot_product_int8")) launch.define("ARM_DOT");
-    launch.define("DOT")
-        .define("X_SIGN", dtype == u8 ? "\"u\"" : "\"s\"")
-        .define("WEIGHT_ZERO", product.weights.zero != packing.shift ? 1 : 0);
-  }
+  if (product.is_bytes()) define_dot(launch, on, product, packing).define("X_SIGN", dtype == u8 ? "\"u\"" : "\"s\"");
   const ProductSize& size = product.size;
   return launch.groups({ceil_div(size.rows, tiling.tile_m) * ceil_div(size.columns, tiling.tile_n), 1, size.matrices},
                        {tiling.items(), 1});
@@ -242,22 +326,7 @@ struct WgmmaTiles {
 /// Gives `product_wgmma` what it needs for bytes whose zero point is not 0: the sum of each column of the weights, and
 /// for a window, memory that is filled with the zero point, to copy its padding from.
 inline void correct_bytes(Preparation<OpenCl>& preparation, const Product& product, Launch& launch) {
-  const ProductSize& size = product.size;
-  const View w = product.weights.view.broadcast_to({size.matrices, size.depth, size.columns});
-  const std::int32_t zero = product.weights.zero;
-  const cl::Buffer sums = preparation.packed(1, text("column sums ", zero, w.shape, w.strides), [&](const Tensor& raw) {
-    const std::vector<std::int32_t> values = raw.to<std::int32_t>();
-    const std::int64_t pitch = round_up(size.columns, 32);
-    Tensor all(i32, {size.matrices, pitch});
-    for (std::int64_t i = 0; i < size.matrices * size.columns; ++i) {
-      const std::int32_t* column = values.data() + i / size.columns * w.strides[0] + i % size.columns * w.strides[2];
-      std::uint32_t sum = 0;  // wraps, as the kernel's sums do
-      for (std::int64_t k = 0; k < size.depth; ++k) sum += static_cast<std::uint32_t>(column[k * w.strides[1]] - zero);
-      all.values<std::int32_t>()[i / size.columns * pitch + i % size.columns] = static_cast<std::int32_t>(sum);
-    }
-    return all;
-  });
-  launch.define("COLUMN_SUMS", launch.parameter(Pointer::to_buffer(sums), i32, false, false));
+  launch.define("COLUMN_SUMS", launch.parameter(column_sums(preparation, product), i32, false, false));
   if (product.spatial_axes > 0)
     launch.define("PADDING",
                   launch.parameter(zero_points(preparation, product, 128 * 16), product.x.dtype, false, false));
@@ -311,26 +380,25 @@ inline void add_product(Preparation<OpenCl>& preparation, const Product& product
   const Pointer weights = pack(preparation, product.weights, packing, recipe);
   Launch launch = blocked              ? blocked_launch(preparation, product, tiling, packing)
                   : tiling.on_hopper() ? hopper_launch(preparation, product, tiling, packing, recipe)
-                                       : staged_launch(preparation.device().info(), product, tiling, packing);
+                                       : staged_launch(preparation.device(), product, tiling, packing);
   launch.define("BLOCK_M", tiling.block_m).define("SPLIT", tiling.split).define("SPATIAL_AXES", product.spatial_axes);
   if (product.transposed) launch.define("TRANSPOSED");
   launch.define("x_matrix(index)", launch.offset_in(axes_of(x, 0, x.shape.rank() - 2), "(index)"));
 
-  // `tiled` multiplies signed bytes only. It subtracts 128 from unsigned inputs, so their zero point moves too.
-  const bool made_signed = tiling.kernel == Tiling::tiled && x.dtype == u8;
   const ProductArguments arguments{int32(size.rows),
                                    int32(size.columns),
                                    int32(size.depth),
                                    x.columns(),
                                    int32(x.strides[-2]),
                                    int32(packing.padded_depth(size.depth)),
-                                   int32(ceil_div(size.columns, blocked ? packing.panel : 32)),
+                                   int32(ceil_div(size.columns, blocked ? tiling.block_n : 32)),
                                    int32(product.interleaved ? size.matrices : 1),
                                    int32(product.interleaved ? 1 : size.rows),
-                                   product.x_zero - (made_signed ? 128 : 0),
+                                   product.x_zero + input_shift(preparation.device().info(), product, tiling),
                                    product.weights.zero - packing.shift,
                                    product.axes};
-  launch.pass(product.x_pointer, weights);
+  launch.pass(product.x_pointer);
+  packing.image ? launch.pass(weights.buffer()) : launch.pass(weights);  // an image has no offset
   if (blocked) {
     // One pixel of the input's zero point, which the kernel reads in place of a pixel in the padding.
     launch.pass(zero_points(preparation, product, product.spatial_axes > 0 ? x.columns() : 1), arguments);
@@ -352,8 +420,12 @@ inline void add_product(Preparation<OpenCl>& preparation, const Product& product
 /// `preparation`, which must outlive them.
 inline std::vector<Variant> product_variants(Preparation<OpenCl>& preparation, const Product& product) {
   const OpenClDeviceInfo& device = preparation.device().info();
-  const bool tensor_cores = std::ranges::any_of(
-      tilings, [&](const Tiling& tiling) { return tiling.kernel == Tiling::mma && product.allows(device, tiling); });
+  const auto has = [&](Tiling::Kernel kernel) {
+    return std::ranges::any_of(
+        tilings, [&](const Tiling& tiling) { return tiling.kernel == kernel && product.allows(device, tiling); });
+  };
+  const bool tensor_cores = has(Tiling::mma);
+  const bool only_registers = prefers_registers(device.family) || !has(Tiling::tiled);
   std::vector<Variant> variants;
   bool has_oracle = false;
   for (const Tiling& tiling : tilings) {
@@ -362,27 +434,37 @@ inline std::vector<Variant> product_variants(Preparation<OpenCl>& preparation, c
       continue;
     // A `blocked` tiling is native if it is meant for this kind of device: one work-item in a group for a CPU, and
     // several for a GPU. The first native one is the tuner's reference, so it is always offered. Any other tiling is
-    // offered only if it contends: `blocked` where the device or the type calls for it, and on a GPU `mma` if it
-    // applies, or else `tiled`. Hopper's kernel contends with either.
+    // offered only if it contends: `blocked` where the device, its limits or the type call for it, and on a GPU `mma`
+    // if it applies, or else `tiled`. Hopper's kernel contends with either.
     const bool blocked = tiling.kernel == Tiling::blocked;
     const bool native = blocked && (tiling.items() == 1) == (device.family == DeviceFamily::cpu);
     const bool oracle = native && !std::exchange(has_oracle, true);
     const bool contends =
-        blocked ? native && (prefers_registers(device.family) || !(product.is_bytes() || is_float(product.x.dtype)))
+        blocked ? native && only_registers
                 : device.family != DeviceFamily::cpu && (hopper || (tiling.kernel == Tiling::mma) == tensor_cores);
-    const auto make = [&preparation, &product, &tiling](bool half_products) {
+    const auto make = [&preparation, &product, &tiling](BlockedForm form) {
       Product variant = product;
-      variant.half_products = half_products;
+      variant.form = form;
       Recipe recipe;
       add_product(preparation, variant, tiling, recipe);
       return recipe;
     };
     const double cost = estimate(device, tiling, product.size, product.depth_bytes(tiling));
-    // The half-precision form has the same cost as the plain one. Listing it first makes it the default of the two.
-    if (native && product.allows_half_products(device, tiling))
-      variants.push_back({tiling.name() + "-half", cost, std::bind_front(make, true)});
-    if (oracle || contends) variants.push_back({tiling.name(), cost, std::bind_front(make, false), oracle});
+    // The special forms have not been timed, so their costs only order them. Those that take fewer instructions than
+    // the plain form come just before it, and are the default. The rest come just after it, for the tuner to try.
+    for (const BlockedForm form :
+         native ? product.special_forms(preparation.device(), tiling) : std::vector<BlockedForm>()) {
+      const bool later = form.image || (form.half && product.unit({8}) != 8) ||
+                         (form.dot && !preparation.device().shared().features.fast_dot_products);
+      variants.push_back(
+          {tiling.name() + form.suffix(), later ? std::nextafter(cost, 2 * cost) : cost, std::bind_front(make, form)});
+    }
+    if (oracle || contends) variants.push_back({tiling.name(), cost, std::bind_front(make, BlockedForm{}), oracle});
   }
+  if (product.size.matrices * product.size.rows == 1 && product.spatial_axes == 0 &&
+      product.x_pointer.kind == Pointer::operand)
+    std::ranges::move(row_variants(preparation, product.x, product.weights, product.epilogue),
+                      std::back_inserter(variants));
   return variants;
 }
 
@@ -395,7 +477,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::MatMul& op
   const std::int64_t depth = a.columns();
   const std::int64_t matrices = batched ? shape.product(0, shape.rank() - 2) : 1;
   const Product product{
-      .size = {matrices, task.output.rows() / matrices, shape[-1], depth},
+      .size = {matrices, task.output.rows() / matrices, shape[-1], depth, a.dtype == f16},
       .x = batched ? a.broadcast_to(shape.with(-1, depth)) : View{a.dtype, {a.rows(), depth}, {a.pitch(), 1}, a.offset},
       .x_zero = op.input_zero,
       .weights = {.view = batched ? b.broadcast_to(shape.with(-2, depth)) : b,

@@ -74,7 +74,8 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Suppress& 
   const View& scores = task.inputs[1];
   const std::int64_t lines = scores.shape[0] * scores.shape[1];
   const std::int64_t size = scores.shape[2];
-  const std::int64_t items = device.family == DeviceFamily::cpu ? 1 : std::min<std::int64_t>(device.max_group, 256);
+  const std::int64_t items =
+      device.family == DeviceFamily::cpu ? 1 : std::min<std::int64_t>(max_barrier_group(device), 256);
 
   Recipe recipe;
   const Pointer entries = sort_lines(device, recipe, scores, 1, size, true);

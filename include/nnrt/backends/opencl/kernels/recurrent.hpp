@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "nnrt/backends/opencl/kernels/launch.hpp"
+#include "nnrt/backends/opencl/kernels/vector_width.hpp"
 #include "nnrt/runtime/preparation.hpp"
 
 namespace nnrt::detail::opencl {
@@ -35,7 +36,7 @@ inline std::optional<Residency> residency_of(const OpenClDeviceInfo& device, con
                      (op.cell != op::Recurrent::gru || op.reset_after);
   if (!plain || device.family == DeviceFamily::cpu) return std::nullopt;
   const bool nvidia = device.family == DeviceFamily::nvidia;
-  const std::int64_t items = std::min<std::int64_t>(device.max_group, 256);
+  const std::int64_t items = std::min<std::int64_t>(max_barrier_group(device), 256);
   const std::int64_t most_parts = nvidia ? device.compute_units / n.directions : 1;
 
   // Other GPUs have fewer registers for a work-item, and spill slowly.
@@ -135,7 +136,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::Recurrent&
   if (const auto how = residency_of(device, op, n)) return resident_recipe(device, op, task, *how);
 
   const std::int64_t most_items =
-      std::min<std::int64_t>(device.max_group, device.family == DeviceFamily::nvidia ? 512 : 128);
+      std::min<std::int64_t>(max_barrier_group(device), device.family == DeviceFamily::nvidia ? 512 : 128);
   const std::int64_t items = device.family == DeviceFamily::cpu ? 1 : std::min(round_up(n.columns, 32), most_items);
   Launch launch = recurrent_launch(device, "recurrent", source::recurrent, op, task);
   launch.define("ITEMS", items).reads("projection", task.inputs[projection].dtype);

@@ -33,6 +33,15 @@ NNRT_FUNC constexpr std::string_view product_blocked = "#if 1\n"
 NNRT_FUNC constexpr std::string_view product_tiled = "#if 1\n"
 #include "nnrt/cl/product_tiled.cl"
     "#endif\n";
+NNRT_FUNC constexpr std::string_view dot = "#if 1\n"
+#include "nnrt/cl/dot.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view sub_groups = "#if 1\n"
+#include "nnrt/cl/sub_groups.cl"
+    "#endif\n";
+NNRT_FUNC constexpr std::string_view product_row = "#if 1\n"
+#include "nnrt/cl/product_row.cl"
+    "#endif\n";
 NNRT_FUNC constexpr std::string_view nvidia = "#if 1\n"
 #include "nnrt/cl/nvidia.cl"
     "#endif\n";

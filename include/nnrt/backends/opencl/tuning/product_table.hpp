@@ -193,12 +193,18 @@ inline constexpr Tiling tilings[] = {
 /// The sizes of `matrices` products [rows, depth] x [depth, columns].
 struct ProductSize {
   std::int64_t matrices, rows, columns, depth;
+  bool halves = false;  ///< x is f16
 };
 
 /// Whether such a device gains nothing from staging tiles in local memory, and so is best served by `blocked`.
 inline bool prefers_registers(DeviceFamily family) {
   return family == DeviceFamily::cpu || family == DeviceFamily::mali || family == DeviceFamily::mali_midgard ||
          family == DeviceFamily::adreno;
+}
+
+/// Whether such a GPU may read weights faster through its texture cache. PowerVR is among the others.
+inline bool may_prefer_images(DeviceFamily family) {
+  return family == DeviceFamily::other || (prefers_registers(family) && family != DeviceFamily::cpu);
 }
 
 /// The estimated cost of a variant; the lowest is the default. `bytes` is `Product::depth_bytes`.
@@ -246,9 +252,11 @@ inline double estimate(const OpenClDeviceInfo& device, const Tiling& tiling, con
   constexpr int max_nvidia_sums = 128;
   constexpr int max_amd_sums = 64;
   constexpr int max_other_sums = 32;
-  const int max_sums = device.family == DeviceFamily::nvidia ? max_nvidia_sums
-                       : device.family == DeviceFamily::amd  ? max_amd_sums
-                                                             : max_other_sums;
+  constexpr int max_intel_half_sums = 16;  // widening takes further registers
+  const int max_sums = device.family == DeviceFamily::nvidia                 ? max_nvidia_sums
+                       : device.family == DeviceFamily::amd                  ? max_amd_sums
+                       : device.family == DeviceFamily::intel && size.halves ? max_intel_half_sums
+                                                                             : max_other_sums;
   const bool spills = tiling.kernel == Tiling::tiled && tiling.block_m * tiling.block_n > max_sums;
   return cost + (prefers_registers(device.family) || spills ? last_resort / 2 : 0);
 }

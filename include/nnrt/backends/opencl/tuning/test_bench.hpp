@@ -18,7 +18,9 @@ namespace nnrt::detail::opencl {
 class TestBench {
  public:
   TestBench(Preparation<OpenCl>& preparation, const Task& task)
-      : device_(preparation.device().fork()), task_(task), output_{device_.allocate(span_of(task.output).bytes())} {
+      : device_(Devices::timed_fork(preparation.device())),
+        task_(task),
+        output_{device_.allocate(span_of(task.output).bytes())} {
     std::vector<View> views = task.inputs;
     views.insert(views.end(), task.sides.begin(), task.sides.end());
     for (std::size_t i = 0; i < views.size(); ++i) {
@@ -63,7 +65,13 @@ class TestBench {
   ///
   ///     | long delay | run 1 | run 2 | ... | empty delay |
   ///                  <----- measured ----->
+  ///
+  /// A device without timestamps is timed by the host's clock.
   double time_in_a_row(const Kernels& kernels, int count) {
+    const auto run_all = [&] {
+      for (int run = 0; run < count; ++run) kernels.enqueue(device_);
+    };
+    if (!device_.shared().features.timestamps) return device_.time_ms(run_all) * 1e3 / count;
     constexpr int steps_per_launch = 8000;
     const auto delay = [&](int steps) {
       Launch launch(device_.info(), "delay", {source::delay});
@@ -74,7 +82,7 @@ class TestBench {
     const Kernels before = delay(steps_per_launch * (1 + count * kernels.describe().launches));
     const Kernels after = delay(0);
     const std::vector<cl::Event> opening = device_.events_of([&] { before.enqueue(device_); });
-    for (int run = 0; run < count; ++run) kernels.enqueue(device_);
+    run_all();
     const std::vector<cl::Event> closing = device_.events_of([&] { after.enqueue(device_); });
     device_.finish();
     return (nanoseconds(closing[0], CL_PROFILING_COMMAND_START) - nanoseconds(opening[0], CL_PROFILING_COMMAND_END)) /

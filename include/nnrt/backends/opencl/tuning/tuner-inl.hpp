@@ -3,6 +3,7 @@
 // The implementation of tuner.hpp: measuring variants, and looking up earlier results.
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -19,10 +20,20 @@ namespace nnrt::detail::opencl {
 inline TuningFile& tuning_of(Context& context) {
   const std::scoped_lock lock(context.tuning_mutex);
   if (!context.tuning) {
-    const std::string device = text(context.info.name, ", driver ", context.info.driver);
-    context.tuning = std::make_shared<TuningFile>(context.options.cache_dir, device);
+    const std::string shared = text(context.info.name, ", driver ", context.info.driver);
+    const std::string own =
+        text(shared, ", ", context.features.version, ", platform ", context.features.platform_version);
+    context.tuning = std::make_shared<TuningFile>(context.options.cache_dir, own, shared);
   }
   return *context.tuning;
+}
+
+/// The recipe of a variant. Throws if it is known not to run in a work-group of any size.
+inline Recipe make_fitting(const Context& context, const Variant& variant) {
+  Recipe recipe = variant.make();
+  require_fit(context, recipe, true);
+  recipe.variant = variant.name + (recipe.variant.empty() ? "" : " (" + recipe.variant + ")");
+  return recipe;
 }
 
 /// Measures the reference variant and the first few of `variants`, which are sorted by cost, and records the fastest.
@@ -37,30 +48,38 @@ inline void tune(Preparation<OpenCl>& preparation, const Task& task, const std::
                                                                                            : 1000);
   const Variant oracle = *std::ranges::max_element(variants, {}, &Variant::oracle);
   variants.resize(count);
-  Kernels trusted(preparation.device(), oracle.make());
-  std::vector<Kernels> candidates;
-  for (const Variant& variant : variants) candidates.emplace_back(preparation.device(), variant.make());
+  variants.insert(variants.begin(), oracle);
+  const auto report = [&](const Variant& variant, std::string_view outcome) {
+    if (context.options.progress) context.options.progress(text(problem, " | ", variant.name, " | ", outcome));
+  };
+  std::vector<std::optional<Kernels>> candidates(variants.size());
+  for (std::size_t i = 0; i < variants.size(); ++i) {
+    try {
+      candidates[i].emplace(preparation.device(), make_fitting(context, variants[i]));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unsupported) throw;
+      report(variants[i], text("rejected: ", error.what()));
+    }
+  }
   context.programs->build_requested();
 
+  // The first that runs sets the expected output. That is the reference, if the device can run it.
   TestBench bench(preparation, task);
-  const auto cost = [](double microseconds, const Kernels& kernels) {
-    return microseconds + launch_microseconds * kernels.describe().launches;
-  };
-  // The cost, the measured time and the name. The reference runs first, and so sets the expected output.
-  std::tuple best{0.0, bench.measure(trusted, 1), oracle.name};
-  std::get<0>(best) = cost(std::get<1>(best), trusted);
-  for (std::size_t i = 0; i < count; ++i) {
-    std::string outcome;
+  std::optional<std::tuple<double, double, std::string>> best;  // the cost, the measured time and the name
+  for (std::size_t i = 0; i < variants.size(); ++i) {
+    if (!candidates[i]) continue;
     try {
-      const double microseconds = bench.measure(candidates[i], level == Tune::rapid ? 3 : 5);
-      best = std::min(best, {cost(microseconds, candidates[i]), microseconds, variants[i].name});
-      outcome = std::to_string(microseconds) + " us";
+      const double microseconds = bench.measure(*candidates[i], i == 0 ? 1 : level == Tune::rapid ? 3 : 5);
+      const std::tuple result{microseconds + launch_microseconds * candidates[i]->describe().launches, microseconds,
+                              variants[i].name};
+      best = std::min(best.value_or(result), result);
+      if (i > 0) report(variants[i], std::to_string(microseconds) + " us");
     } catch (const Error& error) {  // it does not build or fit on this driver, or is wrong there
-      outcome = text("rejected: ", error.what());
+      if (i == 0 && error.code() != ErrorCode::unsupported) throw;
+      report(variants[i], text("rejected: ", error.what()));
     }
-    if (context.options.progress) context.options.progress(text(problem, " | ", variants[i].name, " | ", outcome));
   }
-  tuning_of(context).record(problem, std::get<2>(best), std::get<1>(best));
+  if (best) tuning_of(context).record(problem, std::get<2>(*best), std::get<1>(*best));
 }
 
 NNRT_FUNC Recipe choose(Preparation<OpenCl>& preparation, const Task& task, std::string problem,
@@ -81,10 +100,20 @@ NNRT_FUNC Recipe choose(Preparation<OpenCl>& preparation, const Task& task, std:
     tune(preparation, task, problem, variants);
   }
   const std::size_t wanted = context.options.choose ? context.options.choose(problem, names) : stored();
-  const Variant& variant = variants[wanted < variants.size() ? wanted : 0];
-  Recipe recipe = variant.make();
-  recipe.variant = variant.name + (recipe.variant.empty() ? "" : " (" + recipe.variant + ")");
-  return recipe;
+  if (wanted < variants.size()) {
+    const auto front = variants.begin() + static_cast<std::ptrdiff_t>(wanted);
+    std::rotate(variants.begin(), front, front + 1);
+  }
+  Error first(ErrorCode::unsupported, "no kernel variant suits ", context.info.name);
+  for (const Variant& variant : variants) {
+    try {
+      return make_fitting(context, variant);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unsupported) throw;
+      if (&variant == variants.data()) first = error;
+    }
+  }
+  throw Error(first);
 }
 
 }  // namespace nnrt::detail::opencl

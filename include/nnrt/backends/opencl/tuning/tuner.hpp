@@ -29,8 +29,9 @@ struct Variant {
 };
 
 /// Returns the recipe of the variant that `Options::choose` picks, or without that the one in the tuning file, or else
-/// the cheapest. If tuning is on and the file has no usable result, the variants are measured first. `problem` names
-/// the task in that file; the output's type and the epilogue's functions are appended to it.
+/// the cheapest. If that one is known not to fit, it is the cheapest that may: see fitting.hpp. If tuning is on and the
+/// file has no usable result, the variants are measured first. `problem` names the task in that file; the output's type
+/// and the epilogue's functions are appended to it.
 Recipe choose(Preparation<OpenCl>& preparation, const Task& task, std::string problem, std::vector<Variant> variants);
 
 }  // namespace nnrt::detail::opencl

@@ -10,27 +10,30 @@
 #include <string>
 #include <utility>
 
-#include "nnrt/backends/opencl/device/cache_files.hpp"
 #include "nnrt/backends/opencl/device/folder_lock.hpp"
+#include "nnrt/runtime/cache_files.hpp"
 
 namespace nnrt::detail::opencl {
 
 /// The fastest kernel variant for each problem that was measured, in `tuning.json` of the cache folder:
 ///
-///     {"version": 1, "devices": {"NAME, driver VERSION": {"PROBLEM": {"variant": "NAME", "microseconds": 12.5}}}}
+///     {"version": 1, "devices": {"DEVICE": {"PROBLEM": {"variant": "NAME", "microseconds": 12.5}}}}
 ///
 /// Saving keeps all else that the file holds. Safe to use from several threads and processes.
 class TuningFile {
  public:
   static constexpr int version = 1;
 
-  /// Loads the results for `device`. With an empty `cache_dir`, results are kept in memory only.
-  TuningFile(const std::filesystem::path& cache_dir, std::string device)
+  /// Loads the results for `device`. Those under `shared`, a key that several chips may have in common, count where it
+  /// has none of its own. With an empty `cache_dir`, results are kept in memory only.
+  TuningFile(const std::filesystem::path& cache_dir, std::string device, const std::string& shared = {})
       : path_(cache_dir.empty() ? cache_dir : cache_dir / "tuning.json"), device_(std::move(device)) {
     if (path_.empty()) return;
     const Json file = parse(read_if_present(path_));
-    const Json ours = file["devices"].value(device_, Json::object());
-    for (const auto& [problem, result] : ours.items()) variants_[problem] = result["variant"].get<std::string>();
+    for (const std::string& key : {shared, device_}) {
+      const Json ours = file["devices"].value(key, Json::object());
+      for (const auto& [problem, result] : ours.items()) variants_[problem] = result["variant"].get<std::string>();
+    }
   }
 
   /// Empty if `problem` was never measured.

@@ -14,7 +14,7 @@
 
 #include "nnrt/core/error.hpp"
 
-namespace nnrt::detail::opencl {
+namespace nnrt::detail {
 
 /// FNV-1a, which is the same on every machine and in every release.
 constexpr std::uint64_t stable_hash(std::string_view bytes) {
@@ -120,4 +120,22 @@ struct StoredProgram {
   }
 };
 
-}  // namespace nnrt::detail::opencl
+/// The file that holds the program with this key.
+inline std::filesystem::path program_path(const std::filesystem::path& cache_dir, std::string_view key) {
+  return cache_dir / "programs" / text(stable_hash(key), ".bin");
+}
+
+/// The cached binary of a program; empty if it is missing, damaged or another program's.
+inline std::string find_program(const std::filesystem::path& cache_dir, std::string_view key) {
+  const std::string file = read_if_present(program_path(cache_dir, key));
+  std::string_view rest = file;
+  const auto stored = StoredProgram::take(rest);
+  return std::string(stored && stored->key == key ? stored->binary : "");
+}
+
+/// Adds a program to the cache. A failure is ignored, since a read-only cache only costs time.
+inline void store_program(const std::filesystem::path& cache_dir, const StoredProgram& program) {
+  write_atomically(program_path(cache_dir, program.key), program.bytes());
+}
+
+}  // namespace nnrt::detail

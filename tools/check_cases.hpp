@@ -1,0 +1,87 @@
+#pragma once
+
+// The layers that `nnrt devices --check` runs: between them they reach each family of OpenCL kernels.
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "nnrt/graph/layers.hpp"
+#include "nnrt/model/network.hpp"
+#include "nnrt/runtime/backend.hpp"
+#include "random_input.hpp"
+
+namespace nnrt::tools {
+
+/// A layer with one input, small enough for the plain loops.
+struct CheckCase {
+  std::string name;
+  TensorType input;  ///< its first axis is a batch of one
+  std::function<Value(Network&, Value x)> layer;
+  bool batches = true;  ///< a larger batch runs the same kind of kernel
+
+  Precision precision() const { return input.dtype == f16 ? Precision::fp16 : Precision::fp32; }
+
+  Network network(std::int64_t batch) const {
+    Network net;
+    net.graph.output("y", layer(net, net.graph.input("x", input.dtype, input.shape.with(0, batch))));
+    return net;
+  }
+};
+
+/// Seeded weights for a layer on `x`.
+inline Value weights_for(Network& net, Value x, const Shape& shape) {
+  return net.constant(random_input({x.dtype(), shape}));
+}
+
+/// A convolution with "same" padding. On bytes it gives the sums, and the input has a zero point.
+inline Value convolve(Network& net, Value x, const Shape& filter, std::int64_t groups = 1) {
+  const Value w = weights_for(net, x, filter);
+  op::Conv conv = detail::make_conv(x, w, {.padding = filter[1] / 2, .groups = groups});
+  if (!is_float(x.dtype())) conv.input_zero = 3;
+  return net.graph.add(conv, {x, w});
+}
+
+inline std::vector<CheckCase> check_cases() {
+  const Shape image{1, 14, 14, 32};
+  const Shape tokens{1, 48, 256};
+  std::vector<CheckCase> cases;
+  const auto add = [&](const char* name, std::initializer_list<DType> types, const Shape& shape,
+                       const std::function<Value(Network&, Value)>& layer, bool batches = true) {
+    for (const DType dtype : types) cases.push_back({name, {dtype, shape}, layer, batches});
+  };
+  add("convolution", {f32, f16, i8}, image, [](Network& net, Value x) { return convolve(net, x, {32, 3, 3, 32}); });
+  add("depthwise convolution", {f32, f16, i8}, image, [](Network& net, Value x) {
+    return convolve(net, x, {32, 3, 3, 1}, 32);
+  });
+  add("separable convolution", {f32}, image, [](Network& net, Value x) {
+    return convolve(net, relu(convolve(net, x, {32, 3, 3, 1}, 32)), {64, 1, 1, 32});
+  });
+  add("matrix product", {f32, f16}, tokens, [](Network& net, Value x) {
+    return matmul(x, weights_for(net, x, {256, 128}));
+  });
+  add(
+      "one-row product", {f32, f16}, {1, 1024},
+      [](Network& net, Value x) {
+        return matmul(x, weights_for(net, x, {1024, 1000}));
+      },
+      false);
+  add("attention", {f32, f16}, {1, 48, 4, 32}, [](Network&, Value x) { return attention(x, x, x, 0.2F); });
+  add("lstm", {f32}, {1, 16, 32}, [](Network& net, Value x) {
+    return lstm(x, {weights_for(net, x, {128, 32}) * 0.2F, weights_for(net, x, {128, 32}) * 0.2F}).sequence;
+  });
+  add("softmax", {f32}, tokens, [](Network&, Value x) { return softmax(x); });
+  add("layer norm", {f32, f16}, tokens, [](Network&, Value x) { return layer_norm(x); });
+  add("sum", {f32}, tokens, [](Network&, Value x) { return sum(x, {2}); });
+  add("cumulative sum", {f32}, tokens, [](Network&, Value x) { return cumulative_sum(x, 2); });
+  add("arg max", {i8}, tokens, [](Network&, Value x) { return arg_max(x, 2); });
+  add("top k", {f32}, {1, 4, 256}, [](Network&, Value x) { return top_k(x, 32).values; });
+  add("pooling", {f32, i8}, image, [](Network&, Value x) { return max_pool(x); });
+  add("resize", {f32}, image, [](Network&, Value x) { return resize(x, 28, 28); });
+  add("pad", {f32}, image, [](Network&, Value x) { return pad(x, {0, 1, 1, 0}, {0, 1, 1, 0}, PadMode::reflect); });
+  add("transpose", {f32}, tokens, [](Network&, Value x) { return transpose(x, {0, 2, 1}); });
+  add("elementwise", {f32, f16}, tokens, [](Network&, Value x) { return gelu(x) + x; });
+  return cases;
+}
+
+}  // namespace nnrt::tools
