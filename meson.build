@@ -11,13 +11,15 @@ if cpp.get_id() == 'gcc' and cpp.version().version_compare('<12')
 endif
 
 programs = get_option('programs').enabled() or (get_option('programs').auto() and top_level)
-compiled = programs or get_option('libraries')
+bindings = get_option('bindings') + (programs ? ['c'] : [])
+whole = bindings.length() > 0  # each of those has every reader and the CPU backend
+compiled = whole or get_option('libraries')
 
 # Each library is needed only by the headers that use it, so a project that vendors nnrt may lack any of them. One that
 # the project overrides comes first, then the system's, then a subproject or wrap of the project's.
 threads = dependency('threads')
-eigen = dependency('eigen3', required: programs, allow_fallback: true, include_type: 'system')
-json = dependency('nlohmann_json', required: programs, allow_fallback: true, include_type: 'system')
+eigen = dependency('eigen3', required: false, allow_fallback: true, include_type: 'system')
+json = dependency('nlohmann_json', required: false, allow_fallback: true, include_type: 'system')
 dl = cpp.find_library('dl', required: false)
 
 # Only the headers of these are used, and many systems install them with no description to find them by.
@@ -27,9 +29,21 @@ foreach name, header : {'OpenCL-CLHPP': 'CL/opencl.hpp', 'protozero': 'protozero
                         'flatbuffers': 'flatbuffers/flatbuffers.h'}
   found = dependency(name, required: false, allow_fallback: true, include_type: 'system')
   headers += {name: found.partial_dependency(compile_args: true, includes: true)}
-  needed = programs and name != 'OpenCL-CLHPP'
-  has += {name: found.found() or (compiled and cpp.has_header(header, required: needed))}
+  has += {name: found.found() or (compiled and cpp.has_header(header))}
 endforeach
+
+if whole
+  cli11 = dependency('CLI11', required: false, include_type: 'system')
+  missing = []
+  foreach package, found : {'libeigen3-dev': eigen.found(), 'nlohmann-json3-dev': json.found(),
+      'libprotozero-dev': has['protozero'], 'libflatbuffers-dev': has['flatbuffers'], 'libcli11-dev': cli11.found(),
+      'opencl-clhpp-headers': has['OpenCL-CLHPP'] or not get_option('opencl').enabled()}
+    missing += found ? [] : package
+  endforeach
+  if missing.length() > 0
+    error('Some header libraries are missing. On Debian or Ubuntu: apt-get install pkg-config', ' '.join(missing))
+  endif
+endif
 
 # A GPU library is either linked, or loaded at run time, and then only its headers are needed.
 loading = get_option('load_gpu_libraries')
@@ -87,10 +101,20 @@ if compiled
   subdir('src')
 endif
 
-if programs
+if whole
   # Each program is one translation unit, since parsing the headers is most of a small file's cost.
   quick = ['unity=on', 'unity_size=100'] + light
   subdir('tools')
+  # A binding holds its own copy of the libraries, and shows none of their symbols.
+  private_symbols = cpp.get_supported_link_arguments('-Wl,--exclude-libs,ALL')
+  foreach language : ['c', 'python']
+    if language in bindings
+      subdir(language)
+    endif
+  endforeach
+endif
+
+if programs
   subdir('examples')
   subdir('tests')
   subdir('benchmarks')

@@ -6,6 +6,13 @@ test('example digits', executable('digits', 'digits/main.cpp', dependencies: [ex
 test('example backend', executable('backend', 'backend/main.cpp', dependencies: example_dep,
   override_options: ['optimization=0']))
 
+if add_languages('c', native: false, required: false)
+  from_c = executable('from_c', 'from_c/main.c', dependencies: nnrt_c_dep, override_options: ['c_std=c99'],
+    c_args: '-pedantic-errors')
+else
+  from_c = disabler()
+endif
+
 # The others read pictures and sound, with libraries that a cross build would lack.
 with_applications = with_opencl and not meson.is_cross_build()
 if not with_applications

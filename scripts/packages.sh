@@ -59,3 +59,11 @@ python_with() {
   [[ -d $1 ]] || python3 -m venv "$1"
   "$1/bin/pip" install -q "${@:2}"
 }
+
+# copy_working_tree FOLDER: a repository of the files as they are now, committed or not.
+copy_working_tree() {
+  git init -q "$1"
+  git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents -t "$1"
+  git -C "$1" add .
+  git -C "$1" -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -qm 'The working tree'
+}

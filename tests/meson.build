@@ -99,6 +99,8 @@ test('an executor without workloads does not compile', find_program('static/expe
 if with_applications
   test('command', find_program('command/command_test.py'), args: nnrt_command, timeout: 300)
 
+  test('C interface', find_program('command/c_test.py'), args: ['--', from_c], env: {'NNRT_C_LIBRARY': nnrt_c.full_path()})
+
   tiny_recogniser = custom_target(output: 'recogniser.onnx', command: [files('command/tiny_models.py'), '@OUTPUT@'],
     depend_files: 'command/writers.py')
   serve = executable('serve', custom_target(input: tiny_recogniser, output: 'recogniser.o', command: embed),

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <chrono>
 #include <iostream>
+#include <optional>
 #include <vector>
 
 #include "job.hpp"
+#include "progress.hpp"
 #include "report.hpp"
 
 namespace nnrt::tools {
@@ -35,7 +37,7 @@ int bench(const Request& request) {
   const AnyRuntime runtime = make_runtime(request);
   const auto opened = Clock::now();
   Job job(request, false);
-  AnyExecutor executor = runtime.load(job.model, job.options);
+  AnyExecutor executor = job.load(runtime);
   std::vector<Tensor> outputs;
   for (const AnyHandle& output : executor.outputs()) outputs.emplace_back(output.dtype(), output.shape());
   const auto host_to_host = [&] {
@@ -43,6 +45,7 @@ int bench(const Request& request) {
     executor.enqueue();
     for (std::size_t i = 0; i < outputs.size(); ++i) executor.outputs()[i].read(outputs[i]);
   };
+  std::optional<Progress> progress("running");
   host_to_host();
   const double load_ms = milliseconds_since(opened);
 
@@ -65,6 +68,7 @@ int bench(const Request& request) {
               {"resident_min_ms", resident.front()}};
   std::vector<StepInfo> steps;
   if (request.profile || !request.trace.empty()) steps = executor.profile(std::min(runs, 20));
+  progress.reset();
   if (!request.trace.empty()) write_text(request.trace, steps_as_trace(steps));
   if (request.json) {
     if (request.profile) result["steps"] = steps_as_json(steps);

@@ -36,8 +36,8 @@ struct Run {
   Run(const Request& request, Job job, const std::vector<std::string>& names)
       : executor([&] {
           job.options.extra_outputs = names;
-          job.options.precision = request.precision == "fp16" ? Precision::fp16 : Precision::fp32;
-          return make_runtime(request).load(job.model, job.options);
+          job.options.precision = load_options(request).precision;
+          return job.load(make_runtime(request));
         }()) {
     job.write_inputs(executor);
     executor.run();

@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <chrono>
 #include <iostream>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "job.hpp"
 #include "nnrt/generation/generator.hpp"
 #include "nnrt/io/npy.hpp"
+#include "progress.hpp"
 #include "report.hpp"
 
 namespace nnrt::tools {
@@ -44,13 +46,16 @@ int generate(const Request& request) {
   constexpr std::int64_t most_room = 8192;  // for new tokens, unless a context is asked for
   const std::int64_t context =
       request.context > 0 ? request.context : prompt.elements() + std::min(request.max_new_tokens, most_room);
+  std::optional<Progress> progress("packing weights and building kernels");
   Generator generator(runtime, job.model, {context, job.options.precision, job.options.passes});
   generator.start(job.inputs);
+  progress.reset();
   const double load_ms = lap(mark);
   generator.start(job.inputs);  // again, since the work on a decoder's own inputs belongs to the prompt's time
   if (!generator.fallback_reason().empty())
     std::cerr << "nnrt: each token is planned anew, because " << generator.fallback_reason() << '\n';
 
+  progress.emplace("reading the prompt");
   generator.append(prompt.to<std::int64_t>());
   const Sampling sampling{request.temperature, request.top_k, request.top_p, request.seed};
   std::vector<std::int64_t> tokens;
@@ -59,6 +64,7 @@ int generate(const Request& request) {
          (tokens.empty() || std::ranges::count(request.end_tokens, tokens.back()) == 0)) {
     tokens.push_back(generator.next(sampling));
     times.push_back(lap(mark));
+    progress.reset();
     if (!request.json) std::cout << (tokens.size() > 1 ? " " : "") << tokens.back() << std::flush;
   }
 

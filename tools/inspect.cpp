@@ -56,7 +56,7 @@ int inspect(const Request& request) {
   const std::vector<std::string> signatures = signatures_of(request.model, request.limits);
   const Job job(request, false);
   const AnyRuntime runtime = make_runtime(request);
-  AnyExecutor executor = runtime.load(job.model, job.options);
+  AnyExecutor executor = job.load(runtime);
   const std::vector<StepInfo> steps = executor.steps();
   int launches = 0;
   for (const StepInfo& step : steps) launches += step.kernel.launches;

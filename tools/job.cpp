@@ -1,7 +1,5 @@
 #include "job.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -10,6 +8,7 @@
 #include <sstream>
 
 #include "nnrt/io/npy.hpp"
+#include "progress.hpp"
 #include "random_input.hpp"
 #include "readers.hpp"
 
@@ -71,65 +70,25 @@ std::pair<std::string, Shape> parse_shape(const std::string& argument) {
   return {argument.substr(0, equals), shape};
 }
 
-#ifdef NNRT_WITH_OPENCL
-OpenCl::Options opencl_options(const Request& request) {
-  OpenCl::Options options;
-  options.device = request.device;
-  options.cache_dir = request.cache_dir;
-  options.tf32x3 = !request.no_tf32x3;
-  options.tune = request.tune == "rapid"        ? Tune::rapid
-                 : request.tune == "normal"     ? Tune::normal
-                 : request.tune == "exhaustive" ? Tune::exhaustive
-                                                : Tune::none;
-  if (request.verbose) {
-    options.progress = [](std::string_view line) { std::cerr << line << '\n'; };
-  } else if (isatty(STDERR_FILENO) != 0) {
-    options.progress = [](std::string_view line) { std::cerr << "\033[K" << line.substr(0, 79) << '\r' << std::flush; };
-  }
-  return options;
+Model read_with_progress(const Request& request) {
+  const Progress progress("reading the model");
+  return read_model(request.model, request.limits, request.signature);
 }
-#endif
 
 }  // namespace
 
 AnyRuntime make_runtime(const Request& request) {
-  AllBackends::Options options;
-  std::get<Cpu::Options>(options).threads = request.threads;
-  std::get<Cpu::Options>(options).instruction_set = request.instruction_set;
-  std::vector<std::string> order = request.backends;
-#ifdef NNRT_WITH_OPENCL
-  std::get<OpenCl::Options>(options) = opencl_options(request);
-  if (order.empty() && (!request.device.empty() || std::ranges::any_of(OpenCl::devices(), &OpenCl::DeviceInfo::gpu))) {
-    order = {"opencl", "cpu"};
-  }
-#endif
-  if (order.empty()) order = {"cpu"};
-#ifdef NNRT_WITH_GLES
-  std::get<Gles::Options>(options).cache_dir = request.cache_dir;
-  if (order.front() == Gles::name) std::get<Gles::Options>(options).device = request.device;
-#endif
-  AnyRuntime runtime = AllBackends::runtime(order, options);
-  if (!runtime.missing().empty()) {
-    if (!request.device.empty()) throw Error(ErrorCode::no_device, runtime.missing());
-    std::cerr << "nnrt: going on without " << runtime.missing() << '\n';
-  }
+  const auto listed = [](std::string_view line) { std::cerr << line << '\n'; };
+  AnyRuntime runtime = open_runtime(request, request.verbose ? +listed : Progress::note);
+  if (!runtime.missing().empty()) std::cerr << "nnrt: going on without " << runtime.missing() << '\n';
   return runtime;
 }
 
-std::string device_name(const AnyRuntime& runtime) {
-  std::string name;
-  AllBackends::for_each([&]<class B>() {
-    if (runtime.order().front() == B::name) name = runtime.device<B>().name();
-  });
-  return name;
-}
-
 Job::Job(const Request& request, bool need_files)
-    : model(read_model(request.model, request.limits, request.signature)),
+    : model(read_with_progress(request)),
+      options(load_options(request)),
       inputs(read_inputs(model, request.inputs, request.limits)) {
   options.values = inputs;
-  options.precision = request.precision == "fp16" ? Precision::fp16 : Precision::fp32;
-  if (request.no_fuse) options.passes = Passes::none();
   for (const std::string& argument : request.shapes) options.shapes.insert(parse_shape(argument));
   for (const TensorInfo& input : model.inputs()) {
     const auto given = options.shapes.find(input.name);
@@ -139,6 +98,11 @@ Job::Job(const Request& request, bool need_files)
     }
     if (need_files) throw wrong("the input '", input.name, "' needs a file: give it with --input");
   }
+}
+
+AnyExecutor Job::load(const AnyRuntime& runtime) const {
+  const Progress progress("packing weights and building kernels");
+  return runtime.load(model, options);
 }
 
 void Job::write_inputs(const AnyExecutor& executor) {

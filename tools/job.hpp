@@ -2,15 +2,12 @@
 
 #include <string>
 
-#include "backends.hpp"
-#include "request.hpp"
+#include "runtime.hpp"
 
 namespace nnrt::tools {
 
+/// `open_runtime`, which also tells the user of the tuner's work and of backends that have no device.
 AnyRuntime make_runtime(const Request& request);
-
-/// The name of the device that the runtime prefers.
-std::string device_name(const AnyRuntime& runtime);
 
 /// A model with the inputs and options of a request.
 struct Job {
@@ -21,6 +18,7 @@ struct Job {
   /// Inputs with no file are an error if `need_files`, and are otherwise seeded random values.
   Job(const Request& request, bool need_files);
 
+  AnyExecutor load(const AnyRuntime& runtime) const;
   void write_inputs(const AnyExecutor& executor);
 };
 

@@ -13,10 +13,15 @@ readers_dep = declare_dependency(
     override_options: light),
   dependencies: [nnrt_onnx_dep, nnrt_tflite_dep])
 
+# What the command shares with the C interface and the Python module.
+front_needs = [backends_dep, readers_dep, nnrt_generation_dep, cli11]
+front_dep = declare_dependency(dependencies: front_needs,
+  link_with: static_library('front', 'options.cpp', 'runtime.cpp', dependencies: front_needs, override_options: quick))
+
 nnrt_command = executable('nnrt',
   'main.cpp', 'job.cpp', 'run.cpp', 'bench.cpp', 'inspect.cpp', 'compare.cpp', 'export.cpp', 'generate.cpp',
   'check.cpp', 'report.cpp',
   cpp_args: '-DNNRT_VERSION="@0@"'.format(meson.project_version()),
   override_options: quick,
-  dependencies: [backends_dep, readers_dep, nnrt_generation_dep, json, dependency('CLI11', include_type: 'system')],
+  dependencies: [front_dep, json],
   install: true)

@@ -9,7 +9,7 @@
 
 namespace nnrt::tools {
 
-/// The command line.
+/// The command line, or the options that C or Python gave.
 struct Request {
   std::filesystem::path model;
   std::string signature;
@@ -27,6 +27,8 @@ struct Request {
   bool no_fuse = false;
   bool no_tf32x3 = false;
   bool json = false;
+
+  std::vector<std::string> states;  ///< only from C and Python
 
   bool check = false;                      // devices
   std::filesystem::path output_dir = ".";  // run

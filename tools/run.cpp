@@ -3,14 +3,18 @@
 
 #include "job.hpp"
 #include "nnrt/io/npy.hpp"
+#include "progress.hpp"
 
 namespace nnrt::tools {
 
 int run(const Request& request) {
   Job job(request, true);
-  AnyExecutor executor = make_runtime(request).load(job.model, job.options);
+  AnyExecutor executor = job.load(make_runtime(request));
   job.write_inputs(executor);
-  executor.run();
+  {
+    const Progress progress("running");
+    executor.run();
+  }
 
   // Nothing takes an output's name until all are written, so a failure leaves the folder as it was.
   const auto path = [&](std::size_t index, const char* suffix) {

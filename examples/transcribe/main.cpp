@@ -14,11 +14,11 @@
 #include <string>
 #include <vector>
 
-#include "log_mel.hpp"
 #include "nnrt/backends/cpu.hpp"
 #include "nnrt/backends/opencl.hpp"
 #include "nnrt/generation/generator.hpp"
 #include "nnrt/io/onnx.hpp"
+#include "transcribe/log_mel.hpp"
 
 namespace {
 

@@ -11,7 +11,8 @@ import unittest
 from pathlib import Path
 from typing import Any
 
-from writers import INT64, constant, graph_input, graph_output, node, npy, onnx
+from tiny_graphs import counter
+from writers import constant, graph_input, graph_output, node, npy, onnx
 
 NNRT = str(Path(sys.argv.pop(1)).resolve())
 AWKWARD_NAME = 'a "layer"\n\\ */'
@@ -54,9 +55,7 @@ class Command(unittest.TestCase):
         self.assertIn("precision", self.nnrt("run", "model.ONNX", "--precision", "fp8", status=2))
 
     def test_generate_continues_a_prompt(self) -> None:
-        successors = [float(after == (token + 1) % 4) for token in range(4) for after in range(4)]
-        parts = graph_input("input_ids", [1, "n"], INT64), constant("table", [4, 4], successors), graph_output("logits")
-        (self.folder / "count.onnx").write_bytes(onnx(*parts, node("Gather", ["table", "input_ids"], "logits")))
+        (self.folder / "count.onnx").write_bytes(counter())
         (self.folder / "ids.npy").write_bytes(npy([1, 2], [0, 2], integers=True))
         words = ("generate", "count.onnx", "--backend", "cpu", "--input", "ids.npy", "--max-new-tokens", "6")
         self.assertEqual(self.nnrt(*words), "3 0 1 2 3 0\n")
@@ -67,6 +66,18 @@ class Command(unittest.TestCase):
         self.assertIn("the context is full", self.nnrt(*words, "--context", "5", status=1))
         self.assertIn("must be integers", self.nnrt("generate", "count.onnx", "--input", "x.npy", status=1))
         self.assertIn("--temperature", self.nnrt(*words, "--top-k", "2", status=2))
+
+    def test_long_work_shows_its_progress_on_a_terminal(self) -> None:
+        screen, terminal = os.openpty()
+        self.addCleanup(os.close, screen)
+        words = [NNRT, "bench", "model.ONNX", "--backend", "cpu", "--runs", "10000000"]
+        with subprocess.Popen(words, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=terminal) as process:
+            os.close(terminal)
+            shown = b""
+            while b"running" not in shown:
+                shown += os.read(screen, 100)
+            process.kill()
+        self.assertIn(b"running, 0 s", shown)
 
     def test_limits_are_options(self) -> None:
         words = ("inspect", "model.ONNX", "--backend", "cpu")
