@@ -15,7 +15,7 @@
 #include "nnrt/backends/cpu/simd/isa_avx512.hpp"
 #elif defined(EIGEN_VECTORIZE_AVX2) && !defined(__AVX512F__)
 #include "nnrt/backends/cpu/simd/isa_avx2.hpp"
-#elif defined(EIGEN_VECTORIZE_NEON) && defined(__aarch64__)
+#elif defined(EIGEN_VECTORIZE_NEON)
 #include "nnrt/backends/cpu/simd/isa_neon.hpp"
 #else
 #include "nnrt/backends/cpu/simd/isa_portable.hpp"

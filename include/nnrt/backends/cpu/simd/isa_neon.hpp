@@ -1,6 +1,6 @@
 #pragma once
 
-// The operations that intrinsics.hpp lists, for NEON on 64-bit Arm.
+// The operations that intrinsics.hpp lists, for NEON on 32-bit and 64-bit Arm.
 
 #include <arm_neon.h>
 
@@ -37,7 +37,7 @@ NNRT_INLINE Longs multiply_even(Ints a, Ints b) {
   return Longs(vmull_s32(vmovn_s64(int64x2_t(a)), vmovn_s64(int64x2_t(b))));
 }
 
-#ifdef __ARM_FEATURE_DOTPROD
+#if defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
 using DotInput = std::int8_t;
 using DotWeight = std::int8_t;
 NNRT_INLINE Ints dot(Ints sum, Ints x, Ints w) { return Ints(vdotq_s32(int32x4_t(sum), int8x16_t(x), int8x16_t(w))); }
@@ -46,7 +46,13 @@ using DotInput = std::int16_t;
 using DotWeight = std::int16_t;
 NNRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
   const int32x4_t low = vmull_s16(vget_low_s16(int16x8_t(x)), vget_low_s16(int16x8_t(w)));
+#ifdef __aarch64__
   return plus(sum, Ints(vpaddq_s32(low, vmull_high_s16(int16x8_t(x), int16x8_t(w)))));
+#else
+  const int32x4_t high = vmull_s16(vget_high_s16(int16x8_t(x)), vget_high_s16(int16x8_t(w)));
+  const auto add_pairs = [](int32x4_t products) { return vpadd_s32(vget_low_s32(products), vget_high_s32(products)); };
+  return plus(sum, Ints(vcombine_s32(add_pairs(low), add_pairs(high))));
+#endif
 }
 #endif
 
