@@ -260,3 +260,29 @@ TEST_CASE("an epilogue may read the product twice, before and after a clamp") {
     return tanh(b) - relu(b);
   });
 }
+
+TEST_CASE("the CPU's output stage applies each activation to each kind of product") {
+  const std::function<Value(Network&, Value)> activations[] = {
+      [](Network& net, Value y) { return prelu(y, constant(net, f32, {y.dim(-1)})); },
+      [](Network& net, Value y) { return prelu(y, input(net, f32, y.shape())); },
+      [](Network& net, Value y) { return prelu(input(net, f32, {y.dim(-1)}), y); },
+      [](Network&, Value y) { return leaky_relu(y, 0.3F); },
+      [](Network& net, Value y) { return beside_another(net, hard_swish(y)); },
+      [](Network& net, Value y) { return silu(y) + input(net, f32, y.shape()); },
+      [](Network&, Value y) { return gelu(y * 0.5F + y); },
+      [](Network&, Value y) { return gelu(y); },
+      [](Network&, Value y) { return gelu_tanh(y); },
+      [](Network&, Value y) { return sigmoid(y); }};
+  const ConvCase products[] = {{{1, 9, 7, 5}, {21, 1, 1, 5}},
+                               {{1, 6, 11, 19}, {19, 3, 3, 1}, {.padding = 1, .groups = 19}},
+                               {{1, 13, 13, 16}, {18, 3, 3, 16}, {.padding = 1}}};
+  for (const ConvCase& conv : products) {
+    for (const auto& activation : activations) {
+      const Build build = [&](Network& net) {
+        const Value y = conv.add_to(net) + constant(net, f32, {conv.filter[0]});
+        return activation(net, y + input(net, f32, y.shape()));
+      };
+      if (is_selected("cpu")) check(build, {.only = "cpu"});
+    }
+  }
+}

@@ -9,7 +9,8 @@
 //     integers, to bytes        kernel -> spare tile -> requantize -------------> output
 //     integers, more to do      kernel -> spare tile -> requantize -> epilogue -> output
 //
-// Integers that become floats go the same two ways, through `dequantize`.
+// Integers that become floats go the same two ways, through `dequantize`. An activation changes the tile where the
+// kernel has just put it.
 //
 // The spare tile is a small buffer on the kernel's stack, so it stays in the first-level cache.
 
@@ -24,6 +25,7 @@ class OutputStage {
     if (steps.requantize == Fn::requantize) choose_loop<Fn::requantize>();
     if (steps.requantize == Fn::requantize_up) choose_loop<Fn::requantize_up>();
     if (steps.requantize == Fn::requantize_even) choose_loop<Fn::requantize_even>();
+    choose_activation(std::make_index_sequence<std::size(stage_activations)>());
   }
 
   /// `memory` as a spare tile. Kernels store integers as whole vectors, so their rows are rounded up.
@@ -52,6 +54,8 @@ class OutputStage {
 
   /// Does all that is left once a kernel has filled the sink of `tile`.
   NNRT_INLINE void finish(const Epilogue& epilogue, const Tile& tile, const Matrix& spare) const {
+    if (activate_ != nullptr)
+      (this->*activate_)(epilogue, tile, finishes(epilogue) ? epilogue.output().at(tile.row, tile.column) : spare);
     if (spare.dtype == f32 && finishes(epilogue)) return;
     if (steps_.dequantizes) {
       const Matrix floats(spare.data, f32, spare.pitch);
@@ -80,6 +84,26 @@ class OutputStage {
   void choose_loop() {
     requantize_ = steps_.shrinks ? &OutputStage::requantize<Requantizer<Rounding, true>>
                                  : &OutputStage::requantize<Requantizer<Rounding>>;
+  }
+
+  template <std::size_t... I>
+  void choose_activation(std::index_sequence<I...>) {
+    ((activate_ =
+          steps_.activation == stage_activations[I] ? &OutputStage::activate_tile<stage_activations[I]> : activate_),
+     ...);
+  }
+
+  template <Fn Activation>
+  void activate_tile(const Epilogue& epilogue, const Tile& tile, const Matrix& values) const {
+    const Index rows = tile.rows;
+    const Index pitch = values.pitch;
+    for (Index i = 0; i < tile.columns; i += lanes) {
+      const Index count = lanes_for(tile.columns - i);
+      const auto slope = Floats(numbers(steps_.slope, epilogue, tile.column + i, count));
+      float* at = values.row<float>(0) + i;
+      for (Index row = 0; row < rows; ++row, at += pitch)
+        store(at, activate<Activation>(load(at, count), slope), count);
+    }
   }
 
   /// Goes down each vector of columns in turn, so that the columns' constants stay in registers. `out` may be `sums`.
@@ -128,6 +152,7 @@ class OutputStage {
   }
 
   StageSteps steps_;
+  void (OutputStage::*activate_)(const Epilogue&, const Tile&, const Matrix&) const = nullptr;
   void (OutputStage::*requantize_)(const Epilogue&, const Tile&, const Matrix&, const Matrix&) const = nullptr;
 };
 

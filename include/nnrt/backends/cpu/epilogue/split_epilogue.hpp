@@ -4,13 +4,14 @@
 //
 // An epilogue is a general expression, which the CPU interprets. But nearly every layer starts it in one of three ways:
 //
-//     floats    result -> + bias -> + residual -> max -> min
+//     floats    result -> + bias -> + residual -> max -> min -> activation
 //     integers  result -> + bias -> requantize -> + zero point -> max -> min
 //               result -> - offset -> to float -> * scale -> + bias
 //
 // Those steps are the output stage. Any of them may be absent, except `requantize` and the step to float.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -27,6 +28,8 @@ struct PerColumn {
   std::int32_t value = 0;
 };
 
+inline constexpr Fn stage_activations[] = {Fn::prelu, Fn::sigmoid, Fn::silu, Fn::hard_swish, Fn::gelu, Fn::gelu_tanh};
+
 /// The steps of an output stage. The defaults change nothing.
 struct StageSteps {
   PerColumn bias;
@@ -38,6 +41,8 @@ struct StageSteps {
   Scalar zero_point;
   Scalar low = -infinity;
   Scalar high = infinity;
+  std::optional<Fn> activation;  ///< one of `stage_activations`
+  PerColumn slope;               ///< of `prelu`; a constant is held as the bits of a float
 
   bool dequantizes = false;  ///< integer sums become floats, as they do after dynamic quantisation
   PerColumn offset;
@@ -68,6 +73,7 @@ class StageMatcher {
     });
     step_over_constant(Fn::max, steps.low);
     step_over_constant(Fn::min, steps.high);
+    step_over_activation(steps);
     return steps;
   }
 
@@ -143,6 +149,23 @@ class StageMatcher {
       if (number) found = term.value;
       return number;
     });
+  }
+
+  void step_over_activation(StageSteps& steps) {
+    const std::optional<std::size_t> reader = only_reader();
+    if (!reader) return;
+    const Term& call = task_.epilogue[*reader];
+    if (std::ranges::count(stage_activations, call.fn) == 0 || call.args[0] != last_) return;
+    if (call.fn == Fn::prelu) {
+      const Term& slope = task_.epilogue[call.args[1]];
+      if (slope.fn == Fn::constant) {
+        steps.slope.value = std::bit_cast<std::int32_t>(slope.value.as<float>());
+      } else if (!as_per_column(slope, steps.slope)) {
+        return;
+      }
+    }
+    steps.activation = call.fn;
+    last_ = *reader;
   }
 
   /// Whether `term` is a side operand that kernels can load: dense rows in the compute type, with one pitch.

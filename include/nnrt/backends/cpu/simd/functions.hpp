@@ -55,6 +55,18 @@ VectorFunction comparison(Fn fn) {
   }
 }
 
+/// The activations that a product's output stage has too. Only `prelu` has a slope.
+template <Fn Activation>
+NNRT_INLINE Floats activate(Floats a, [[maybe_unused]] Floats slope = {}) {
+  if constexpr (Activation == Fn::prelu) return a < 0.0F ? a * slope : a;
+  if constexpr (Activation == Fn::sigmoid) return logistic(a);
+  if constexpr (Activation == Fn::silu) return a * logistic(a);
+  if constexpr (Activation == Fn::hard_swish)
+    return a * at_most(at_least(a * (1.0F / 6) + 0.5F, Floats{}), splat(1.0F));
+  if constexpr (Activation == Fn::gelu) return gaussian_unit(a);
+  if constexpr (Activation == Fn::gelu_tanh) return a * logistic(1.59576912F * (a + 0.044715F * a * a * a));
+}
+
 inline VectorFunction real_function(Fn fn) {
   using V = Floats;
   switch (fn) {
@@ -76,18 +88,17 @@ inline VectorFunction real_function(Fn fn) {
     case Fn::cos: return loop_of<V>([](V a) { return cosine(a); });
     case Fn::tanh: return loop_of<V>([](V a) { return hyperbolic_tangent(a); });
     case Fn::erf: return loop_of<V>([](V a) { return error_function(a); });
-    case Fn::sigmoid: return loop_of<V>([](V a) { return logistic(a); });
-    case Fn::silu: return loop_of<V>([](V a) { return a * logistic(a); });
-    case Fn::hard_swish:
-      return loop_of<V>([](V a) { return a * at_most(at_least(a * (1.0F / 6) + 0.5F, V{}), splat(1.0F)); });
-    case Fn::gelu: return loop_of<V>([](V a) { return gaussian_unit(a); });
-    case Fn::gelu_tanh: return loop_of<V>([](V a) { return a * logistic(1.59576912F * (a + 0.044715F * a * a * a)); });
+    case Fn::sigmoid: return loop_of<V>([](V a) { return activate<Fn::sigmoid>(a); });
+    case Fn::silu: return loop_of<V>([](V a) { return activate<Fn::silu>(a); });
+    case Fn::hard_swish: return loop_of<V>([](V a) { return activate<Fn::hard_swish>(a); });
+    case Fn::gelu: return loop_of<V>([](V a) { return activate<Fn::gelu>(a); });
+    case Fn::gelu_tanh: return loop_of<V>([](V a) { return activate<Fn::gelu_tanh>(a); });
     case Fn::is_nan: return loop_of<V>([](V a) { return (a != a) & 1; });
     case Fn::add: return loop_of<V>([](V a, V b) { return a + b; });
     case Fn::sub: return loop_of<V>([](V a, V b) { return a - b; });
     case Fn::mul: return loop_of<V>([](V a, V b) { return a * b; });
     case Fn::div: return loop_of<V>([](V a, V b) { return a / b; });
-    case Fn::prelu: return loop_of<V>([](V a, V b) { return a < 0.0F ? a * b : a; });
+    case Fn::prelu: return loop_of<V>([](V a, V b) { return activate<Fn::prelu>(a, b); });
     default: return comparison<V>(fn);
   }
 }
