@@ -24,6 +24,9 @@ R"CL(
 #endif
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
+// Moves each element of an array one place to the front. A loop that is not unrolled can then take one after the other
+// from place 0, and the array stays in registers, where most GPUs cannot index it.
+#define SHIFT_DOWN(array, count) UNROLL for (int k_ = 1; k_ < (count); ++k_) array[k_ - 1] = array[k_]
 #define GROUP(x, y) __attribute__((reqd_work_group_size(x, y, 1)))
 #define CEIL_DIV(a, b) (((a) + (b)-1) / (b))
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))

@@ -67,12 +67,21 @@ kernel GROUP(ITEMS, 1) void depthwise(TENSOR(x), TENSOR(w), int images, int pitc
   }
 #endif
 
-  UNROLL for (int y = 0; y < BLOCK_Y; ++y) {
-    UNROLL for (int j = 0; j < BLOCK_X; ++j) {
-      const int row = (image * along_y.steps.value + first_y + y) * along_x.steps.value + first_x + j;
-      if (first_y + y < along_y.steps.value && first_x + j < along_x.steps.value) EMIT(row, channel, sums[y][j]);
-    }
+#define EMIT_PIXEL(y, j, sum)                                                                      \
+  const int row = (image * along_y.steps.value + first_y + y) * along_x.steps.value + first_x + j; \
+  if (first_y + y < along_y.steps.value && first_x + j < along_x.steps.value) EMIT(row, channel, sum)
+#ifdef RUSTICL  // Mesa does not unroll a loop round a long epilogue.
+  Result results[BLOCK_Y * BLOCK_X];
+  UNROLL for (int i = 0; i < BLOCK_Y * BLOCK_X; ++i) results[i] = sums[i / BLOCK_X][i % BLOCK_X];
+  for (int i = 0; i < BLOCK_Y * BLOCK_X; ++i) {
+    EMIT_PIXEL(i / BLOCK_X, i % BLOCK_X, results[0]);
+    SHIFT_DOWN(results, BLOCK_Y * BLOCK_X);
   }
+#else
+  UNROLL for (int y = 0; y < BLOCK_Y; ++y) {
+    UNROLL for (int j = 0; j < BLOCK_X; ++j) { EMIT_PIXEL(y, j, sums[y][j]); }
+  }
+#endif
 }
 #ifndef __OPENCL_C_VERSION__
 )CL"

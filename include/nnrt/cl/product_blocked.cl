@@ -139,8 +139,7 @@ kernel void product_blocked(TENSOR(x), WEIGHTS_PARAM, TENSOR(zeros), Product p G
   }
 #endif
 
-  // A copy, so that the sums stay in registers although this loop is not unrolled. Most GPUs would keep the copy in
-  // scratch memory to index it, so with SHIFT_RESULTS each result moves to the front in turn.
+  // A copy, so that the sums stay in registers although this loop is not unrolled.
   Result results[BLOCK_M * VECTORS];
   UNROLL for (int i = 0; i < BLOCK_M * VECTORS; ++i) results[i] = sums[i / VECTORS][i % VECTORS];
   NO_UNROLL for (int i = 0; i < BLOCK_M * VECTORS; ++i) {
@@ -148,7 +147,7 @@ kernel void product_blocked(TENSOR(x), WEIGHTS_PARAM, TENSOR(zeros), Product p G
     const int column = panel * PANEL + i % VECTORS * LANES;
     WRITE(row, column, FINISH(row, column, results[SHIFT_RESULTS ? 0 : i]));
 #if SHIFT_RESULTS
-    UNROLL for (int k = 1; k < BLOCK_M * VECTORS; ++k) results[k - 1] = results[k];
+    SHIFT_DOWN(results, BLOCK_M * VECTORS);
 #endif
   }
 }

@@ -99,6 +99,17 @@ kernel void winograd_outputs(TENSOR(x), Patches p GENERATED_PARAMS) {
   Result points[36];
   EACH_POINT(i) points[i] = load_x(x + ((i * p.count + patch) * p.vectors.value * LANES + channel));
   UNROLL for (int j = 0; j < 6; ++j) transform(points + j, 6);
+#ifdef RUSTICL  // Mesa does not unroll a loop round a long epilogue.
+  Result results[16];
+  UNROLL for (int i = 0; i < 4; ++i) transform(points + 6 * i, 1);
+  UNROLL for (int i = 0; i < 16; ++i) results[i] = points[i / 4 * 6 + i % 4];
+  for (int i = 0; i < 16; ++i) {
+    const int y = first_y + i / 4, column = first_x + i % 4;
+    if (y < p.y.steps.value && column < p.x.steps.value)
+      EMIT((image * p.y.steps.value + y) * p.x.steps.value + column, channel, results[0]);
+    SHIFT_DOWN(results, 16);
+  }
+#else
   UNROLL for (int i = 0; i < 4; ++i) {
     transform(points + 6 * i, 1);
     const int row = (image * p.y.steps.value + first_y + i) * p.x.steps.value + first_x;
@@ -106,6 +117,7 @@ kernel void winograd_outputs(TENSOR(x), Patches p GENERATED_PARAMS) {
       if (first_y + i < p.y.steps.value && first_x + j < p.x.steps.value) EMIT(row + j, channel, points[6 * i + j]);
     }
   }
+#endif
 }
 #endif
 #endif
