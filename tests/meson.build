@@ -60,7 +60,7 @@ foreach program, suites : test_programs
 endforeach
 
 # These need hardware that a machine may lack, and are then reported as skipped.
-foreach tag : with_opencl ? ['halves', 'dot-products', 'sub-groups', 'tensor-cores', 'hopper'] : []
+foreach tag : with_opencl ? ['halves', 'dot-products', 'sub-groups', 'command-buffers', 'tensor-cores', 'hopper'] : []
   test('kernels with ' + tag, library_tests, args: '[@0@]'.format(tag), timeout: 1800)
 endforeach
 foreach set : chosen_sets.keys()

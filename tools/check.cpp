@@ -209,6 +209,9 @@ class DeviceCheck {
     for (auto to = batch.bytes().begin(); to != batch.bytes().end();) to = std::ranges::copy(x.bytes(), to).out;
     executor.input(0).write(batch);
     const double seconds = seconds_per_run(executor);
+    // Later runs may be replayed from a command buffer, so the first one's result must not be what is checked.
+    executor.output(0).write(Tensor(wanted.dtype(), executor.output(0).shape()));
+    executor.run();
     const double error = relative_error(executor.output(0).read(), wanted);
     const double tolerance = !is_float(wanted.dtype()) ? 0 : precision == Precision::fp16 ? 4e-3 : 2e-5;
 

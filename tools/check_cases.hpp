@@ -81,6 +81,10 @@ inline std::vector<CheckCase> check_cases() {
   add("pad", {f32}, image, [](Network&, Value x) { return pad(x, {0, 1, 1, 0}, {0, 1, 1, 0}, PadMode::reflect); });
   add("transpose", {f32}, tokens, [](Network&, Value x) { return transpose(x, {0, 2, 1}); });
   add("elementwise", {f32, f16}, tokens, [](Network&, Value x) { return gelu(x) + x; });
+  add("many launches", {f32}, {1, 4, 256}, [](Network&, Value x) {
+    for (int i = 0; i < 12; ++i) x = softmax(x) + x;
+    return x;
+  });
   return cases;
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "nnrt/backends/opencl/device/context.hpp"
 #include "nnrt/runtime/static_executor.hpp"
 #include "runtime/fixtures.hpp"
 #include "support/files.hpp"
@@ -118,6 +119,40 @@ TEST_CASE("a queue profiles only for a profile, and a long run is flushed as it 
   CHECK((driver.profiling_queues == 0 && driver.most_unflushed == 24));
   CHECK(net.profile(1).back().milliseconds > 0);
   CHECK((driver.profiling_queues == 1 && net.output(0).read().to<float>() == Floats{61, 62, 63, 64}));
+}
+
+TEST_CASE("runs are replayed from a command buffer, and follow their memory when it moves", "[.command-buffers]") {
+  PretendedDriver driver;  // which only counts launches
+  const tools::AnyRuntime runtime = runtime_with<OpenCl>({});
+  const OpenCl::Device device = runtime.device<OpenCl>();
+  if (!device.shared().features.command_buffers) skip_program("this device has no command buffers");
+  Graph g;
+  Value x = g.input("x", f32, {2});
+  for (int i = 0; i < 10; ++i) x = x * 2;
+  g.output("y", x);
+  MemoryManager<OpenCl> arena(device);
+  auto net = runtime.load(g, {.passes = Passes::none()}, arena);
+  float value = 0;
+  const auto launches_of_a_run = [&] {
+    net.input(0).write(Floats{++value, 1});
+    driver.launches = 0;
+    net.run();
+    CHECK(net.output(0).read().to<float>() == Floats{value * 1024, 1024});
+    return driver.launches.load();
+  };
+  const auto check_replay = [&] {
+    CHECK(launches_of_a_run() == 10);
+    CHECK(launches_of_a_run() == 0);
+    launches_of_a_run();
+  };
+  check_replay();
+  net.input(0).import(TensorHandle<OpenCl>(device, f32, {2}));
+  check_replay();
+  arena.release();
+  arena.acquire();
+  check_replay();
+  for (int run = 0; run < 20; ++run) net.enqueue();  // while the last is still pending
+  launches_of_a_run();
 }
 
 TEST_CASE("a device whose timestamps cannot be used is profiled and tuned by the host's clock", "[slow]") {

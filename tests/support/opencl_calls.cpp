@@ -231,6 +231,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
   if (!nnrt::test::is_right(nnrt::test::kernel_arguments().check_launch(kernel))) return CL_INVALID_KERNEL_ARGS;
   if (PretendedDriver* driver = PretendedDriver::current) {
     if (group != nullptr && group[0] * group[1] * group[2] > driver->kernel_group) return CL_INVALID_WORK_GROUP_SIZE;
+    ++driver->launches;
     driver->most_unflushed = std::max(driver->most_unflushed.load(), ++driver->unflushed);
   }
   return MAY_FAIL(clEnqueueNDRangeKernel, 0, queue, kernel, axes, offset, items, group, waits, after, done);

@@ -42,7 +42,8 @@ struct PretendedDriver {
   std::function<std::string(std::string)> rewrite;
 
   std::atomic<int> profiling_queues = 0;  ///< made so far
-  std::atomic<int> unflushed = 0;         ///< launches since the last flush or finish
+  std::atomic<int> launches = 0;
+  std::atomic<int> unflushed = 0;  ///< launches since the last flush or finish
   std::atomic<int> most_unflushed = 0;
 };
 

@@ -11,6 +11,7 @@
 
 #include "nnrt/memory/device_memory.hpp"
 #include "nnrt/memory/memory_plan.hpp"
+#include "nnrt/memory/recording.hpp"
 
 namespace nnrt {
 
@@ -25,6 +26,14 @@ struct Arena {
   std::vector<typename B::Buffer> buffers = {};
   bool acquired = true;
   std::uint64_t version = 1;  ///< goes up whenever buffers change, so that executors know to bind again
+  std::vector<std::weak_ptr<Recording<B>>> recordings = {};  ///< of runs in these buffers
+
+  void note_new_buffers() {
+    ++version;
+    for (const auto& weak : recordings) {
+      if (const auto recording = weak.lock()) recording->forget();
+    }
+  }
 
   /// Grows the buffers to hold `plan`. They never shrink, since other executors may share them.
   void reserve(const MemoryPlan& plan) {
@@ -47,7 +56,7 @@ struct Arena {
       if (allocator) check_given({fresh[i]}, bytes);
     }
     buffers = std::move(fresh);
-    ++version;
+    note_new_buffers();
   }
 
   /// Throws unless a buffer from the user's allocator is one that the device could import.
@@ -85,7 +94,7 @@ class MemoryManager {
     arena_->device.finish();
     arena_->buffers.clear();
     arena_->acquired = false;
-    ++arena_->version;
+    arena_->note_new_buffers();
   }
 
   /// Allocates the memory again after `release`.

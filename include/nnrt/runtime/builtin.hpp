@@ -29,6 +29,7 @@ struct PrimitiveList {
 ///     using Primitives = PrimitiveList<...>;
 ///     static Location locate(const Address<B>&);
 ///     static WorkloadTable<B> table(const B::Device&);   // with the libraries
+///     static std::shared_ptr<Recording<B>> recording(const B::Device&);   // optional; may give null
 template <class B>
 struct Builtin {
   using Primitives = PrimitiveList<>;

@@ -6,6 +6,7 @@
 #include <functional>
 #include <vector>
 
+#include "nnrt/runtime/builtin.hpp"
 #include "nnrt/runtime/describe.hpp"
 #include "nnrt/runtime/plan.hpp"
 #include "nnrt/runtime/ports.hpp"
@@ -37,6 +38,24 @@ class Engine {
     resources_.for_each([](auto& resources) {
       if constexpr (requires { resources.device.prepared(); }) resources.device.prepared();
       resources.constants->forget_unused();
+    });
+  }
+
+  /// Lets a plan's runs be recorded, if they have enough steps to gain by it and all are on one backend that can do so.
+  void prepare_recording(Plan& plan) {
+    constexpr std::size_t min_steps = 8;
+    const Schedule& schedule = plan.schedule;
+    resources_.for_each([&]<class B>(Resources<B>& resources) {
+      if constexpr (requires { Builtin<B>::recording(resources.device); }) {
+        const auto is_own = [&](const Step& step) {
+          return step.kind != Step::transfer && schedule.backend_of(step) == backend_index<B, Backends...>;
+        };
+        if (schedule.steps.size() < min_steps || !std::ranges::all_of(schedule.steps, is_own)) return;
+        auto& recording = std::get<backend_index<B, Backends...>>(plan.recordings);
+        recording = Builtin<B>::recording(resources.device);
+        std::erase_if(resources.arena().recordings, [](const auto& weak) { return weak.expired(); });
+        if (recording) resources.arena().recordings.push_back(recording);
+      }
     });
   }
 
@@ -77,7 +96,15 @@ class Engine {
   template <class Each>
   void launch(Plan& plan, Each each) {
     bind(plan, each);
-    each([&](std::size_t index, auto& workload) { enqueue_step(plan, index, workload); });
+    const auto enqueue_all = [&] {
+      each([&](std::size_t index, auto& workload) { enqueue_step(plan, index, workload); });
+    };
+    bool recorded = false;
+    each_recording(plan, [&]<class B>(Recording<B>& recording) {
+      recording.enqueue(on<B>().device, std::cref(enqueue_all));
+      recorded = true;
+    });
+    if (!recorded) enqueue_all();
     const Graph& graph = plan.network.graph;
     for (const StateLink& link : graph.states()) {
       ports_.copy(plan.ports[graph.inputs().size() + link.output], plan.ports[link.input]);
@@ -126,6 +153,11 @@ class Engine {
   }
 
  private:
+  template <class F>
+  static void each_recording(Plan& plan, F f) {
+    std::apply([&](auto&... one) { ((one ? f(*one) : void()), ...); }, plan.recordings);
+  }
+
   template <class B>
   Address<B> address(const Plan& plan, const Place& place) {
     const Storage& storage = plan.schedule.storages[place.storage];
@@ -153,6 +185,7 @@ class Engine {
     if (versions == plan.bound) return;
     ports_.check_apart();
     plan.bound = {};
+    each_recording(plan, [](auto& recording) { recording.forget(); });
     each([&](std::size_t index, auto& workload) { bind_step(plan, index, workload); });
     plan.bound = versions;
   }

@@ -67,6 +67,7 @@ class Loaded final : Machine {
           workloads_(plan.schedule.steps.size()) {
       Engine<Backends...>& engine = owner.engine_;
       const std::vector<std::int64_t> scratch = make_workloads();
+      engine.prepare_recording(plan);
       plan.plan_memory(scratch, [&](std::size_t backend, std::span<const Block> blocks) {
         std::int64_t most = 0;
         std::int64_t present = 0;  // an arena never shrinks, so a plan that fits it is as good as any

@@ -3,6 +3,7 @@
 #include <array>
 #include <chrono>
 #include <memory>
+#include <tuple>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -46,6 +47,9 @@ struct Plan {
 
   std::vector<PortId> ports = {};                      ///< the tensors behind the graph's inputs, and then its outputs
   std::pair<std::uint64_t, std::uint64_t> bound = {};  ///< the versions of the memory that its workloads are bound to
+
+  /// Set for a backend that runs every step, and can replay them.
+  std::tuple<std::shared_ptr<Recording<Backends>>...> recordings = {};
 
   /// Makes the workload of a step, and uploads the constants that it does not pack. Those of an earlier workload of
   /// the step are let go.

@@ -154,6 +154,7 @@ class StaticExecutor : public ExecutorBase<B> {
       scratch.push_back(detail::scratch_bytes_of(workload));
     });
     plan_->plan_memory(scratch, [](std::size_t, std::span<const Block> blocks) { return with_scratch(blocks); });
+    engine_.prepare_recording(*plan_);
     engine_.activate(*plan_);
     this->adopt_ports(engine_.ports());
   }

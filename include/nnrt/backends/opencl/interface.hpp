@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "nnrt/backends/opencl/policy.hpp"
+#include "nnrt/memory/recording.hpp"
 
 namespace nnrt {
 
@@ -20,6 +21,7 @@ namespace detail::opencl {
 struct Context;
 struct Queue;
 
+class CommandBuffer;
 struct Devices;
 
 }  // namespace detail::opencl
@@ -103,16 +105,19 @@ class OpenCl::Device {
 
   std::shared_ptr<detail::opencl::Context> context_;
   std::shared_ptr<detail::opencl::Queue> queue_;
-  std::vector<Event>* events_ = nullptr;        ///< where `launch` collects events while `events_of` runs
-  std::shared_ptr<const DeviceInfo> narrowed_;  ///< if set, `info` gives this
+  std::vector<Event>* events_ = nullptr;               ///< where `launch` collects events while `events_of` runs
+  detail::opencl::CommandBuffer* recorder_ = nullptr;  ///< if set, `launch` adds to it, and launches nothing
+  std::shared_ptr<const DeviceInfo> narrowed_;         ///< if set, `info` gives this
 };
 
-/// Variations on a device, which share its context and its programs.
+/// What the backend itself does with a device, beyond its public members.
 struct detail::opencl::Devices {
   /// A copy whose `info` allows half as many work-items in a work-group.
   static OpenCl::Device with_half_the_group(const OpenCl::Device& device);
   /// A fork whose queue profiles, if the device has timestamps.
   static OpenCl::Device timed_fork(const OpenCl::Device& device);
+  /// Calls `launches`, and sends what it launches on `device` to `recorder` instead.
+  static void divert(OpenCl::Device& device, CommandBuffer& recorder, const std::function<void()>& launches);
 };
 
 template <>
@@ -126,6 +131,7 @@ struct detail::Builtin<OpenCl> {
     return {reinterpret_cast<std::uintptr_t>(at.buffer()), at.offset};
   }
   static WorkloadTable<OpenCl> table(const OpenCl::Device&);
+  static std::shared_ptr<Recording<OpenCl>> recording(const OpenCl::Device& device);
 };
 
 }  // namespace nnrt

@@ -23,6 +23,7 @@ struct Features {
   std::string language = "CL1.2";
   bool int64 = true;  ///< kernels may use 64-bit integers, which an embedded profile may lack
   bool sub_groups = false;
+  bool command_buffers = false;
   bool dot_products = false;       ///< of four bytes
   bool fast_dot_products = false;  ///< in hardware, and not spelt out by the compiler
 
@@ -83,6 +84,8 @@ inline Features features_of(const OpenClDeviceInfo& device) {
     found.sub_groups = device.has("cl_khr_subgroups");
   }
   found.sub_groups = found.sub_groups || device.has("cl_intel_subgroups");
+
+  found.command_buffers = device.has("cl_khr_command_buffer");
 
   const bool vendors_dot = device.has("cl_arm_integer_dot_product_int8") || device.has("cl_qcom_dot_product8");
   const bool khronos_dot = device.has("cl_khr_integer_dot_product");

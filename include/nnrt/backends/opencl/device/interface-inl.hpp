@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "nnrt/backends/opencl/device/command_buffer.hpp"
 #include "nnrt/backends/opencl/device/context.hpp"
 #include "nnrt/backends/opencl/device/import.hpp"
 #include "nnrt/backends/opencl/interface.hpp"
@@ -68,6 +69,19 @@ NNRT_FUNC OpenCl::Device detail::opencl::Devices::with_half_the_group(const Open
   return other;
 }
 
+NNRT_FUNC void detail::opencl::Devices::divert(OpenCl::Device& device, CommandBuffer& recorder,
+                                               const std::function<void()>& launches) {
+  const auto stop = [](OpenCl::Device* diverted) { diverted->recorder_ = nullptr; };
+  const std::unique_ptr<OpenCl::Device, decltype(stop)> recording(&device);
+  device.recorder_ = &recorder;
+  launches();
+}
+
+NNRT_FUNC std::shared_ptr<detail::Recording<OpenCl>> detail::Builtin<OpenCl>::recording(const OpenCl::Device& device) {
+  if (!device.shared().features.command_buffers) return nullptr;
+  return std::make_shared<opencl::CommandBuffer>(device.info().id);
+}
+
 NNRT_FUNC void OpenCl::Device::define(std::string_view key, Function function) {
   context_->functions[std::string(key)] = std::move(function);
 }
@@ -114,6 +128,7 @@ NNRT_FUNC double OpenCl::Device::time_ms(const std::function<void()>& enqueue) {
 NNRT_FUNC void OpenCl::Device::launch(const cl::Kernel& kernel, const std::size_t* items,
                                       const std::size_t* group) const {
   using namespace detail::opencl;
+  if (recorder_ != nullptr) return recorder_->add(kernel, items, group);
   cl_event* done = events_ != nullptr ? &events_->emplace_back()() : nullptr;
   if (done == nullptr || !queue_->times_aside) {
     check(clEnqueueNDRangeKernel(queue()(), kernel(), 3, nullptr, items, group, 0, nullptr, done),
