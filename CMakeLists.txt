@@ -1,6 +1,6 @@
 # For projects that take nnrt in with CMake. nnrt's own programs and tests are built by Meson.
 cmake_minimum_required(VERSION 3.16)
-project(nnrt VERSION 0.1.0 LANGUAGES CXX)
+project(nnrt VERSION 0.2.0 LANGUAGES CXX)
 
 # A setting that the vendoring project has made with a plain `set` is kept.
 function(nnrt_setting name default meaning)
