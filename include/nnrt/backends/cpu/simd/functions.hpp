@@ -57,7 +57,7 @@ VectorFunction comparison(Fn fn) {
 
 /// The activations that a product's output stage has too. Only `prelu` has a slope.
 template <Fn Activation>
-NNRT_INLINE Floats activate(Floats a, [[maybe_unused]] Floats slope = {}) {
+NNRT_INLINE Floats activate(Floats a, [[maybe_unused]] Floats slope = Floats{}) {
   if constexpr (Activation == Fn::prelu) return a < 0.0F ? a * slope : a;
   if constexpr (Activation == Fn::sigmoid) return logistic(a);
   if constexpr (Activation == Fn::silu) return a * logistic(a);
