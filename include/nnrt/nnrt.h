@@ -54,8 +54,7 @@ typedef enum nnrt_dtype {
   NNRT_F64 = 10
 } nnrt_dtype;
 
-/* An input or an output. While the network waits for shapes, an open size is -1, as is an open rank, and `bytes` is 0.
- */
+/* An input or an output. Until the network has its shapes, an open size or rank is -1, and `bytes` is 0. */
 typedef struct nnrt_port {
   const char* name; /* lasts as long as the network */
   nnrt_dtype dtype;
@@ -67,6 +66,7 @@ typedef struct nnrt_port {
 typedef struct nnrt_network nnrt_network;
 typedef struct nnrt_generator nnrt_generator;
 
+/* Such as "0.2.0". */
 NNRT_C const char* nnrt_version(void);
 
 /* The cause of this thread's last failure. It lasts until the next. */
@@ -76,6 +76,7 @@ NNRT_C const char* nnrt_last_error(void);
 NNRT_C nnrt_status nnrt_network_load(const char* path, const char* const* options, nnrt_network** network);
 NNRT_C void nnrt_network_free(nnrt_network* network);
 
+/* Ports are numbered from 0, in the model's order. */
 NNRT_C size_t nnrt_network_input_count(const nnrt_network* network);
 NNRT_C size_t nnrt_network_output_count(const nnrt_network* network);
 NNRT_C nnrt_status nnrt_network_input(nnrt_network* network, size_t index, nnrt_port* port);
@@ -98,6 +99,7 @@ NNRT_C nnrt_status nnrt_network_reset(nnrt_network* network);
 NNRT_C nnrt_status nnrt_generator_load(const char* path, const char* const* options, nnrt_generator** generator);
 NNRT_C void nnrt_generator_free(nnrt_generator* generator);
 
+/* Adds tokens, such as a prompt or a user's turn. */
 NNRT_C nnrt_status nnrt_generator_append(nnrt_generator* generator, const int64_t* tokens, size_t count);
 /* Chooses the next token, and appends it. A full context is NNRT_LIMIT_EXCEEDED. */
 NNRT_C nnrt_status nnrt_generator_next(nnrt_generator* generator, int64_t* token);

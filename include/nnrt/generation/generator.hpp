@@ -42,6 +42,7 @@ class Generator {
   /// Keeps only the first `length` tokens.
   void rewind(std::int64_t length);
 
+  /// The whole sequence: what was appended, and what `next` chose.
   const std::vector<std::int64_t>& tokens() const;
 
   /// The most tokens that the sequence can have: `GeneratorOptions::context`, or less if the model has fewer positions.

@@ -27,6 +27,7 @@ struct DecoderNames {
   std::map<std::string, std::string> cache = {};  ///< {input, the output that is its next value}
 };
 
+/// How a decoder is loaded. `precision` and `passes` are as in `LoadOptions`.
 struct GeneratorOptions {
   std::int64_t context = 2048;  ///< the most tokens in a sequence, which sizes the cache
   Precision precision = Precision::fp32;

@@ -18,6 +18,13 @@ namespace nnrt {
 
 namespace detail {
 struct StridedConstant;
+
+/// A preparation for the same task on a copy of its device, which must outlive the result.
+template <class Prepared, class Device>
+Prepared with_device(Prepared preparation, Device& device) {
+  preparation.device_ = &device;
+  return preparation;
+}
 }
 
 /// Lets a workload reach its device and its constant operands while it is being made.
@@ -44,13 +51,6 @@ class Preparation {
     part.operands_.clear();
     for (const std::size_t index : indices) part.operands_.push_back(operands_[index]);
     return part;
-  }
-
-  /// For the same task on a copy of the device, which must outlive the result.
-  Preparation with_device(typename B::Device& device) const {
-    Preparation other = *this;
-    other.device_ = &device;
-    return other;
   }
 
   typename B::Device& device() const { return *device_; }
@@ -91,6 +91,9 @@ class Preparation {
   }
 
  private:
+  template <class Prepared, class Device>
+  friend Prepared detail::with_device(Prepared, Device&);
+
   friend struct detail::StridedConstant;
 
   typename B::Buffer shared(std::span<const std::size_t> operands, std::string_view form,

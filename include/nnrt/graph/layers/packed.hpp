@@ -23,11 +23,20 @@ constexpr Value unpack_codes(Value bytes, int bits, std::int64_t count) {
 /// The reverse, for codes of 4 or 8 bits that are `integers` [N, K] plus `offset`. Rows are filled up to `count` codes.
 constexpr Value pack_codes(Value integers, int offset, int bits, std::int64_t count) {
   const Value all = pad(integers, {0, 0}, {0, count - integers.dim(1)});
-  const auto codes = [&](Value some) { return cast(some, u8) + offset; };
-  if (bits == 8) return codes(all);
-  const Value lower = slice(all, 1, 0, count / 2, 2);
-  const Value upper = slice(all, 1, 1, count / 2, 2);
-  return codes(lower) + codes(upper) * 16;
+  if (bits == 8) return cast(all, u8) + offset;
+  // A byte is (even + offset) + 16 (odd + offset). That is one node, since each further one would hold a tensor as
+  // large as the weights while the model loads.
+  const Value halves[] = {slice(all, 1, 0, count / 2, 2), slice(all, 1, 1, count / 2, 2)};
+  const Term terms[] = {{Fn::operand, all.dtype(), {0}},
+                        {Fn::operand, all.dtype(), {1}},
+                        {Fn::cast, u8, {0}},
+                        {Fn::cast, u8, {1}},
+                        {Fn::constant, u8, {}, 16},
+                        {Fn::mul, u8, {3, 4}},
+                        {Fn::add, u8, {2, 5}},
+                        {Fn::constant, u8, {}, 17 * offset},
+                        {Fn::add, u8, {6, 7}}};
+  return all.graph->add_like({op::Elementwise{}, {u8, halves[0].shape()}}, halves, terms);
 }
 
 /// Repeats each entry of `axis` for a block, up to `count` entries.

@@ -45,7 +45,7 @@ inline Recipe fit_recipe(const Preparation<OpenCl>& preparation,
   std::optional<Error> first;
   for (OpenCl::Device device = preparation.device();; device = Devices::with_half_the_group(device)) {
     try {
-      Preparation<OpenCl> attempt = preparation.with_device(device);
+      Preparation<OpenCl> attempt = with_device(preparation, device);
       Recipe recipe = make(attempt);
       require_fit(device.shared(), recipe);
       return recipe;
