@@ -42,7 +42,7 @@ class Includes(unittest.TestCase):
         rows = {
             name.strip("/"): cells[-1] for name, cells in table("docs/architecture.md", "folder of `include/nnrt/`")
         }
-        self.assertEqual(set(rows), {folder.name for folder in FOLDER.iterdir()})
+        self.assertEqual(set(rows), {folder.name for folder in FOLDER.iterdir() if folder.is_dir()})
 
         def allowed(folder: str) -> set[str]:
             return {folder}.union(*(allowed(word) for word in re.findall(r"\w+", rows[folder]) if word in rows))

@@ -136,7 +136,7 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel
                                 void* value, size_t* needed) {
   if (kernel != nullptr) return DRIVERS_OWN(clGetKernelWorkGroupInfo)(kernel, device, what, size, value, needed);
   if (what == CL_KERNEL_WORK_GROUP_SIZE)
-    return clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, size, value, needed);
+    return ::clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, size, value, needed);
   std::memset(value, 0, size);
   return CL_SUCCESS;
 }
@@ -152,7 +152,8 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint,
   ++checked_launches;
   if (group[0] * group[1] * group[2] > most || items[0] % group[0] != 0 || items[1] % group[1] != 0)
     return CL_INVALID_WORK_GROUP_SIZE;
-  return local > query<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_LOCAL_MEM_SIZE) ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
+  return local > query<cl_ulong>(::clGetDeviceInfo, device, CL_DEVICE_LOCAL_MEM_SIZE) ? CL_OUT_OF_RESOURCES
+                                                                                      : CL_SUCCESS;
 }
 
 cl_int clEnqueueWriteBuffer(cl_command_queue, cl_mem, cl_bool, size_t, size_t, const void*, cl_uint, const cl_event*,

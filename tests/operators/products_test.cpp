@@ -52,7 +52,9 @@ TEST_CASE("a product that may round its rows is exact for rows that need no roun
     const Value points = cast(apply(Fn::bit_and, {constant(net, u8, blocks), 15}), f32);
     const detail::PackedWeights weights{
         {{}, 4, 32, 8, true}, constant(net, u8, {75, 48}), constant(net, f32, blocks), zeros ? points : Value{}};
-    return detail::packed_matmul(net.graph.input("x", f32, {29, 80}), weights) + input(net, f32, {75});
+    // An input's seed is its place, and compilers differ in which operand of a sum they evaluate first.
+    const Value bias = input(net, f32, {75});
+    return detail::packed_matmul(net.graph.input("x", f32, {29, 80}), weights) + bias;
   };
   Tensor signs = random_tensor({f32, {29, 80}}, 1);
   for (std::int64_t i = 0; i < signs.elements(); ++i)

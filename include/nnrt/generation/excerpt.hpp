@@ -132,8 +132,9 @@ class Excerpt {
     if (axis == no_axis) return whole(value);
     Value& known = rows_[{same_[value.id], axis, positions.id}];
     if (known) return known;
-    const bool small = value.shape().with(axis, 1).elements() <= table_width && !value.scalar();
-    const auto axes = (small && value.is_constant()) || depth == max_depth ? std::nullopt : operand_axes(value, axis);
+    const bool is_small = value.shape().with(axis, 1).elements() <= table_width && !value.scalar();
+    const bool is_table = (is_small && value.is_constant()) || depth == max_depth;
+    const auto axes = is_table ? std::nullopt : operand_axes(value, axis);
     if (!axes) return known = gather(whole(value), positions, axis);
     std::vector<Value> operands;
     for (const int source : *axes)

@@ -115,7 +115,7 @@ class PagedFile : public std::enable_shared_from_this<PagedFile> {
     const std::scoped_lock lock(mutex_);
     Extent& extent = extents_.find(first)->second;
     if (--extent.readers > 0 || keeps_all_ || !unchanged()) return;
-    const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+    const auto page = static_cast<std::size_t>(::getpagesize());
     void* start = first;
     std::size_t size = extent.size;
     if (std::align(page, page, start, size) == nullptr) return;
