@@ -15,7 +15,7 @@ namespace nnrt::fuzz {
 using Bytes = std::span<const std::byte>;
 
 /// Low, so that a file within them is quick, and one that is slow or large has found a way round them.
-inline constexpr Limits limits{.tensor_bytes = 1 << 18, .nodes = 2000, .constant_work = 1 << 25};
+inline constexpr Limits limits{.tensor_bytes = 1 << 18, .nodes = 2000, .constant_work = 1 << 25, .trips = 100};
 
 /// Calls `use` on the file. It may refuse it with an `Error`; any other exception ends the program, and is a find.
 template <class Use>

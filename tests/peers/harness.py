@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import hashlib
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
@@ -28,13 +30,20 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return result
 
 
+def write_model(path: Path, model: bytes) -> None:
+    """Under scripts/fuzz, the model is also kept as a seed for the fuzzer of its format."""
+    path.write_bytes(model)
+    if corpus := os.environ.get("NNRT_FUZZ_CORPUS"):
+        Path(corpus, path.suffix[1:], hashlib.sha1(model).hexdigest()).write_bytes(model)
+
+
 def run(args: argparse.Namespace, model: Path | bytes, inputs: Sequence[Array], suffix: str = ".onnx") -> list[Array]:
     """The outputs of `nnrt run`."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         path = model if isinstance(model, Path) else folder / f"model{suffix}"
         if isinstance(model, bytes):
-            path.write_bytes(model)
+            write_model(path, model)
         command = [args.nnrt, "run", str(path), "--backend", args.backend, "--output-dir", name]
         for i, value in enumerate(inputs):
             np.save(folder / f"input_{i}.npy", value)

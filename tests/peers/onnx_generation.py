@@ -194,7 +194,7 @@ def check(args: argparse.Namespace, form: Form) -> str:
     model = Decoder(form).model()
     prompt = np.random.default_rng(2).integers(0, VOCABULARY, (1, 13))
     with tempfile.TemporaryDirectory() as name:
-        Path(name, "model.onnx").write_bytes(model)
+        harness.write_model(Path(name, "model.onnx"), model)
         np.save(f"{name}/prompt.npy", prompt)
         command = [args.nnrt, "generate", "model.onnx", "--backend", args.backend, "--input", "prompt.npy", "--json"]
         done = subprocess.run([*command, "--max-new-tokens", "24"], cwd=name, capture_output=True, text=True)
