@@ -39,6 +39,7 @@ enum Code {
   densify_code = 124,
   batch_matmul_code = 126,
   call_once_code = 129,
+  rfft2d_code = 131,
   hashtable_code = 136,
   var_handle_code = 142,
   read_code = 143,

@@ -236,6 +236,14 @@ TEST_CASE("a constant index that is out of range refuses a TFLite file") {
   }
 }
 
+TEST_CASE("a Fourier transform of a single number is refused") {
+  TfliteWriter w;
+  const auto x = w.tensor(f32, {});
+  const auto y = w.tensor(f32, {});
+  w.add(rfft2d_code, {x, w.constant(integers_of(i32, {1, 4}))}, {y});
+  CHECK_REFUSED("has no axis of samples", tflite_model(w.finish({x}, {y})).build());
+}
+
 TEST_CASE("an integer SVDF remembers its features in 16 bits") {
   TfliteWriter w;
   const auto x = w.tensor(i8, {1, 2}, {w.scale(0.5F, 1)});

@@ -79,6 +79,7 @@ inline Value transform(Value x, std::int64_t n, std::int64_t bins, int sign) {
 /// zeros to that length. `onesided` gives only the bins up to half the length.
 inline Value fourier(Value x, std::int64_t length, bool inverse, bool onesided) {
   if (length < 1) return x.graph->fail("the length of a Fourier transform is not positive");
+  if (x.rank() < 2) return x.graph->fail("the input of a Fourier transform has no axis of samples");
   if (x.dim(-1) != 1 && x.dim(-1) != 2) return x.graph->fail("the last axis of ", x.shape(), " is neither 1 nor 2");
   const Shape shape = x.shape().with(-2, onesided ? length / 2 + 1 : length).with(-1, 2);
   if (!fits({f32, shape}, x.graph->limits()) || shape.elements() == 0) return x.graph->fill(x.dtype(), shape, 0);

@@ -139,8 +139,10 @@ inline Results lower_multi_head_attention(const NodeLowering& n) {
 
   // Keys and values that come by head have their bias already.
   const int biased = !n.optional_input(3) ? 0 : n.optional_input(1) && n[1].rank() == 4 ? 1 : 3;
-  for (std::int64_t i = 0, first = 0; i < biased; first += heads * parts[i++].dim(3)) {
-    parts[i] = parts[i] + reshape(slice(n[3], 0, first, heads * parts[i].dim(3)), {heads, -1});
+  for (std::int64_t i = 0, first = 0; i < biased; ++i) {
+    const Shape sizes{parts[i].dim(2), parts[i].dim(3)};
+    parts[i] = parts[i] + reshape(slice(n[3], 0, first, sizes.elements()), sizes);
+    first += sizes.elements();
   }
   for (int i = 1; i < 3 && n.optional_input(6); ++i) parts[i] = by_head(concat({n[5 + i], by_head(parts[i])}, 2));
   const auto [q, k, v] = parts;
