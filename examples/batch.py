@@ -90,13 +90,16 @@ def main() -> None:
     if args.results.exists() and any(args.results.iterdir()):
         parser.error(f"{args.results} is not empty")
 
-    files = ray.data.read_binary_files(str(args.folder), include_paths=True, override_num_blocks=16 * args.actors)
+    # Reading and writing reserve no core. The actors may hold them all, and the job would then wait for ever.
+    files = ray.data.read_binary_files(
+        str(args.folder), include_paths=True, override_num_blocks=16 * args.actors, concurrency=args.actors, num_cpus=0
+    )
     files.map(
         Embedder if args.task == "embed" else Classifier,
         fn_constructor_args=(args.model, args.threads),
         compute=ray.data.ActorPoolStrategy(min_size=1, max_size=args.actors, initial_size=args.actors),
         num_cpus=args.threads,
-    ).write_parquet(str(args.results))
+    ).write_parquet(str(args.results), concurrency=args.actors, ray_remote_args={"num_cpus": 0})
 
 
 if __name__ == "__main__":

@@ -80,13 +80,19 @@ class Examples(unittest.TestCase):
             else:
                 np.testing.assert_allclose(row["embedding"], np.array([int(name), 1]) / np.hypot(int(name), 1), 1e-5)
 
-    def test_batch_classifies_a_photo(self) -> None:
-        sys.path.append(str(EXAMPLES))
-        import batch
+    def test_batch_classifies_photos_although_its_actors_hold_every_core(self) -> None:
+        cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 2, "include_dashboard": False})
+        self.addCleanup(cluster.shutdown)
+        os.environ["RAY_ADDRESS"] = cluster.address
 
         parts = node("GlobalAveragePool", ["x"], "means"), node("Flatten", ["means"], "y"), graph_output("y")
         (self.folder / "model.onnx").write_bytes(onnx(graph_input("x", [1, 3, 224, 224]), *parts))
-        Image.new("RGBA", (300, 40), "blue").save(self.folder / "blue.png")
-        classify = batch.Classifier(self.folder / "model.onnx", 1)
-        self.assertEqual(classify({"path": "", "bytes": (self.folder / "blue.png").read_bytes()})["label"], 2)
-        self.assertIn("cannot identify", classify({"path": "", "bytes": b"no photo"})["error"])
+        photos, results = self.folder / "photos", self.folder / "results"
+        photos.mkdir()
+        Image.new("RGBA", (300, 40), "blue").save(photos / "blue.png")
+        (photos / "bad.png").write_text("no photo")
+        arguments = [str(path) for path in (self.folder / "model.onnx", photos, results)]
+        subprocess.run([sys.executable, str(EXAMPLES / "batch.py"), "classify", *arguments], check=True, timeout=300)
+        bad, blue = pyarrow.parquet.read_table(results).sort_by("path").to_pylist()
+        self.assertEqual(blue["label"], 2)
+        self.assertIn("cannot identify", bad["error"])
