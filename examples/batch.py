@@ -91,6 +91,7 @@ def main() -> None:
         parser.error(f"{args.results} is not empty")
 
     # Reading and writing reserve no core. The actors may hold them all, and the job would then wait for ever.
+    # Since cores then no longer limit how many of those tasks run at once, `concurrency` does.
     files = ray.data.read_binary_files(
         str(args.folder), include_paths=True, override_num_blocks=16 * args.actors, concurrency=args.actors, num_cpus=0
     )

@@ -46,6 +46,13 @@ class Examples(unittest.TestCase):
         parts = graph_input("input_ids", [1, "n"], INT64), node("Gather", ["table", "input_ids"], "logits")
         (self.folder / "model.onnx").write_bytes(onnx(*parts, rows, graph_output("logits")))
 
+    def start_cluster(self, head_cores: int) -> Cluster:
+        """A local Ray cluster, which the scripts that this test starts will join."""
+        cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": head_cores, "include_dashboard": False})
+        self.addCleanup(cluster.shutdown)
+        os.environ["RAY_ADDRESS"] = cluster.address
+        return cluster
+
     def test_chat_answers_each_turn_and_starts_again_when_its_context_is_full(self) -> None:
         self.write_table([[99.0 * (after == {1: 2, 2: 3}.get(token, 5)) for after in range(6)] for token in range(6)])
         command = [sys.executable, str(EXAMPLES / "chat.py"), str(self.folder), "--context", "30"]
@@ -54,10 +61,8 @@ class Examples(unittest.TestCase):
 
     def test_batch_gives_each_row_once_although_a_worker_dies(self) -> None:
         os.environ["PYTHONPATH"] = str(EXAMPLES)
-        cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False})
-        self.addCleanup(cluster.shutdown)
+        cluster = self.start_cluster(head_cores=0)
         workers = [cluster.add_node(num_cpus=2, object_store_memory=100 << 20) for _ in range(2)]
-        os.environ["RAY_ADDRESS"] = cluster.address
 
         self.write_table([[0, 0], [0, 0], [1, 0], [0, 1], [0, 0], [0, 0]])
         texts, results = self.folder / "texts", self.folder / "results"
@@ -81,9 +86,7 @@ class Examples(unittest.TestCase):
                 np.testing.assert_allclose(row["embedding"], np.array([int(name), 1]) / np.hypot(int(name), 1), 1e-5)
 
     def test_batch_classifies_photos_although_its_actors_hold_every_core(self) -> None:
-        cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 2, "include_dashboard": False})
-        self.addCleanup(cluster.shutdown)
-        os.environ["RAY_ADDRESS"] = cluster.address
+        self.start_cluster(head_cores=2)
 
         parts = node("GlobalAveragePool", ["x"], "means"), node("Flatten", ["means"], "y"), graph_output("y")
         (self.folder / "model.onnx").write_bytes(onnx(graph_input("x", [1, 3, 224, 224]), *parts))
