@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from decoder_models import SHAPES, Sizes
 
 TITLES = {
     "resnet50": "ResNet-50",
@@ -24,6 +25,7 @@ TITLES = {
     "lstm": "a bidirectional LSTM",
 }
 TOKENS = 128
+CACHED = 512  # the tokens before the one that a decoder reads
 
 
 class Bert(torch.nn.Module):
@@ -75,22 +77,23 @@ def image_decoder() -> torch.nn.Module:
 
 
 class DecoderLayer(torch.nn.Module):
-    """One token's way through a layer of SmolLM-135M's shape: 9 heads of 64, which share 3 of keys and values."""
+    """One token's way through a layer of Llama's kind."""
 
-    def __init__(self) -> None:
+    def __init__(self, sizes: Sizes) -> None:
         super().__init__()
-        sizes = [(576, 576), (576, 192), (576, 192), (576, 576), (576, 1536), (576, 1536), (1536, 576)]
+        self.depth = sizes.depth
         self.q, self.k, self.v, self.out, self.gate, self.up, self.down = (
-            torch.nn.Linear(*size, bias=False) for size in sizes
+            torch.nn.Linear(*size, bias=False) for size in sizes.matrices()
         )
-        self.first_norm, self.second_norm = torch.nn.RMSNorm(576, 1e-5), torch.nn.RMSNorm(576, 1e-5)
+        self.first_norm, self.second_norm = (torch.nn.RMSNorm(sizes.width, 1e-5) for _ in range(2))
 
     def forward(self, x: torch.Tensor, cache: torch.Tensor, turn: torch.Tensor) -> torch.Tensor:
         def rotated(y: torch.Tensor) -> torch.Tensor:
-            return y * turn[0] + torch.cat((-y[..., 32:], y[..., :32]), -1) * turn[1]
+            half = self.depth // 2
+            return y * turn[0] + torch.cat((-y[..., half:], y[..., :half]), -1) * turn[1]
 
         normed = self.first_norm(x)
-        q, k, v = (layer(normed).unflatten(-1, (-1, 64)).transpose(1, 2) for layer in (self.q, self.k, self.v))
+        q, k, v = (one(normed).unflatten(-1, (-1, self.depth)).transpose(1, 2) for one in (self.q, self.k, self.v))
         keys, values = torch.cat((cache[0], rotated(k)), 2), torch.cat((cache[1], v), 2)
         heads = torch.nn.functional.scaled_dot_product_attention(rotated(q), keys, values, enable_gqa=True)
         x = x + self.out(heads.transpose(1, 2).flatten(2))
@@ -102,11 +105,12 @@ class DecoderLayer(torch.nn.Module):
 class TokenDecoder(torch.nn.Module):
     """From one token, its rotation, and the keys and values of those before it, to the next one's logits."""
 
-    def __init__(self) -> None:
+    def __init__(self, sizes: Sizes) -> None:
         super().__init__()
-        self.embedding = torch.nn.Embedding(49152, 576)
-        self.layers = torch.nn.ModuleList(DecoderLayer() for _ in range(30))
-        self.head = torch.nn.Sequential(torch.nn.RMSNorm(576, 1e-5), torch.nn.Linear(576, 49152, bias=False))
+        self.embedding = torch.nn.Embedding(sizes.vocabulary, sizes.width)
+        self.layers = torch.nn.ModuleList(DecoderLayer(sizes) for _ in range(sizes.layers))
+        scores = torch.nn.Linear(sizes.width, sizes.vocabulary, bias=False)
+        self.head = torch.nn.Sequential(torch.nn.RMSNorm(sizes.width, 1e-5), scores)
 
     def forward(self, token: torch.Tensor, turn: torch.Tensor, caches: torch.Tensor) -> torch.Tensor:
         x = self.embedding(token)
@@ -130,10 +134,12 @@ def build(name: str, batch: int) -> tuple[torch.nn.Module, tuple[torch.Tensor, .
         return Field(WhisperEncoder(config), 0).eval(), (torch.randn(batch, 80, 3000),)
     if name == "image_decoder":
         return image_decoder().eval(), (torch.randn(batch, 4, 32, 32),)
-    if name == "token_decoder":
-        angles = (512 * 1e4 ** -(torch.arange(32) / 32)).repeat(2)
-        token, turn = torch.randint(0, 49152, (batch, 1)), torch.stack((angles.cos(), angles.sin()))
-        return TokenDecoder().eval(), (token, turn, torch.randn(30, 2, batch, 3, 512, 64))
+    if name == "token_decoder" or name in SHAPES:
+        sizes = SHAPES.get(name, SHAPES["SmolLM2-135M"])
+        angles = (CACHED * 1e4 ** -(torch.arange(sizes.depth // 2) / (sizes.depth // 2))).repeat(2)
+        token, turn = torch.randint(0, sizes.vocabulary, (batch, 1)), torch.stack((angles.cos(), angles.sin()))
+        decoder = TokenDecoder(sizes).eval()
+        return decoder, (token, turn, torch.randn(sizes.layers, 2, batch, sizes.cached_heads, CACHED, sizes.depth))
     if name == "lstm":
         return Field(torch.nn.LSTM(256, 256, 2, bidirectional=True), 0).eval(), (torch.randn(200, batch, 256),)
 
