@@ -27,7 +27,8 @@ test_programs = {
     'core': ['core/types', 'io/cache_files', 'io/tensor_files', 'io/tosa', 'passes/constexpr'],
     'static': ['static/static']}
     + (with_opencl ? {'opencl': ['opencl/arguments', 'opencl/opencl_device'],
-      'devices': ['opencl/devices', 'opencl/released_tuning'], 'kernels': ['opencl/variants']} : {})
+      'devices': ['opencl/devices', 'opencl/released_tuning'],
+      'kernels': ['opencl/single_token', 'opencl/tensor_cores', 'opencl/variants']} : {})
     + (with_gles ? {'gles': ['gles/gles_device']} : {}),
 }
 slow_suites = ['operators', 'kernels', 'layers', 'runtime']

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <numeric>
@@ -17,12 +18,12 @@ struct TinyDecoder {
   static constexpr std::int64_t vocabulary = 23;
   static constexpr std::int64_t layers = 2;
   static constexpr std::int64_t heads = 4;
-  static constexpr std::int64_t depth = 8;
-  static constexpr std::int64_t width = heads * depth;
 
   enum Positions : std::uint8_t { rotary, learned, alibi };
   Positions positions = rotary;
   std::int64_t cached_heads = 2;
+  std::int64_t depth = 8;
+  std::int64_t width = heads * depth;
   std::int64_t window = 0;
   std::int64_t table_rows = 40;  ///< of the learned positions
   bool selects = false;          ///< masks by `where`, and not by a sum
@@ -61,12 +62,16 @@ struct TinyDecoder {
     std::span<const Value> in;
     std::vector<Tensor>& stored;
     std::size_t used = 0;
+    std::int64_t depth = kind.depth;
+    std::int64_t width = kind.width;
 
     Value weights(const Shape& shape) {
       if (used == stored.size()) stored.push_back(random_tensor({f32, shape}, static_cast<unsigned>(used)));
       return net.constant(stored[used++]);
     }
-    Value linear(Value x, std::int64_t size) { return matmul(x, weights({x.dim(-1), size}) * 0.3F); }
+    Value linear(Value x, std::int64_t size) {
+      return matmul(x, weights({x.dim(-1), size}) * std::sqrt(3 / static_cast<float>(x.dim(-1))));
+    }
     Value project(Value x, std::int64_t count) {
       return transpose(reshape(linear(x, count * depth), {1, -1, count, depth}), {0, 2, 1, 3});
     }
@@ -110,7 +115,9 @@ struct TinyDecoder {
           const Value scores = matmul(asking, move_axis(project(in.back(), heads), 2, 3)) * 0.1F;
           x = x + mix(scores, project(in.back(), heads));
         }
-        x = x + linear(silu(linear(layer_norm(x), 20)), width);
+        const Value before_gate = layer_norm(x);
+        const Value gate = silu(linear(before_gate, width));
+        x = x + linear(gate * linear(before_gate, width), width);
       }
       outputs[0] = linear(layer_norm(x), vocabulary);
       return outputs;

@@ -68,6 +68,20 @@ TEST_CASE("the cache stays on an OpenCL device, in either precision") {
   CHECK(generator.fallback_reason().empty());
   wander(generator, {}, 2, precision == Precision::fp16 ? 2e-2 : 2e-5);
 }
+
+TEST_CASE("on a GPU a token takes five steps for each layer") {
+  if (!is_selected("opencl")) return;
+  const TinyDecoder decoder{.depth = 32};
+  Generator generator(runtime_with<OpenCl>({.family = DeviceFamily::nvidia}), decoder.model(), {.context = 30});
+  generator.append(Tokens{3});
+  for (int i = 0; i < 3; ++i) generator.next();
+  CHECK(difference(logits_of(generator), decoder.logits_after(generator.tokens())) < 2e-5);
+
+  std::string steps;
+  for (const StepInfo& step : generator.profile(1)) steps += step.op == "gather" ? "" : " " + step.op;
+  const std::string layer = " row_product token_attention matmul row_product row_product";
+  CHECK_THAT(steps, Catch::Matchers::EndsWith(layer + layer + " row_product"));
+}
 #endif
 
 TEST_CASE("a token takes no planning, no mask, no copy and no memory") {
@@ -125,7 +139,7 @@ TEST_CASE("a decoder's own inputs may change from one sequence to the next") {
   CHECK_REFUSED("'heard' must be f32", generator.start({{"heard", Tensor(f32, {1, 3})}}));
   unsigned seed = 0;
   for (const std::int64_t length : {30, 30, 4, 30}) {
-    const Weights inputs{{"heard", random_tensor({f32, {1, length, TinyDecoder::width}}, ++seed)}};
+    const Weights inputs{{"heard", random_tensor({f32, {1, length, decoder.width}}, ++seed)}};
     generator.start(inputs);
     CHECK(generator.fallback_reason().empty() != decoder.caps);
     wander(generator, decoder, 4, 2e-5, inputs);

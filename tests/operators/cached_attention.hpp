@@ -19,8 +19,11 @@ struct CachedCase {
   std::int64_t window = 0;
   bool masked = false;
   DType cached = f32;
+  /// Whether the queries and keys are rotated first, by one expression or by one each.
+  enum Rotation : std::uint8_t { none, together, apart } rotated = none;
 
-  void check_on(const tools::AnyRuntime& runtime) const {
+  /// Gives the number of steps that it took.
+  std::size_t check_on(const tools::AnyRuntime& runtime) const {
     constexpr std::int64_t heads = 4;
     constexpr std::int64_t shared = 2;
     const std::int64_t end = position + count;
@@ -37,13 +40,17 @@ struct CachedCase {
       inputs[name] = cache.cast(cached);
     }
     const auto operands = [&](Graph& g) {
-      const Value both = g.input("qk", f32, {1, count, heads + shared, depth});
-      std::vector all{slice(both, 2, 0, heads),
-                      slice(both, 2, heads, shared),
-                      g.input("v", f32, {1, count, shared, value_depth}),
-                      g.input("keys", cached, inputs["keys"].shape()),
-                      g.input("values", cached, inputs["values"].shape()),
-                      g.input("position", i32, {1})};
+      const Value turns = rotated == none ? Value{} : g.input("turns", f32, {2, count, 1, 2, depth / 2});
+      const auto rotated_if = [&](Rotation when, Value x) {
+        if (rotated != when) return x;
+        const Value halves = reshape(x, {1, count, -1, 2, depth / 2});
+        return reshape(halves * slice(turns, 0, 0, 1) + reverse(halves, 3) * slice(turns, 0, 1, 1), x.shape());
+      };
+      const Value both = rotated_if(together, g.input("qk", f32, {1, count, heads + shared, depth}));
+      std::vector all{
+          rotated_if(apart, slice(both, 2, 0, heads)),         rotated_if(apart, slice(both, 2, heads, shared)),
+          g.input("v", f32, {1, count, shared, value_depth}),  g.input("keys", cached, inputs["keys"].shape()),
+          g.input("values", cached, inputs["values"].shape()), g.input("position", i32, {1})};
       if (masked) all.push_back(g.input("mask", f32, {1, heads, count, capacity}));
       return all;
     };
@@ -73,6 +80,7 @@ struct CachedCase {
       const tools::AnyHandle cache = executor.input(i == 1 ? "keys" : "values");
       CHECK(difference(cache.sub_tensor({0, 0, 0}, wanted[i].shape()).read().cast(f32), wanted[i]) < tolerance);
     }
+    return executor.steps().size();
   }
 };
 

@@ -221,6 +221,35 @@ TEST_CASE("attention as exported has one projection, and its heads are views") {
   CHECK(steps == "matmul+add attention");
 }
 
+TEST_CASE("projections are merged only if their weights are packed or quantised alike") {
+  const auto attend = [](const std::function<Value(Network&, Value x, int index)>& project) {
+    return checked_steps([=](Network& net) {
+      const Value x = input(net, f32, {1, 5, 16});
+      std::vector<Value> heads;
+      for (const int index : {0, 1, 2}) heads.push_back(reshape(project(net, x, index), {1, 5, 2, 4}));
+      return attention(heads[0], heads[1], heads[2], 0.01F);
+    });
+  };
+  const auto packed = [](float last_zero) {
+    return [=](Network& net, Value x, int index) {
+      const op::PackedMatMul op{{}, 4, 8, index == 2 ? last_zero : 8};
+      return detail::packed_matmul(x, {op, constant(net, u8, {8, 8}), constant(net, f32, {8, 2})});
+    };
+  };
+  CHECK(attend(packed(8)) == "packed_matmul attention");
+  CHECK(attend(packed(7)) == "packed_matmul packed_matmul packed_matmul attention");
+
+  for (const std::int32_t last_zero : {3, 100}) {
+    Value bytes;
+    const std::string steps = attend([&](Network& net, Value x, int index) {
+      if (index == 0) bytes = cast(x * 100, i8);
+      const op::MatMul op{{{}, -5, index == 2 ? last_zero : 3}};
+      return cast(net.graph.add(op, {bytes, constant(net, i8, {16, 8})}), f32) * 1e-3F;
+    });
+    CHECK((steps.find("matmul") == steps.rfind("matmul")) == (last_zero == 3));
+  }
+}
+
 /// Layers with several consumers, in both layouts, some of which are outputs too.
 Value random_graph(Network& net, unsigned seed) {
   Dice dice(seed);

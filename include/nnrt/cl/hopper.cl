@@ -64,28 +64,6 @@ INLINE void copy_in_bulk(uint to, global const void* from, uint bytes, uint gate
 // A numbered barrier for `items` work-items, some of which wait at it ("sync") while the others only "arrive".
 #define PART_BARRIER(how, number, items) __asm__ volatile("bar." how " %0, %1;" ::"r"(number), "r"(items) : "memory")
 
-// A warp adds one to a count in global memory, which wraps to zero at `limit`, and learns the count before. What
-// earlier warps stored before they were counted, `load_fresh` can then read.
-INLINE uint count_warp_in(global int* count, uint limit) {
-  uint before = 0;
-  __asm__ volatile("bar.warp.sync -1;" ::: "memory");
-  if (get_local_id(0) % 32 == 0)
-    __asm__ volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
-                     : "=r"(before)
-                     : "l"(count), "r"(limit - 1)
-                     : "memory");
-  __asm__ volatile("bar.warp.sync -1; shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(before)::"memory");
-  return before;
-}
-INLINE float4 load_fresh(global const float4* at) {
-  float x, y, z, w;
-  __asm__ volatile("ld.global.cg.v4.f32 {%0, %1, %2, %3}, [%4];"
-                   : "=f"(x), "=f"(y), "=f"(z), "=f"(w)
-                   : "l"(at)
-                   : "memory");
-  return (float4)(x, y, z, w);
-}
-
 // The tensor cores read tiles whose rows are 128 bytes, in which the 16-byte chunks are swizzled by the row's number.
 // `describe` names such a tile, or a later part of its rows, given the bytes from each eight rows to the next.
 #define SWIZZLED(row, chunk) ((row)*128 + ((chunk) ^ (row) % 8) * 16)

@@ -18,6 +18,28 @@ INLINE void copy_async(uint to, global const void* from, bool inside) {
 #define AWAIT_COPIES_(pending) __asm__ volatile("cp.async.wait_group " #pending ";" ::: "memory")
 #define AWAIT_COPIES(pending) AWAIT_COPIES_(pending)
 
+// A warp adds one to a count in global memory, which wraps to zero at `limit`, and learns the count before. What
+// earlier warps stored before they were counted, `load_fresh` can then read.
+INLINE uint count_warp_in(global int* count, uint limit) {
+  uint before = 0;
+  __asm__ volatile("bar.warp.sync -1;" ::: "memory");
+  if (get_local_id(0) % 32 == 0)
+    __asm__ volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                     : "=r"(before)
+                     : "l"(count), "r"(limit - 1)
+                     : "memory");
+  __asm__ volatile("bar.warp.sync -1; shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(before)::"memory");
+  return before;
+}
+INLINE float4 load_fresh(global const float4* at) {
+  float x, y, z, w;
+  __asm__ volatile("ld.global.cg.v4.f32 {%0, %1, %2, %3}, [%4];"
+                   : "=f"(x), "=f"(y), "=f"(z), "=f"(w)
+                   : "l"(at)
+                   : "memory");
+  return (float4)(x, y, z, w);
+}
+
 // A warp loads four 8 x 8 matrices of 16-bit elements from local memory into r[0] to r[3], in the layout that MMA
 // takes. Each lane gives the address of one row. `kind` is "", or ".trans" to transpose each matrix.
 #define LOAD_MATRICES(kind, r, address)                                                       \

@@ -97,7 +97,10 @@ class SequenceGraph {
       return scores ? with_operands(value, {scores}, value.shape()) : scores;
     });
     recognize(network);
-    if (passes.merge_projections) merge_projections(graph);
+    if (passes.merge_projections) {
+      merge_projections(graph);
+      merge_gates(graph);
+    }
     find_followers();
     GraphEditor(graph).rewrite([&](Value value) { return with_shared_heads(value); });
     find_followers();

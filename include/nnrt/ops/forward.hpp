@@ -31,15 +31,18 @@ struct Source;
 struct Recurrent;
 struct PackedMatMul;
 struct CachedAttention;
+struct RowProduct;
+struct TokenAttention;
 
 }  // namespace nnrt::op
 
 namespace nnrt {
 
 /// The descriptor of any primitive.
-using Op = std::variant<op::Elementwise, op::Conv, op::ConvTranspose, op::Separable, op::MatMul, op::Attention,
-                        op::Pool, op::Resample, op::Suppress, op::Reduce, op::Softmax, op::Normalize, op::CumSum,
-                        op::TopK, op::Pad, op::Gather, op::Scatter, op::Custom, op::Reshape, op::Copy, op::Concat,
-                        op::Source, op::Recurrent, op::PackedMatMul, op::CachedAttention>;
+using Op =
+    std::variant<op::Elementwise, op::Conv, op::ConvTranspose, op::Separable, op::MatMul, op::Attention, op::Pool,
+                 op::Resample, op::Suppress, op::Reduce, op::Softmax, op::Normalize, op::CumSum, op::TopK, op::Pad,
+                 op::Gather, op::Scatter, op::Custom, op::Reshape, op::Copy, op::Concat, op::Source, op::Recurrent,
+                 op::PackedMatMul, op::CachedAttention, op::RowProduct, op::TokenAttention>;
 
 }  // namespace nnrt

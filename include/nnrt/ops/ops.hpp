@@ -12,6 +12,7 @@
 #include "nnrt/ops/products.hpp"
 #include "nnrt/ops/recurrent.hpp"
 #include "nnrt/ops/reductions.hpp"
+#include "nnrt/ops/single_token.hpp"
 
 // The list of all primitives, as the variant `Op`.
 

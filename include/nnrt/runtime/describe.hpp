@@ -16,7 +16,8 @@ inline double operations_of(const Graph& graph, NodeId id) {
     return 2.0 * static_cast<double>(sums) * static_cast<double>(terms);
   };
   const std::int64_t outputs = node.type.shape.elements();
-  if (std::holds_alternative<op::MatMul>(node.op) || std::holds_alternative<op::PackedMatMul>(node.op))
+  if (std::holds_alternative<op::MatMul>(node.op) || std::holds_alternative<op::PackedMatMul>(node.op) ||
+      std::holds_alternative<op::RowProduct>(node.op))
     return twice(outputs, shape(0)[-1]);
   if (std::holds_alternative<op::Conv>(node.op)) return twice(outputs, shape(1).slice(1).elements());
   if (std::holds_alternative<op::ConvTranspose>(node.op))
@@ -25,7 +26,8 @@ inline double operations_of(const Graph& graph, NodeId id) {
     return twice(node.type.shape.with(-1, 1).elements(), shape(1).elements() + shape(2).elements());
   }
   if (std::holds_alternative<op::Attention>(node.op)) return twice(shape(0).elements() + outputs, shape(1)[1]);
-  if (std::holds_alternative<op::CachedAttention>(node.op)) return twice(shape(0).elements() + outputs, shape(3)[1]);
+  if (std::holds_alternative<op::CachedAttention>(node.op) || std::holds_alternative<op::TokenAttention>(node.op))
+    return twice(shape(0).elements() + outputs, shape(3)[1]);
   if (std::holds_alternative<op::Recurrent>(node.op)) return twice(shape(0).elements(), shape(1)[1]);
   return 0;
 }

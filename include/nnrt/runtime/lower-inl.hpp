@@ -13,6 +13,7 @@
 #include "nnrt/passes/decompose_packed.hpp"
 #include "nnrt/passes/decompose_recurrent.hpp"
 #include "nnrt/passes/fuse_elementwise.hpp"
+#include "nnrt/passes/fuse_prologues.hpp"
 #include "nnrt/passes/fuse_separable.hpp"
 #include "nnrt/passes/passes.hpp"
 #include "nnrt/passes/recognize_activations.hpp"
@@ -111,6 +112,7 @@ NNRT_FUNC Lowered lower(Network network, const LoadOptions& options, const Candi
     const auto own_backend_takes = [&](Value value) { return takes(node_of(value).backend, value); };
     fuse_elementwise(graph, own_backend_takes);
     fuse_separable(graph, own_backend_takes);
+    fuse_prologues(graph, own_backend_takes);
   }
 
   const Targets targets{candidates.capabilities, home_of(candidates), options.precision, passes.in_place, one_home};

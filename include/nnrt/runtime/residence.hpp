@@ -48,6 +48,7 @@ constexpr bool is_computed(const Node& node) {
 
 constexpr bool is_product(const Node& node) {
   const std::size_t index = node.op.index();
+  if (const auto* row = std::get_if<op::RowProduct>(&node.op)) return !row->packed;
   return index == op_index<op::Conv> || index == op_index<op::ConvTranspose> || index == op_index<op::Separable> ||
          index == op_index<op::MatMul>;
 }

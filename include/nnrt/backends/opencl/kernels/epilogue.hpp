@@ -51,6 +51,14 @@ struct EpilogueSpec {
 
   static EpilogueSpec of(const Task& task) { return {task.output, {}, task.epilogue, task.sides, task.inputs.size()}; }
 
+  /// A prologue that gives `values`. Its side operands are the task's inputs from `first_side` on.
+  static EpilogueSpec of(const op::Prologue& prologue, const Task& task, const View& values, std::size_t first_side) {
+    EpilogueSpec spec{values, {}, {prologue.terms().begin(), prologue.terms().end()}, {}, first_side};
+    for (const View& side : std::span(task.inputs).subspan(first_side, prologue.side_count))
+      spec.sides.push_back(side.broadcast_to(values.shape));
+    return spec;
+  }
+
   /// A copy with `f` applied to the view of the output and of each side operand, to reshape or permute them together.
   template <class F>
   EpilogueSpec transformed(F f) const {
@@ -127,7 +135,7 @@ class EpilogueWriter {
   }
 
   /// Generates only the function that evaluates the expression, under `name`, with no store. It is for a value that the
-  /// kernel goes on computing with, as between the two halves of a separable convolution.
+  /// kernel goes on computing with, as in a prologue, or between the two halves of a separable convolution.
   void write_as(std::string_view name) {
     write_function(name, false);
     launch_.generated(code_);

@@ -104,8 +104,8 @@ struct Axis {
 };
 
 /// The arguments of one launch. A driver's time to enqueue grows with each argument, and most with each buffer. So the
-/// generated values are passed as one struct, and a fixed buffer is passed once however many generated pointers lead
-/// into it:
+/// generated values are passed as one struct, and a fixed buffer or an operand is passed once however many generated
+/// pointers lead into it:
 ///
 ///     own[0], own[1], ...,  {an offset for each of `pointers`, then `numbers`},  the buffers of `pointers`
 struct Arguments {
@@ -115,12 +115,16 @@ struct Arguments {
   std::vector<Pointer> pointers;  ///< the memory that generated code uses
   std::string numbers;            ///< the bytes of the scalars and divisors that generated code uses
 
-  /// The index of the first pointer that shares a fixed buffer with `pointers[index]`, or else `index`. Only that first
-  /// pointer has a buffer argument.
+  /// The index of the first pointer that shares a fixed buffer or an operand with `pointers[index]`, or else `index`.
+  /// Only that first pointer has a buffer argument.
   std::size_t first_into_buffer_of(std::size_t index) const {
-    if (pointers[index].kind != Pointer::fixed) return index;
-    const auto buffer = [](const Pointer& pointer) { return pointer.buffer(); };
-    return static_cast<std::size_t>(std::ranges::find(pointers, buffer(pointers[index]), buffer) - pointers.begin());
+    const Pointer& own = pointers[index];
+    if (own.kind != Pointer::fixed && own.kind != Pointer::operand) return index;
+    const auto shares = [&](const Pointer& other) {
+      return other.kind == own.kind &&
+             (own.kind == Pointer::fixed ? other.buffer() == own.buffer() : other.at == own.at);
+    };
+    return static_cast<std::size_t>(std::ranges::find_if(pointers, shares) - pointers.begin());
   }
 
   /// The bytes of the struct, padded to a multiple of 8; empty if nothing was generated. The offsets are zero until

@@ -462,9 +462,10 @@ inline std::vector<Variant> product_variants(Preparation<OpenCl>& preparation, c
     if (oracle || contends) variants.push_back({tiling.name(), cost, std::bind_front(make, BlockedForm{}), oracle});
   }
   if (product.size.matrices * product.size.rows == 1 && product.spatial_axes == 0 &&
-      product.x_pointer.kind == Pointer::operand)
-    std::ranges::move(row_variants(preparation, product.x, product.weights, product.epilogue),
+      product.x_pointer.kind == Pointer::operand && suits_row_kernel(device, product.x)) {
+    std::ranges::move(row_variants(preparation, {product.x, product.epilogue, product.weights}),
                       std::back_inserter(variants));
+  }
   return variants;
 }
 

@@ -72,6 +72,9 @@ NNRT_FUNC constexpr std::string_view attention_tiled = "#if 1\n"
 NNRT_FUNC constexpr std::string_view attention_cached = "#if 1\n"
 #include "nnrt/cl/attention_cached.cl"
     "#endif\n";
+NNRT_FUNC constexpr std::string_view attention_token = "#if 1\n"
+#include "nnrt/cl/attention_token.cl"
+    "#endif\n";
 NNRT_FUNC constexpr std::string_view attention_mma = "#if 1\n"
 #include "nnrt/cl/attention_mma.cl"
     "#endif\n";
