@@ -31,6 +31,17 @@ double worst_error(Fn fn, double (*exact)(double), float limit, double floor) {
   return worst;
 }
 
+void check_on_cpu(const Build& build) { check(build, {.only = "cpu"}); }
+
+/// Every byte, a few times over, in a length that leaves part of a vector.
+Weights every_byte(DType dtype) {
+  Tensor bytes(dtype, {4500});
+  for (std::int64_t i = 0; i < bytes.elements(); ++i) bytes.data().get()[i] = static_cast<std::byte>(i * 7 + i / 256);
+  return {{"x", bytes}};
+}
+
+constexpr Fn roundings[] = {Fn::requantize, Fn::requantize_up, Fn::requantize_even};
+
 }  // namespace
 
 TEST_CASE("vectorised functions are accurate over their whole range") {
@@ -70,6 +81,105 @@ TEST_CASE("a product's requantisation is exact for ties and for the largest sums
         return apply(fn, {sums + bias, multipliers, shifts});
       };
       check(build, {.only = "cpu"});
+    }
+  }
+}
+
+TEST_CASE("requantisation to bytes is exact whether or not ties can show") {
+  struct Range {
+    DType dtype;
+    std::int32_t zero, low, high;
+  };
+  // The first two multipliers give ties among the results, and the last gives none.
+  for (const std::int32_t multiplier : {1 << 30, 33 << 25, 1'234'567'891}) {
+    for (const Range& range :
+         {Range{i8, -7, -128, 127}, {i8, -9, -9, 90}, {i8, -9, -10, 90}, {u8, 130, 2, 255}, {u8, 0, -40, 300}}) {
+      for (const Fn rounding : roundings) {
+        INFO(multiplier << " to " << range.low << " ... " << range.high << " by " << function_of(rounding).name);
+        check_on_cpu([&](Network& net) {
+          const Value sums = matmul(input(net, i8, {203, 2}), cast(integers(net, {2, 37}, -2, 2), i8));
+          const Value multipliers = concat({net.graph.fill(i32, {36}, multiplier), net.graph.fill(i32, {1}, 0)}, 0);
+          const Value shifts = concat({integers(net, {36}, -3, -1), net.graph.fill(i32, {1}, 0)}, 0);
+          const Value scaled = apply(rounding, {sums + integers(net, {37}, -900, 900), multipliers, shifts});
+          return beside_another(net, cast(clamp(scaled + range.zero, range.low, range.high), range.dtype));
+        });
+      }
+    }
+  }
+}
+
+TEST_CASE("a run of conversions gives what its terms give one by one") {
+  for (const Fn rounding : roundings) {
+    for (const std::int32_t factor : {1, 3, 1 << 20, 1 << 25}) {  // the last overflows
+      for (const int shift : {-20, -1, 0, 2}) {
+        INFO(function_of(rounding).name << " of " << factor << " times, shifted by " << shift);
+        check_on_cpu([&](Network& net) {
+          const auto rescaled = [&](std::int32_t multiplier) {
+            return apply(rounding, {(cast(input(net, i8, {9, 131}), i32) - 5) * factor, multiplier, shift});
+          };
+          const Value halved = rescaled(1 << 30);
+          const Value sum = halved + rescaled(1'500'000'001);
+          net.graph.output("sum", sum);
+          const Value fits = cast(clamp(apply(rounding, {sum, 3 << 29, -3}) + 4, -100, 127), i8);
+          const Value wraps = cast(clamp(sum + 4, -100, 128), i8);
+          return cast(fits, i32) * 1000 + cast(wraps, i32);
+        });
+      }
+    }
+  }
+}
+
+TEST_CASE("a value inside a run of conversions may have other readers") {
+  check_on_cpu([](Network& net) {
+    const Value centred = cast(input(net, u8, {300}), i32) - 128;
+    return clamp(centred * 3 + 1, -200, 200) - centred;
+  });
+}
+
+TEST_CASE("floats are quantised and dequantised exactly, with ties, infinities and NaN") {
+  for (const auto rounding : {quantized::Rounding::tflite, quantized::Rounding::even}) {
+    for (const DType dtype : {i8, u8, i16}) {
+      check_on_cpu([&](Network& net) {
+        const quantized::Operand x = quantized::quantize(awkward(net, {7, 45}), dtype, {{2.0F}, {3}}, rounding);
+        net.graph.output("integers", x.value);
+        return quantized::dequantize(x);
+      });
+    }
+  }
+}
+
+TEST_CASE("sums are rescaled in 64 bits beside a bias of that width") {
+  for (const auto rounding : {quantized::Rounding::tflite, quantized::Rounding::even}) {
+    check_on_cpu([&](Network& net) {
+      const quantized::Operand x{input(net, u8, {21, 3}), {{0.5F}, {128}}};
+      const quantized::Operand weights{constant(net, i8, {3, 19}), {{0.25F}, {0}}};
+      const Value bias = cast(integers(net, {19}, -3000, 3000), i64);
+      return quantized::matmul(x, weights, {.dtype = i16, .scale = 0.5F, .rounding = rounding}, bias).value;
+    });
+  }
+}
+
+TEST_CASE("a table of bytes takes in as much of its epilogue as follows from the index") {
+  using Tail = std::function<Value(Network&, Value, Value)>;
+  const auto scaled_product = [](Value a, Value b) { return cast(cast(a, i32) * cast(b, i32) / 64, u8); };
+  const Tail tails[] = {
+      [](Network&, Value, Value y) { return y; },
+      [](Network&, Value, Value y) { return cast(y, f32) * 0.5F; },
+      [&](Network&, Value x, Value y) { return scaled_product(x, y); },
+      [&](Network& net, Value x, Value y) { return beside_another(net, scaled_product(y, x)); },
+      [&](Network& net, Value x, Value y) { return scaled_product(input(net, x.dtype(), x.shape()), y); },
+      [&](Network& net, Value x, Value y) { return scaled_product(x, y) + input(net, u8, x.shape()); },
+      [&](Network&, Value x, Value y) { return cast(scaled_product(x, y), i32) - cast(y, i32); }};
+  for (const DType dtype : {i8, u8}) {
+    for (const std::int64_t entries : {256, 100}) {
+      for (const Tail& tail : tails) {
+        INFO(entries << " entries, tail " << &tail - tails);
+        const Build build = [&](Network& net) {
+          const Value x = net.graph.input("x", dtype, {4500});
+          return tail(net, x, gather(constant(net, i8, {entries}), x));
+        };
+        check(build, {.only = "cpu", .inputs = every_byte(dtype)});
+      }
     }
   }
 }

@@ -67,3 +67,24 @@ TEST_CASE("layers larger than a block of the cache") {
       },
       {.only = "cpu"});
 }
+
+TEST_CASE("depthwise strips find their pixels inside the image and in its padding") {
+  for (const DType dtype : {f32, i8, u8}) {
+    for (const auto& [size, stride, dilation] : {std::array{3, 1, 1}, {3, 2, 1}, {5, 1, 1}, {5, 2, 1}, {3, 1, 4}}) {
+      for (const Shape& image : {Shape{2, 6, 61, 19}, Shape{1, 2, 300, 4}, Shape{1, 3, 36, 150}}) {
+        const std::int64_t channels = image[-1];
+        const ConvCase conv{
+            image,
+            {channels, size, size, 1},
+            {.stride = stride, .padding = size * dilation / 2 + 2, .dilation = dilation, .groups = channels},
+            dtype,
+            dtype,
+            dtype == f32 ? 0 : 101,
+            dtype == u8 ? 3 : 0,
+            channels == 19};
+        INFO(conv.title());
+        check([&](Network& net) { return conv.add_to(net); }, {.only = "cpu"});
+      }
+    }
+  }
+}

@@ -5,10 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "nnrt/backends/cpu/simd/functions.hpp"
+#include "nnrt/backends/cpu/epilogue/conversion.hpp"
 #include "nnrt/eval/expression.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
@@ -23,7 +24,8 @@ class Interpreter {
 
   explicit Interpreter(std::vector<Term> terms) : terms_(std::move(terms)) {
     skip_idle_casts();
-    const std::vector<std::size_t> last_use = last_uses();
+    std::vector<std::optional<Conversion>> conversions(terms_.size());
+    const std::vector<std::size_t> last_use = last_uses(conversions);
     std::vector<std::size_t> busy_until;  // by slot
     Index element_bytes = 4;
     for (std::size_t i = 0; i < terms_.size(); ++i) {
@@ -31,10 +33,11 @@ class Interpreter {
       const auto slot = std::ranges::find_if(busy_until, [&](std::size_t end) { return end < i; }) - busy_until.begin();
       busy_until.resize(std::max<std::size_t>(busy_until.size(), slot + 1));
       busy_until[slot] = last_use[i];
-      instructions_.push_back(compile(i, slot));
+      instructions_.push_back(conversions[i] ? Instruction{.term = i, .slot = slot, .conversion = *conversions[i]}
+                                             : compile(i, slot));
       if (compute_type(terms_[i].type) == i64) element_bytes = 8;
     }
-    block_ = std::min<Index>(2048, memory_bytes / std::ssize(busy_until) / element_bytes / lanes * lanes);
+    block_ = std::min<Index>(1024, memory_bytes / std::ssize(busy_until) / element_bytes / lanes * lanes);
     slot_bytes_ = block_ * element_bytes;
   }
 
@@ -58,6 +61,8 @@ class Interpreter {
       values[instruction.term] = slot;
       if (is_leaf(term)) {
         values[instruction.term] = read(term, slot);
+      } else if (const Conversion& conversion = instruction.conversion; conversion.loop != nullptr) {
+        conversion.loop(conversion, static_cast<const std::byte*>(values[conversion.source]), slot, vectors);
       } else if (instruction.function == nullptr) {
         eval::compute(terms_, instruction.term, count, values, slot);
       } else {
@@ -83,6 +88,7 @@ class Interpreter {
     Index slot = 0;
     VectorFunction function = nullptr;  ///< null if the plain loop of eval/ computes the term
     VectorFunction wrap = nullptr;      ///< brings a narrow integer back into its range; may be null
+    Conversion conversion = {};         ///< if it has a loop, that computes the term and those that lead to it
   };
 
   static bool is_leaf(const Term& term) { return term.fn == Fn::result || term.fn == Fn::operand; }
@@ -91,7 +97,7 @@ class Interpreter {
   }
 
   /// Bypasses the casts that change no bits. Narrow integers are already held as i32, so widening one does nothing, and
-  /// a last cast to a narrow integer is done by the store.
+  /// neither does narrowing one that a clamp has made fit. A last cast to a narrow integer is done by the store.
   void skip_idle_casts() {
     const auto among_i32 = [&](const Term& term) {
       return term.fn == Fn::cast && compute_type(term.type) == i32 && compute_type(terms_[term.args[0]].type) == i32;
@@ -99,19 +105,37 @@ class Interpreter {
     for (Term& term : terms_) {
       for (int i = 0; i < function_of(term.fn).arity; ++i) {
         const Term& argument = terms_[term.args[i]];
-        if (among_i32(argument) && argument.type == i32) term.args[i] = argument.args[0];
+        if (among_i32(argument) && bounds_of(terms_, terms_[argument.args[0]]).fit(argument.type))
+          term.args[i] = argument.args[0];
       }
     }
     if (among_i32(last())) terms_.resize(last().args[0] + 1U);
   }
 
+  /// How often each term is read by those that the expression needs.
+  std::vector<int> count_readers() const {
+    std::vector<int> readers(terms_.size());
+    readers.back() = 1;
+    for (std::size_t i = terms_.size(); i-- > 0;) {
+      for (const std::uint8_t argument : arguments_of(terms_[i])) readers[argument] += readers[i] > 0 ? 1 : 0;
+    }
+    return readers;
+  }
+
   /// For each term, the last term that reads its block. It is 0 for a term that needs no block: one that nothing reads,
-  /// or a constant that its readers hold themselves.
-  std::vector<std::size_t> last_uses() const {
+  /// a constant that its readers hold themselves, or one inside a conversion. Each of those goes into `conversions`, at
+  /// its last term.
+  std::vector<std::size_t> last_uses(std::span<std::optional<Conversion>> conversions) const {
+    const std::vector<int> readers = count_readers();
     std::vector<std::size_t> uses(terms_.size());
     uses.back() = terms_.size();
     for (std::size_t i = terms_.size(); i-- > 0;) {
       if (uses[i] == 0) continue;
+      conversions[i] = ConversionMatcher::match(terms_, readers, i);
+      if (conversions[i]) {
+        uses[conversions[i]->source] = std::max(uses[conversions[i]->source], i);
+        continue;
+      }
       for (const std::uint8_t argument : arguments_of(terms_[i])) {
         const bool inlined = terms_[argument].fn == Fn::constant && vector_function(terms_, terms_[i]) != nullptr;
         if (!inlined) uses[argument] = std::max(uses[argument], i);
@@ -134,6 +158,7 @@ class Interpreter {
       if (instruction.varies[i] || instruction.function == nullptr) continue;
       instruction.constants[i] = with_element(argument.type, [&]<class T>(T) {
         if constexpr (is_float(dtype_of<T>)) return Ints(splat(argument.value.as<float>()));
+        if (argument.type == i64) return Ints(Longs{} + argument.value.integer);
         return splat(convert<std::int32_t>(convert<T>(argument.value.as<std::int32_t>())));
       });
     }

@@ -9,23 +9,57 @@
 //     integers, to bytes        kernel -> spare tile -> requantize -------------> output
 //     integers, more to do      kernel -> spare tile -> requantize -> epilogue -> output
 //
-// Integers that become floats go the same two ways, through `dequantize`. An activation changes the tile where the
-// kernel has just put it.
+// Integers that become floats go the same two ways, through `dequantize`. The sink applies the cheap activations
+// itself. One that needs an exponential has too many constants for that, and changes the tile where it has been put.
 //
 // The spare tile is a small buffer on the kernel's stack, so it stays in the first-level cache.
+
+#include <bit>
+#include <optional>
 
 #include "nnrt/backends/cpu/epilogue/sink.hpp"
 #include "nnrt/backends/cpu/epilogue/split_epilogue.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
+/// Adds the zero point to four vectors at once, and clamps them as one vector of signed bytes. Results above 127 are
+/// moved down by 128 for that, and moved back afterwards.
+struct ByteClamp {
+  Ints zero = {};
+  Bytes low = {};
+  Bytes high = {};
+  Bytes moved = {};
+
+  /// Nothing unless bytes can hold the results.
+  static std::optional<ByteClamp> of(const StageSteps& steps) {
+    const Bounds bounds{steps.low.integer, steps.high.integer};
+    const bool may_wrap = !steps.requantize || !steps.requantize->shrinks || std::abs(steps.zero_point.integer) > 255;
+    if (may_wrap || !(bounds.fit(i8) || bounds.fit(u8))) return std::nullopt;
+    const Index moved = bounds.fit(i8) ? 0 : -128;
+    const auto each = [](Index value) { return Bytes{} + static_cast<std::int8_t>(value); };
+    return ByteClamp{splat(static_cast<std::int32_t>(steps.zero_point.integer + moved)), each(bounds.low + moved),
+                     each(bounds.high + moved), each(moved)};
+  }
+
+  NNRT_INLINE void store_rows(std::uint8_t* to, Index pitch, Ints a, Ints b, Ints c, Ints d) const {
+    const Bytes rows = smaller(larger(saturated(a + zero, b + zero, c + zero, d + zero), low), high) ^ moved;
+    NNRT_UNROLL for (int row = 0; row < 4; ++row)
+        std::memcpy(to + row * pitch, reinterpret_cast<const std::byte*>(&rows) + row * lanes, lanes);
+  }
+};
+
 class OutputStage {
  public:
   explicit OutputStage(const StageSteps& steps) : steps_(steps) {
-    if (steps.requantize == Fn::requantize) choose_loop<Fn::requantize>();
-    if (steps.requantize == Fn::requantize_up) choose_loop<Fn::requantize_up>();
-    if (steps.requantize == Fn::requantize_even) choose_loop<Fn::requantize_even>();
-    choose_activation(std::make_index_sequence<std::size(stage_activations)>());
+    if (steps.requantize) {
+      requantize_ = steps.requantize->choose(
+          []<class Scale>(std::type_identity<Scale>) { return &OutputStage::requantize<Scale>; });
+    }
+    bytes_ = ByteClamp::of(steps);
+    if (steps.activation == Fn::sigmoid) activate_ = activate_tile<Fn::sigmoid>;
+    if (steps.activation == Fn::silu) activate_ = activate_tile<Fn::silu>;
+    if (steps.activation == Fn::gelu) activate_ = activate_tile<Fn::gelu>;
+    if (steps.activation == Fn::gelu_tanh) activate_ = activate_tile<Fn::gelu_tanh>;
   }
 
   /// `memory` as a spare tile. Kernels store integers as whole vectors, so their rows are rounded up.
@@ -49,13 +83,17 @@ class OutputStage {
       sink.residual = floats(epilogue.side(steps_.residual));
       sink.residual_pitch = epilogue.side(steps_.residual).rows.stride();
     }
+    if (steps_.activation == Fn::hard_swish) sink.hard_swish = true;
+    if (steps_.activation == Fn::prelu) {
+      sink.slope = std::bit_cast<float>(steps_.slope.value);
+      if (steps_.slope.side >= 0) sink.slopes = floats(epilogue.side(steps_.slope.side));
+    }
     return sink;
   }
 
   /// Does all that is left once a kernel has filled the sink of `tile`.
   NNRT_INLINE void finish(const Epilogue& epilogue, const Tile& tile, const Matrix& spare) const {
-    if (activate_ != nullptr)
-      (this->*activate_)(epilogue, tile, finishes(epilogue) ? epilogue.output().at(tile.row, tile.column) : spare);
+    if (activate_ != nullptr) activate_(tile, finishes(epilogue) ? epilogue.output().at(tile.row, tile.column) : spare);
     if (spare.dtype == f32 && finishes(epilogue)) return;
     if (steps_.dequantizes) {
       const Matrix floats(spare.data, f32, spare.pitch);
@@ -80,29 +118,14 @@ class OutputStage {
     return load(reinterpret_cast<const std::int32_t*>(epilogue.side(source.side).data) + column, count);
   }
 
-  template <Fn Rounding>
-  void choose_loop() {
-    requantize_ = steps_.shrinks ? &OutputStage::requantize<Requantizer<Rounding, true>>
-                                 : &OutputStage::requantize<Requantizer<Rounding>>;
-  }
-
-  template <std::size_t... I>
-  void choose_activation(std::index_sequence<I...>) {
-    ((activate_ =
-          steps_.activation == stage_activations[I] ? &OutputStage::activate_tile<stage_activations[I]> : activate_),
-     ...);
-  }
-
   template <Fn Activation>
-  void activate_tile(const Epilogue& epilogue, const Tile& tile, const Matrix& values) const {
+  static void activate_tile(const Tile& tile, const Matrix& values) {
     const Index rows = tile.rows;
     const Index pitch = values.pitch;
     for (Index i = 0; i < tile.columns; i += lanes) {
       const Index count = lanes_for(tile.columns - i);
-      const auto slope = Floats(numbers(steps_.slope, epilogue, tile.column + i, count));
       float* at = values.row<float>(0) + i;
-      for (Index row = 0; row < rows; ++row, at += pitch)
-        store(at, activate<Activation>(load(at, count), slope), count);
+      for (Index row = 0; row < rows; ++row, at += pitch) store(at, activate<Activation>(load(at, count)), count);
     }
   }
 
@@ -115,22 +138,33 @@ class OutputStage {
     const Ints zero = splat(steps_.zero_point.as<std::int32_t>());
     const Ints low = splat(steps_.low.as<std::int32_t>());
     const Ints high = splat(steps_.high.as<std::int32_t>());
-    for (Index i = 0; i < tile.columns; i += lanes) {
+    const bool saturates = bytes_ && out.dtype != i32 && tile.columns >= lanes;
+    const ByteClamp bytes = bytes_.value_or(ByteClamp());
+    for (Index next = 0; next < tile.columns; next += lanes) {
+      // For bytes, a last vector that is not whole moves back to overlap the one before.
+      const Index i = saturates ? std::min(next, tile.columns - lanes) : next;
       const Index count = lanes_for(tile.columns - i);
       const Ints bias = numbers(steps_.bias, epilogue, tile.column + i, count);
       const Scale scale(numbers(steps_.multiplier, epilogue, tile.column + i, count),
                         numbers(steps_.shift, epilogue, tile.column + i, count));
       const std::int32_t* from = sums.row<std::int32_t>(0) + i;
-      const auto value = [&](Index row) {
-        return smaller(larger(plus(scale(plus(load_as<Ints>(from + row * sums_pitch), bias)), zero), low), high);
+      const auto scaled = [&](Index row) __attribute__((always_inline)) {
+        return scale(plus(load_as<Ints>(from + row * sums_pitch), bias));
+      };
+      const auto value = [&](Index row) __attribute__((always_inline)) {
+        return smaller(larger(plus(scaled(row), zero), low), high);
       };
       if (out.dtype == i32) {
         std::int32_t* to = out.row<std::int32_t>(0) + i;
         for (Index row = 0; row < rows; ++row) store(to + row * out_pitch, value(row));
-      } else {
-        std::uint8_t* to = out.row<std::uint8_t>(0) + i;
-        for (Index row = 0; row < rows; ++row) store(to + row * out_pitch, value(row), count);
+        continue;
       }
+      std::uint8_t* to = out.row<std::uint8_t>(0) + i;
+      Index row = 0;
+      for (; saturates && row + 4 <= rows; row += 4)
+        bytes.store_rows(to + row * out_pitch, out_pitch, scaled(row), scaled(row + 1), scaled(row + 2),
+                         scaled(row + 3));
+      for (; row < rows; ++row) store(to + row * out_pitch, value(row), count);
     }
   }
 
@@ -152,7 +186,8 @@ class OutputStage {
   }
 
   StageSteps steps_;
-  void (OutputStage::*activate_)(const Epilogue&, const Tile&, const Matrix&) const = nullptr;
+  std::optional<ByteClamp> bytes_;
+  void (*activate_)(const Tile&, const Matrix&) = nullptr;
   void (OutputStage::*requantize_)(const Epilogue&, const Tile&, const Matrix&, const Matrix&) const = nullptr;
 };
 

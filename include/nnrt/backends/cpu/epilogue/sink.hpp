@@ -6,13 +6,15 @@
 #include <cstdint>
 
 #include "nnrt/backends/cpu/kernels/matrix.hpp"
+#include "nnrt/backends/cpu/simd/functions.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
 /// The destination of one tile of sums, with rows and columns counted from the tile's corner.
 ///
-/// A float kernel starts its sums from `bias`. As it stores them, it adds `residual` and clamps to [`low`, `high`], so
-/// those steps cost no further pass over memory. An integer kernel stores its raw sums, a whole vector at a time.
+/// A float kernel starts its sums from `bias`. As it stores them, it adds `residual`, clamps to [`low`, `high`] and
+/// applies PReLU or hard swish, so those steps cost no further pass over memory. An integer kernel stores its raw sums,
+/// a whole vector at a time.
 struct Sink {
   void* out = nullptr;
   Index pitch = 0;                  ///< elements from one row to the next
@@ -21,8 +23,11 @@ struct Sink {
   Index residual_pitch = 0;
   float low = -infinity;
   float high = infinity;
+  float slope = 1;                ///< of all negative results
+  const float* slopes = nullptr;  ///< one for each column, in place of `slope`; may be null
+  bool hard_swish = false;
 
-  /// Moves down to the next tile.
+  /// Moves the corner down.
   void skip(Index rows, Index element_bytes) {
     out = static_cast<std::byte*>(out) + rows * pitch * element_bytes;
     if (residual != nullptr) residual += rows * residual_pitch;
@@ -37,12 +42,48 @@ struct Sink {
   /// The initial sums of `count` columns: their biases, or zeros.
   NNRT_INLINE Floats start(Index column, Index count) const { return bias ? load(bias + column, count) : Floats{}; }
 
-  NNRT_INLINE void put(Index row, Index column, Floats sum, Index count) const {
-    if (residual != nullptr) sum += load(residual + row * residual_pitch + column, count);
-    store(static_cast<float*>(out) + row * pitch + column, at_most(at_least(sum, splat(low)), splat(high)), count);
+  /// Stores the first `rows` rows of some sums, whose corner is at `row` and `column`. The last vector of each row has
+  /// `last_lanes` columns. Each step is tested for once, and not for each vector.
+  template <int Rows, int Vectors>
+  NNRT_INLINE void put(Index row, Index column, Floats (&sums)[Rows][Vectors], Index rows, Index last_lanes) const {
+    const auto change_each = [&](auto f) __attribute__((always_inline)) {
+      NNRT_UNROLL for (int v = 0; v < Vectors; ++v) {
+        NNRT_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = f(sums[r][v], v);
+      }
+    };
+    const auto for_each_place = [&](auto* at, Index step, auto f) __attribute__((always_inline)) {
+      at += row * step + column;
+      NNRT_UNROLL for (int r = 0; r < Rows; ++r, at += step) {
+        if (r > 0 && r >= rows) break;
+        NNRT_UNROLL for (int v = 0; v < Vectors; ++v)
+            f(sums[r][v], at + v * lanes, v + 1 < Vectors ? lanes : last_lanes);
+      }
+    };
+    if (residual != nullptr) {
+      for_each_place(residual, residual_pitch,
+                     [](Floats& sum, const float* at, Index count) { sum += load(at, count); });
+    }
+    if (low != -infinity) change_each([&](Floats sum, int) { return at_least(sum, splat(low)); });
+    if (high != infinity) change_each([&](Floats sum, int) { return at_most(sum, splat(high)); });
+    if (slopes != nullptr || slope != 1) {
+      Floats factors[Vectors];
+      NNRT_UNROLL for (int v = 0; v < Vectors; ++v) {
+        factors[v] = slopes ? load(slopes + column + v * lanes, v + 1 < Vectors ? lanes : last_lanes) : splat(slope);
+      }
+      change_each([&](Floats sum, int v) { return activate<Fn::prelu>(sum, factors[v]); });
+    }
+    if (hard_swish) change_each([](Floats sum, int) { return activate<Fn::hard_swish>(sum); });
+    for_each_place(static_cast<float*>(out), pitch, [](Floats sum, float* at, Index count) { store(at, sum, count); });
   }
-  NNRT_INLINE void put(Index row, Index column, Ints sum, Index) const {
-    store(static_cast<std::int32_t*>(out) + row * pitch + column, sum);
+
+  /// Integers go to memory that has room for all the rows and lanes.
+  template <int Rows, int Vectors>
+  NNRT_INLINE void put(Index row, Index column, Ints (&sums)[Rows][Vectors], Index, Index) const {
+    const Index step = pitch;
+    std::int32_t* at = static_cast<std::int32_t*>(out) + row * step + column;
+    NNRT_UNROLL for (int r = 0; r < Rows; ++r, at += step) {
+      NNRT_UNROLL for (int v = 0; v < Vectors; ++v) store(at + v * lanes, sums[r][v]);
+    }
   }
 };
 

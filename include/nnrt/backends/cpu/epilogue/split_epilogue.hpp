@@ -15,6 +15,7 @@
 #include <cmath>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "nnrt/backends/cpu/epilogue/epilogue.hpp"
 #include "nnrt/backends/cpu/epilogue/requantize.hpp"
@@ -33,11 +34,10 @@ inline constexpr Fn stage_activations[] = {Fn::prelu, Fn::sigmoid, Fn::silu, Fn:
 /// The steps of an output stage. The defaults change nothing.
 struct StageSteps {
   PerColumn bias;
-  int residual = -1;             ///< a side operand
-  std::optional<Fn> requantize;  ///< which of the `requantize` functions; they differ in how they round
+  int residual = -1;  ///< a side operand
+  std::optional<Rescaling> requantize;
   PerColumn multiplier;
   PerColumn shift;
-  bool shrinks = false;  ///< whether every multiplier and shift is known to allow the shorter arithmetic
   Scalar zero_point;
   Scalar low = -infinity;
   Scalar high = infinity;
@@ -90,14 +90,17 @@ class StageMatcher {
       return std::nullopt;
     }
     last_ = *reader;
-    steps.requantize = call.fn;
-    steps.shrinks = all_known_and(steps.multiplier, [](std::int32_t multiplier) { return shrinks(multiplier, -1); }) &&
-                    all_known_and(steps.shift, [](std::int32_t shift) { return shrinks(0, shift); });
     steps.low = INT32_MIN;
     steps.high = INT32_MAX;
     step_over_constant(Fn::add, steps.zero_point);
     step_over_constant(Fn::max, steps.low);
     step_over_constant(Fn::min, steps.high);
+    steps.requantize = rescaling(call.fn, steps);
+    const std::optional<std::size_t> cast = only_reader();
+    if (cast && task_.epilogue[*cast].fn == Fn::cast &&
+        Bounds{steps.low.integer, steps.high.integer}.fit(task_.epilogue[*cast].type)) {
+      last_ = *cast;
+    }
     return steps;
   }
 
@@ -187,10 +190,21 @@ class StageMatcher {
     return true;
   }
 
-  bool all_known_and(const PerColumn& numbers, bool (*test)(std::int32_t)) const {
-    if (numbers.side < 0) return test(numbers.value);
+  /// The numbers, if they are known at load; otherwise none.
+  std::vector<std::int32_t> known(const PerColumn& numbers) const {
+    if (numbers.side < 0) return {numbers.value};
     const std::size_t operand = task_.inputs.size() + numbers.side;
-    return task_.constant[operand] && std::ranges::all_of(preparation_.constant(operand).values<std::int32_t>(), test);
+    if (!task_.constant[operand]) return {};
+    const Tensor values = preparation_.constant(operand);
+    return {values.values<std::int32_t>().begin(), values.values<std::int32_t>().end()};
+  }
+
+  Rescaling rescaling(Fn rounding, const StageSteps& steps) const {
+    const std::vector<std::int32_t> multipliers = known(steps.multiplier);
+    const std::vector<std::int32_t> shifts = known(steps.shift);
+    if (multipliers.empty() || shifts.empty()) return {rounding};
+    return Rescaling::of(rounding, multipliers, shifts,
+                         Bounds{steps.low.integer, steps.high.integer}.before_adding(steps.zero_point.integer));
   }
 
   const Preparation<Cpu>& preparation_;

@@ -2,47 +2,29 @@
 
 // The CPU's workloads for convolutions and transposed convolutions.
 
-#include <variant>
 #include <vector>
 
 #include "nnrt/backends/cpu/kernels/depthwise.hpp"
 #include "nnrt/backends/cpu/kernels/gemm.hpp"
+#include "nnrt/backends/cpu/kernels/one_of.hpp"
 #include "nnrt/backends/cpu/kernels/readers.hpp"
 #include "nnrt/backends/cpu/kernels/winograd.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// Picks one method when it is made, and forwards every call to it: the depthwise kernel or Winograd's method where
-/// they apply, and otherwise a GEMM.
-class Convolution {
+/// The depthwise kernel or Winograd's method where they apply, and otherwise a GEMM.
+class Convolution : public OneOf<Gemm, Depthwise, Winograd<4>, Winograd<2>> {
  public:
   Convolution(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task)
-      : method_(choose(preparation, op, task)) {}
-
-  Index scratch_bytes() const {
-    return std::visit([](const auto& method) { return method.scratch_bytes(); }, method_);
-  }
-  KernelInfo describe() const {
-    return std::visit([](const auto& method) { return method.describe(); }, method_);
-  }
-  void bind(const Bindings<Cpu>& bindings) {
-    std::visit([&](auto& method) { method.bind(bindings); }, method_);
-  }
-  void enqueue(Cpu::Device& device) const {
-    std::visit([&](const auto& method) { method.enqueue(device); }, method_);
-  }
+      : OneOf(choose(preparation, op, task)) {}
 
  private:
-  using Method = std::variant<Gemm, Depthwise, Winograd<4>, Winograd<2>>;
-
   static Method choose(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task) {
     if (Depthwise::suits(op, task)) return Depthwise(preparation, op, task);
     if (Winograd<4>::suits(op, task)) return Winograd<4>(preparation, op, task);
     if (Winograd<2>::suits(op, task)) return Winograd<2>(preparation, op, task);
     return Gemm(preparation, op, task);
   }
-
-  Method method_;
 };
 
 /// A transposed convolution in two passes, as a GEMM and a "col2im". The GEMM multiplies every input pixel by every tap

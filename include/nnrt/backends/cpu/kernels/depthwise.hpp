@@ -3,18 +3,21 @@
 // Depthwise convolution, in which each channel has one filter of its own.
 //
 // A vector holds neighbouring channels of one pixel. The kernel keeps the sums of a strip of 8 output pixels in
-// registers, and goes through the input lines under them. Neighbouring windows overlap, so for a width of 3 each input
-// pixel is loaded once and added to up to three sums:
+// registers, and goes through the window one run of neighbouring taps at a time. Neighbouring windows overlap, so for a
+// run of 3 each input pixel is loaded once and added to up to three sums:
 //
 //     input pixels   0 1 2 3 4 ...
 //     sum 0          a b c            a, b and c are the taps
 //     sum 1            a b c
 //     sum 2              a b c
 //
-// Pixels in the padding are skipped, so the image is never copied.
+// The kernel finds the input pixels through a table of pointers. Those in the padding point to one blank pixel, so the
+// image is never copied and the kernel tests no bounds. Bytes go through the window `short_group` runs at a time, since
+// one instruction multiplies that many numbers in each lane.
 
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "nnrt/backends/cpu/kernels/packing.hpp"
 #include "nnrt/backends/cpu/kernels/product_base.hpp"
@@ -33,11 +36,16 @@ class Depthwise : public ProductBase {
   Depthwise(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task)
       : ProductBase(split_epilogue(preparation, task)),
         sliding_(op.window, task.inputs[0], task.output.shape),
-        filters_{task.inputs[1].dtype, op.groups, op.window.taps(), op.weight_zero},
-        input_zero_(op.input_zero),
-        kernel_(task.inputs[0].dtype == f32  ? kernel_for<float>(op.window)
-                : task.inputs[0].dtype == i8 ? kernel_for<std::int8_t>(op.window)
-                                             : kernel_for<std::uint8_t>(op.window)) {
+        type_(task.inputs[0].dtype),
+        method_(type_ == f32  ? method_for<float>(op.window)
+                : type_ == i8 ? method_for<std::int8_t>(op.window)
+                              : method_for<std::uint8_t>(op.window)),
+        filters_{task.inputs[1].dtype, op.groups, op.window.taps(), method_.run, op.input_zero, op.weight_zero},
+        blank_(op.groups * size_of(type_), static_cast<std::byte>(op.input_zero)),
+        depth_(panel_width(op.groups, spare_elements / std::min<Index>(round_up(sliding_.out[2], strip), 4 * strip))),
+        span_(std::min({spare_elements / depth_ / strip, max_strips, ceil_div(sliding_.out[2], strip)}) * strip),
+        table_size_(filters_.steps() * filters_.group() * method_.loads),
+        tables_(reserve(span_ / strip * table_size_ * Index{sizeof(Pixel)}, preparation.device().threads())) {
     prepare_weights(preparation, task, op.name, filters_);
   }
 
@@ -47,18 +55,20 @@ class Depthwise : public ProductBase {
     const std::byte* filters = weights(device.team(), filters_);
     const Index width = sliding_.out[2];
     const Index channels = filters_.channels;
-    const Index depth = panel_width(channels, spare_elements / strip);
-    const Index span = spare_elements / depth / strip * strip;
-    const Index cycles = width * ceil_div(channels, lanes) * (filters_.taps + 4 * epilogue().cycles());
-    device.team().split(sliding_.lines(), cycles, [&](Index first, Index last, int) {
+    const Index cycles = width * ceil_div(channels, lanes) * (filters_.taps / 2 + 4 * epilogue().cycles());
+    device.team().split(sliding_.lines(), cycles, [&](Index first, Index last, int thread) {
       alignas(64) std::byte sums[spare_elements * 4];
+      Strip strips[max_strips];
       for (Index index = first; index < last; ++index) {
         const Sliding::Line line = sliding_.line(index);
-        for (Index x = 0; x < width; x += span) {
-          for (Index channel = 0; channel < channels; channel += depth) {
-            const Tile tile{index * width + x, channel, std::min(span, width - x), std::min(depth, channels - channel)};
-            const Matrix spare = OutputStage::spare(sums, compute_type(filters_.dtype), tile.columns);
-            (this->*kernel_)(line, x, tile, filters, sink(tile.row, channel, spare));
+        const Steps steps = steps_of(line);
+        for (Index x = 0; x < width; x += span_) {
+          const Index pixels = std::min(span_, width - x);
+          locate(line, steps, x, pixels, scratch<Pixel>(tables_, thread), strips);
+          for (Index channel = 0; channel < channels; channel += depth_) {
+            const Tile tile{index * width + x, channel, pixels, std::min(depth_, channels - channel)};
+            const Matrix spare = OutputStage::spare(sums, compute_type(type_), tile.columns);
+            (this->*method_.kernel)(strips, steps, tile, filters, sink(tile.row, channel, spare));
             finish(tile, spare);
           }
         }
@@ -68,96 +78,208 @@ class Depthwise : public ProductBase {
 
  private:
   static constexpr int strip = 8;
-  static constexpr Index spare_elements = 2048;
+  static constexpr Index max_strips = 32;
+  static constexpr Index spare_elements = 4096;
 
-  /// The packed weights, [vectors of channels, taps, lanes]. Integers have their zero point subtracted.
+  using Pixel = const std::byte*;
+
+  /// The input pixels under one strip, as [runs, loads]. Each lies `shift` bytes past its pointer, so that the strips
+  /// inside the image can share a table.
+  struct Strip {
+    const Pixel* pixels;
+    Index shift;
+  };
+
+  /// The steps that a kernel takes through the window. A step is one run of floats, or `short_group` runs of bytes.
+  struct Steps {
+    Index first, last;
+  };
+
+  /// The packed weights: for each vector of channels, its initial sums and then [steps, taps of a run, lanes]. Integers
+  /// have their zero point subtracted, and their initial sums take away what the input's zero point will add.
   struct Filters {
     DType dtype;
-    Index channels, taps, zero;
+    Index channels, taps, run, input_zero, zero;
 
-    Index bytes() const { return round_up(channels, lanes) * taps * 4; }
-    std::string form() const { return text("depthwise ", zero); }
+    Index group() const { return dtype == f32 ? 1 : short_group; }
+    Index steps() const { return ceil_div(taps / run, group()); }
+    Index channel_bytes() const { return (1 + steps() * run) * 4; }
+    Index bytes() const { return round_up(channels, lanes) * channel_bytes(); }
+    std::string form() const { return text("depthwise ", run, " ", input_zero, " ", zero); }
 
     void pack(Team&, const std::byte* from, std::byte* to) const {
+      using Short = std::conditional_t<short_group == 2, std::int16_t, std::int32_t>;
       std::fill_n(to, bytes(), std::byte{});
-      for (Index i = 0; i < channels * taps; ++i) {
-        const Index channel = i / taps;
-        store(to + ((channel / lanes * taps + i % taps) * lanes + channel % lanes) * 4,
-              dtype == f32 ? load_as<std::int32_t>(from + i * 4)
-                           : short_factor(static_cast<std::int32_t>(integer_at(from, dtype, i) - zero)));
+      for (Index channel = 0; channel < channels; ++channel) {
+        std::byte* start = to + channel / lanes * lanes * channel_bytes() + channel % lanes * 4;
+        Index sum = 0;
+        for (Index tap = 0; tap < taps; ++tap) {
+          std::byte* word = start + (1 + tap / run / group() * run + tap % run) * vector_bytes;
+          if (dtype == f32) {
+            store(word, load_as<float>(from + (channel * taps + tap) * 4));
+          } else {
+            const Index weight = integer_at(from, dtype, channel * taps + tap) - zero;
+            store(word + tap / run % group() * sizeof(Short), static_cast<Short>(weight));
+            sum += weight;
+          }
+        }
+        store(start, static_cast<std::int32_t>(-input_zero * sum));
       }
     }
   };
 
-  static NNRT_INLINE Floats accumulate(Floats sum, Floats x, Floats w) { return multiply_add(x, w, sum); }
-  static NNRT_INLINE Ints accumulate(Ints sum, Ints x, Ints w) { return add_short_product(sum, x, w); }
+  /// A kernel, what fills its tables, the length of its runs, and how many pixels it loads for each.
+  struct Method {
+    void (Depthwise::*kernel)(const Strip*, Steps, const Tile&, const std::byte*, const Sink&) const;
+    void (Depthwise::*fill_table)(const Sliding::Line&, Index, Pixel*) const;
+    Index run;
+    Index loads;
+  };
 
-  /// Sums one tile, which is part of an output line from pixel `first_x` on. It handles `Taps` neighbouring taps at a
-  /// time. If `Taps` is 1, it ignores `Stride` and works for any window.
-  template <class T, int Taps, int Stride>
-  void convolve(const Sliding::Line& line, Index first_x, Tile tile, const std::byte* filters, Sink sink) const {
-    using V = VectorOf<T>;
-    constexpr int loads = (strip - 1) * Stride + Taps;
+  template <class T, int Run, int Stride>
+  static constexpr Method method() {
+    constexpr int loads = (strip - 1) * Stride + Run;
+    return {&Depthwise::convolve<T, Run, Stride>, &Depthwise::fill_table<Run, loads>, Run, loads};
+  }
+
+  /// Runs of one tap work for any window.
+  template <class T>
+  static Method method_for(const op::Window& window) {
+    const auto is = [&](Index size, Index stride) {
+      return window.size[2] == size && window.stride[2] == stride && window.dilation[2] == 1;
+    };
+    return is(3, 1)   ? method<T, 3, 1>()
+           : is(3, 2) ? method<T, 3, 2>()
+           : is(5, 1) ? method<T, 5, 1>()
+                      : method<T, 1, 1>();
+  }
+
+  /// Floats skip the lines of padding at the start and the end of the window. Bytes cannot, since their initial sums
+  /// count on every tap.
+  Steps steps_of(const Sliding::Line& line) const {
+    if (type_ != f32) return {0, filters_.steps()};
+    if (line.z.first == line.z.last || line.y.first == line.y.last) return {0, 0};
+    const op::Extent& size = sliding_.window.size;
+    const Index runs = method_.run == 1 ? size[2] : 1;  // in one line
+    return {(line.z.first * size[1] + line.y.first) * runs, ((line.z.last - 1) * size[1] + line.y.last) * runs};
+  }
+
+  /// Fills `strips` for `count` output pixels of `line` from `first_x` on, with their tables in `memory`.
+  void locate(const Sliding::Line& line, Steps steps, Index first_x, Index count, Pixel* memory, Strip* strips) const {
     const op::Window& window = sliding_.window;
-    const Index width = sliding_.in[2];
-    const Index pitch = sliding_.pitch;
-    const Index spacing = Taps == 1 ? window.stride[2] : 1;
-    const Ints zero = splat(input_zero_);
-    for (Index x = 0; x < tile.rows; x += strip) {
-      const Index origin = (first_x + x) * window.stride[2] - window.before[2];
-      for (Index c = 0; c < tile.columns; c += lanes) {
-        const Index count = lanes_for(tile.columns - c);
-        const T* image = input<T>(0) + tile.column + c;
-        const std::byte* filter = filters + (tile.column + c) * filters_.taps * 4;
-        V start = {};
-        if constexpr (std::same_as<T, float>) start = sink.start(c, count);
-        V sums[strip];
-        NNRT_UNROLL for (V& sum : sums) sum = start;
+    const Index advance = strip * window.stride[2];
+    const Index reach = advance - window.stride[2] + window.reach(2);
+    const Index lines = (line.z.last - line.z.first) * (line.y.last - line.y.first);
+    const bool blank_lines =
+        lines * window.size[2] < (type_ == f32 ? (steps.last - steps.first) * method_.run : filters_.taps);
+    bool shareable = false;
+    Index origin = first_x * window.stride[2] - window.before[2];
+    for (Index i = 0; i * strip < count; ++i, origin += advance) {
+      const bool inside = !blank_lines && origin >= 0 && origin + reach <= sliding_.in[2];
+      if (inside && shareable) {
+        strips[i] = {strips[i - 1].pixels, strips[i - 1].shift + advance * sliding_.pitch * size_of(type_)};
+      } else {
+        if (blank_lines) std::fill_n(memory, table_size_, blank_.data());
+        (this->*method_.fill_table)(line, origin, memory);
+        strips[i] = {memory, 0};
+        memory += table_size_;
+      }
+      shareable = inside;
+    }
+  }
 
-        sliding_.for_each_input_line(
-            line, [&](Index offset, Index first_tap) __attribute__((always_inline)) {
-              for (Index tap = 0; tap < (Taps == 1 ? window.size[2] : Taps); tap += Taps) {
-                V w[Taps];
-                NNRT_UNROLL for (int k = 0; k < Taps; ++k) w[k] =
-                    load_as<V>(filter + (first_tap + tap + k) * vector_bytes);
-                Index at = origin + tap * window.dilation[2];
-                Index element = offset + at * pitch;
-                NNRT_UNROLL for (int i = 0; i < loads; ++i, at += spacing, element += spacing * pitch) {
-                  if (static_cast<std::uint64_t>(at) >= static_cast<std::uint64_t>(width)) [[unlikely]]
-                    continue;
-                  if (sizeof(T) == 4 && Stride == 2) prefetch(image, element + 2 * strip * pitch);
-                  V value = load(image + element, count);
-                  if constexpr (!std::same_as<T, float>) value -= zero;
-                  NNRT_UNROLL for (int k = 0; k < Taps; ++k) {
-                    const int pixel = (i - k) / Stride;
-                    if (i >= k && (i - k) % Stride == 0 && pixel < strip)
-                      sums[pixel] = accumulate(sums[pixel], value, w[k]);
-                  }
-                }
-              }
-            });
+  /// The table of the strip whose first window starts at the input position `origin`, but for its lines of padding.
+  template <int Run, int Loads>
+  void fill_table(const Sliding::Line& line, Index origin, Pixel* table) const {
+    const op::Window& window = sliding_.window;
+    const Index spacing = Run == 1 ? window.stride[2] : 1;
+    const Index size = size_of(type_);
+    const Index pixel_bytes = sliding_.pitch * size;
+    const auto width = static_cast<std::uint64_t>(sliding_.in[2]);
+    const Pixel image = input(0);
+    const Pixel blank = blank_.data();
+    sliding_.for_each_input_line(
+        line, [&](Index offset, Index first_tap) __attribute__((always_inline)) {
+          Pixel* entries = table + first_tap / Run * Loads;
+          for (Index run = 0; run < (Run == 1 ? window.size[2] : 1); ++run, entries += Loads) {
+            Index at = origin + run * window.dilation[2];
+            Index bytes = offset * size + at * pixel_bytes;
+            NNRT_UNROLL for (int i = 0; i < Loads; ++i, at += spacing, bytes += spacing * pixel_bytes) entries[i] =
+                static_cast<std::uint64_t>(at) < width ? image + bytes : blank;
+          }
+        });
+    // A last step that lacks a run has weights of zero for it, so any pixels will do.
+    const Index filled = filters_.taps / Run * Loads;
+    if (filled < table_size_) std::copy_n(table + filled - Loads, Loads, table + filled);
+  }
+
+  /// Sums one tile, which is part of an output line. With a `Run` of 1 the table holds the stride, and `Stride` is 1.
+  template <class T, int Run, int Stride>
+  void convolve(const Strip* strips, Steps steps, const Tile& tile, const std::byte* filters, const Sink& sink) const {
+    const Index channel_bytes = filters_.channel_bytes();
+    const Index whole = tile.columns / lanes * lanes;
+    const auto [row, column, rows, columns] = tile;
+    filters += column * channel_bytes;
+    for (Index x = 0; x < rows; x += strip, ++strips) {
+      const auto sum = [&, column = column, rows = rows ](Index c, Index count) __attribute__((always_inline)) {
+        VectorOf<T> sums[strip][1];
         NNRT_UNROLL for (int pixel = 0; pixel < strip; ++pixel) {
-          if (x + pixel < tile.rows) sink.put(x + pixel, c, sums[pixel], count);
+          if constexpr (std::same_as<T, float>) {
+            sums[pixel][0] = pixel == 0 ? sink.start(c, count) : sums[0][0];
+          } else {
+            sums[pixel][0] = load_as<Ints>(filters + c * channel_bytes);
+          }
+        }
+        add_window<T, Run, Stride>(sums, strips->pixels, strips->shift / Index{sizeof(T)} + column + c, count, steps,
+                                   filters + c * channel_bytes + vector_bytes);
+        sink.put(x, c, sums, rows - x, count);
+      };
+      for (Index c = 0; c < whole; c += lanes) sum(c, lanes);
+      if (whole < columns) sum(whole, columns - whole);
+    }
+  }
+
+  /// Adds the products for `count` channels, which lie `at` elements past each pointer.
+  template <class T, int Run, int Stride, class V>
+  static NNRT_INLINE void add_window(V (&sums)[strip][1], const Pixel* pixels, Index at, Index count, Steps steps,
+                                     const std::byte* filter) {
+    constexpr bool real = std::same_as<T, float>;
+    constexpr int group = real ? 1 : short_group;
+    constexpr int loads = (strip - 1) * Stride + Run;
+    for (Index step = steps.first; step < steps.last; ++step) {
+      V taps[Run];
+      NNRT_UNROLL for (int k = 0; k < Run; ++k) taps[k] = load_as<V>(filter + (step * Run + k) * vector_bytes);
+      NNRT_UNROLL for (int i = 0; i < loads; ++i) {
+        const T* from[group];
+        NNRT_UNROLL for (int g = 0; g < group; ++g) from[g] =
+            reinterpret_cast<const T*>(pixels[(step * group + g) * loads + i]);
+        V value;
+        if constexpr (real) {
+          value = load(from[0] + at, count);
+        } else {
+          value = load_shorts(from, at, count);
+        }
+        NNRT_UNROLL for (int k = 0; k < Run; ++k) {
+          const int pixel = (i - k) / Stride;
+          if (i >= k && (i - k) % Stride == 0 && pixel < strip)
+            sums[pixel][0] = accumulate(sums[pixel][0], value, taps[k]);
         }
       }
     }
   }
-  using Kernel = void (Depthwise::*)(const Sliding::Line&, Index, Tile, const std::byte*, Sink) const;
 
-  template <class T>
-  static Kernel kernel_for(const op::Window& window) {
-    const auto is = [&](Index size, Index stride) {
-      return window.size[2] == size && window.stride[2] == stride && window.dilation[2] == 1;
-    };
-    return is(3, 1)   ? &Depthwise::convolve<T, 3, 1>
-           : is(3, 2) ? &Depthwise::convolve<T, 3, 2>
-                      : &Depthwise::convolve<T, 1, 1>;
-  }
+  static NNRT_INLINE Floats accumulate(Floats sum, Floats x, Floats w) { return multiply_add(x, w, sum); }
+  static NNRT_INLINE Ints accumulate(Ints sum, Ints x, Ints w) { return dot_shorts(sum, x, w); }
 
   Sliding sliding_;
+  DType type_;
+  Method method_;
   Filters filters_;
-  std::int32_t input_zero_;
-  Kernel kernel_;
+  std::vector<std::byte> blank_;  ///< one pixel of padding
+  Index depth_;                   ///< channels in a tile
+  Index span_;                    ///< pixels in a tile
+  Index table_size_;              ///< pointers for one strip
+  ScratchRegion tables_;
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

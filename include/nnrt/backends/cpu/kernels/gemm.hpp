@@ -163,8 +163,8 @@ class Gemm : public ProductBase {
     alignas(64) std::byte sums[spare_bytes];
     locate_rows(batch, first_row, rows, pointers);
     right += right_batches_.offset(batch) * panels_->matrix_bytes();
-    MicroTask task{pointers, 0, 0, segments_, panels_->steps(), right, 0, row_starts, splat(arithmetic_.flip)};
-    if (arithmetic_.sum == i32) find_row_starts(task, rows, row_starts);
+    MicroTask task{pointers, 0, 0, segments_, panels_->steps(), right, 0, nullptr, splat(arithmetic_.flip)};
+    if (arithmetic_.weight_zero != 0) find_row_starts(task, rows, row_starts);
 
     const Index panel_bytes = panels_->width() * panels_->column_bytes();
     const Index fetched_bytes = panels_->column_bytes() * 16;  // of the next panel, which each tile prefetches in turn
@@ -173,20 +173,21 @@ class Gemm : public ProductBase {
       task.columns = std::min(panels_->width(), panels_->columns() - column);
       task.panel = right + panel * panel_bytes;
       const Matrix spare = OutputStage::spare(sums, arithmetic_.sum, task.columns);
-      const MicroKernel full = arithmetic_.kernel(tile_rows, task.columns);
       // The epilogue takes several tiles at a time, which spreads its overhead.
       const Index span = spare_bytes / size_of(spare.dtype) / round_up(task.columns, lanes) / tile_rows * tile_rows;
-      for (Index first = 0, fetched = 0; first < rows; first += span) {
+      for (Index first = 0; first < rows; first += span) {
         const Tile tile{batch * batch_rows_ + first_row + first, batch * batch_columns_ + column,
                         std::min(span, rows - first), task.columns};
         Sink out = sink(tile.row, tile.column, spare);
-        for (Index row = first; row < first + tile.rows; row += tile_rows, fetched += fetched_bytes) {
+        // Whole tiles take one call, and any rows that are left take a smaller kernel.
+        for (Index row = first, end = first + tile.rows; row < end; row += task.row_count) {
+          const Index fetched = row / tile_rows * fetched_bytes;
           task.rows = pointers + row;
-          task.row_starts = row_starts + row;
-          task.row_count = std::min<Index>(tile_rows, rows - row);
+          task.row_starts = arithmetic_.weight_zero != 0 ? row_starts + row : nullptr;
+          task.row_count = end - row < tile_rows ? end - row : (end - row) / tile_rows * tile_rows;
           task.ahead = fetched < panel_bytes ? panel_bytes + fetched : 0;
-          (task.row_count == tile_rows ? full : arithmetic_.kernel(task.row_count, task.columns))(task, out);
-          out.skip(tile_rows, size_of(spare.dtype));
+          arithmetic_.kernel(task.row_count, task.columns)(task, out);
+          out.skip(task.row_count, size_of(spare.dtype));
         }
         finish(tile, spare);
       }
@@ -210,15 +211,13 @@ class Gemm : public ProductBase {
   /// What each row's integer sums start from: the last term of the formula at `Arithmetic`. A row's sum is found by a
   /// product with the panel of ones.
   void find_row_starts(const MicroTask& first, Index rows, std::int32_t* starts) const {
-    std::fill_n(starts, round_up(rows, tile_rows), 0);
-    if (arithmetic_.weight_zero == 0) return;
     MicroTask task = first;
     task.panel += panels_->ones_offset();
     task.row_count = tile_rows;
     task.columns = 1;
-    for (Index row = 0; row < rows; row += tile_rows, task.rows += tile_rows, task.row_starts += tile_rows) {
+    for (Index row = 0; row < rows; row += tile_rows, task.rows += tile_rows) {
       alignas(64) std::int32_t sums[tile_rows][lanes];
-      micro_kernel<Ints, tile_rows, 1>(task, {sums, lanes});
+      arithmetic_.kernel(tile_rows, 1)(task, {sums, lanes});
       for (int r = 0; r < tile_rows; ++r)
         starts[row + r] = static_cast<std::int32_t>(sums[r][0] * -arithmetic_.weight_zero);
     }

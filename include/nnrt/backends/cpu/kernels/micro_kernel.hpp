@@ -30,49 +30,50 @@ inline constexpr int tile_vectors = 2;
 #endif
 inline constexpr Index tile_columns = tile_vectors * lanes;
 
-/// The operands of one tile: a few rows of the left matrix, which are read in place, and one packed panel of the right.
+/// The operands of a column of tiles: some rows of the left matrix, which are read in place, and one packed panel of
+/// the right.
 ///
 /// A row consists of segments of `steps` words each. For a convolution, the segments are the pieces of the image under
 /// the window. A word is one number, or as many narrow integers as fill 4 bytes. The panel has one word for each column
 /// at each step. For integers, these are preceded by the initial sum of each column.
 struct MicroTask {
-  const std::byte* const* rows;  ///< `tile_rows` of them; those past `row_count` must be readable too
+  const std::byte* const* rows;  ///< those past `row_count` must be readable too, up to a whole tile
   Index row_count;
   Index columns;
   std::span<const Index> segments;  ///< offsets in bytes from the start of a row
   Index steps;
   const std::byte* panel;
-  Index ahead = 0;                           ///< bytes from the panel to memory that is prefetched, a line each step
-  const std::int32_t* row_starts = nullptr;  ///< integers: added to each row's sums
+  Index ahead = 0;  ///< bytes from the panel to memory that is prefetched, a line each step of each tile
+  const std::int32_t* row_starts = nullptr;  ///< integers: added to each row's sums; may be null
   Ints flip = {};                            ///< integers: bits to invert in each word of a row
 };
 
 using MicroKernel = void (*)(const MicroTask&, const Sink&);
 
-template <class V, int Rows, int Vectors>
-void micro_kernel(const MicroTask& task, const Sink& given) {
+/// The tile from row `first` on. With `Flips`, the task's `flip` is applied.
+template <class V, int Rows, int Vectors, bool Flips>
+NNRT_INLINE void multiply_tile(const MicroTask& task, const Sink& sink, Index first, std::uintptr_t& ahead) {
   constexpr bool real = std::same_as<V, Floats>;
   const Index last_lanes = task.columns - (Vectors - 1) * lanes;
   const std::byte* panel = task.panel;
-  auto ahead = reinterpret_cast<std::uintptr_t>(task.panel) + task.ahead;
   const Ints flip = task.flip;
 
   V sums[Rows][Vectors];
   NNRT_UNROLL for (int v = 0; v < Vectors; ++v) {
+    V start;
     if constexpr (real) {
-      const Floats start = given.start(v * lanes, v + 1 < Vectors ? lanes : last_lanes);
-      NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
-        sums[r][v] = start;
-        if (v * vector_bytes % 64 == 0) given.prefetch(r, v * lanes);
-      }
+      start = sink.start(v * lanes, v + 1 < Vectors ? lanes : last_lanes);
     } else {
-      NNRT_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = plus(load_as<Ints>(panel), splat(task.row_starts[r]));
-      panel += vector_bytes;
+      start = load_as<Ints>(std::exchange(panel, panel + vector_bytes));
+    }
+    NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
+      sums[r][v] = start;
+      if (real && v * vector_bytes % 64 == 0) sink.prefetch(first + r, v * lanes);
     }
   }
 
   const std::byte* rows[Rows];
-  NNRT_UNROLL for (int r = 0; r < Rows; ++r) rows[r] = task.rows[r];
+  NNRT_UNROLL for (int r = 0; r < Rows; ++r) rows[r] = task.rows[first + r];
   for (const Index segment : task.segments) {
     for (Index at = segment, end = segment + 4 * task.steps; at != end; at += 4) {
       V weights[Vectors];
@@ -86,19 +87,32 @@ void micro_kernel(const MicroTask& task, const Sink& given) {
           NNRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add(x, weights[v], sums[r][v]);
         } else {
           Ints x = splat(load_as<std::int32_t>(rows[r] + at));
-          if constexpr (sizeof(DotInput) == 1) x ^= flip;
+          if constexpr (Flips) x ^= flip;
           NNRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = dot(sums[r][v], x, weights[v]);
         }
       }
     }
   }
 
-  const Sink sink = given;  // a copy, which the stores cannot change
-  const Index row_count = task.row_count;
-  NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
-    if (real && r >= row_count) break;
-    NNRT_UNROLL for (int v = 0; v < Vectors; ++v)
-        sink.put(r, v * lanes, sums[r][v], v + 1 < Vectors ? lanes : last_lanes);
+  if constexpr (!real) {
+    if (task.row_starts != nullptr) {
+      NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
+        NNRT_UNROLL for (V& sum : sums[r]) sum = plus(sum, splat(task.row_starts[first + r]));
+      }
+    }
+  }
+  sink.put(first, 0, sums, task.row_count - first, last_lanes);
+}
+
+template <class V, int Rows, int Vectors, bool Flips = false>
+void micro_kernel(const MicroTask& task, const Sink& sink) {
+  const auto panel = reinterpret_cast<std::uintptr_t>(task.panel);
+  const std::uintptr_t end =
+      panel + 2 * Vectors * vector_bytes * task.steps * task.segments.size();  // of the next panel
+  std::uintptr_t ahead = panel + task.ahead;
+  for (Index first = 0; first < task.row_count; first += Rows) {
+    multiply_tile<V, Rows, Vectors, Flips>(task, sink, first, ahead);
+    if (ahead >= end) ahead = panel;
   }
 }
 
@@ -120,12 +134,13 @@ void wide_kernel(const MicroTask& task, const Sink& sink) {
   }
 }
 
-/// The smallest kernel that covers a tile.
-template <class V>
+/// The smallest kernel that covers a tile. It goes on down the rows if the task has more.
+template <class V, bool Flips = false>
 MicroKernel micro_kernel_for(Index rows, Index columns) {
   static constexpr auto kernels = []<int... I>(std::integer_sequence<int, I...>) {
-    return std::array{std::array<MicroKernel, 3>{micro_kernel<V, 1, I + 1>, micro_kernel<V, tile_rows / 2, I + 1>,
-                                                 micro_kernel<V, tile_rows, I + 1>}...};
+    return std::array{std::array<MicroKernel, 3>{micro_kernel<V, 1, I + 1, Flips>,
+                                                 micro_kernel<V, tile_rows / 2, I + 1, Flips>,
+                                                 micro_kernel<V, tile_rows, I + 1, Flips>}...};
   }(std::make_integer_sequence<int, tile_vectors>{});
   return kernels[(columns - 1) / lanes][rows == 1 ? 0 : rows <= tile_rows / 2 ? 1 : 2];
 }

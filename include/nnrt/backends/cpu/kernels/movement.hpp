@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "nnrt/backends/cpu/kernels/byte_table.hpp"
+#include "nnrt/backends/cpu/kernels/one_of.hpp"
 #include "nnrt/backends/cpu/kernels/padding.hpp"
 #include "nnrt/backends/cpu/kernels/workload_base.hpp"
 #include "nnrt/eval/numbers.hpp"
@@ -24,9 +26,9 @@ class Pad : public WorkloadBase {
 /// Sees the data as [outer, size, inner], and copies the `inner` elements that each index picks. Small picks are
 /// collected in a buffer, `span_` at a time, so that the epilogue gets enough elements in one call. A negative index
 /// counts from the end, and one that is still out of range is clamped.
-class Gather : public WorkloadBase {
+class Picker : public WorkloadBase {
  public:
-  Gather(Preparation<Cpu>&, const op::Gather& op, const Task& task)
+  Picker(Preparation<Cpu>&, const op::Gather& op, const Task& task)
       : WorkloadBase(task),
         split_(task.inputs[0].shape, op.axis, op.axis + 1),
         type_(task.inputs[0].dtype),
@@ -34,6 +36,8 @@ class Gather : public WorkloadBase {
         batch_outer_(task.inputs[0].shape.product(op.batch, op.axis)),
         picks_(task.inputs[1].shape.product(op.batch, task.inputs[1].shape.rank())),
         span_(std::clamp<Index>(block / split_.inner, 1, picks_)) {}
+
+  KernelInfo describe() const { return {}; }
 
   void enqueue(Cpu::Device& device) const {
     const Index spans = ceil_div(picks_, span_);
@@ -76,6 +80,13 @@ class Gather : public WorkloadBase {
   Index batch_outer_;  ///< outer positions that share indices
   Index picks_;
   Index span_;
+};
+
+/// A table of bytes where that applies, and otherwise picks of any size.
+class Gather : public OneOf<Picker, ByteTable> {
+ public:
+  Gather(Preparation<Cpu>& preparation, const op::Gather& op, const Task& task)
+      : OneOf(ByteTable::suits(op, task) ? Method(ByteTable(preparation, op, task)) : Picker(preparation, op, task)) {}
 };
 
 /// Copies the data [rows, columns], and then applies each row of updates to the row that its index names. It does so on

@@ -66,7 +66,9 @@ struct Arithmetic {
 
   MicroKernel kernel(Index rows, Index columns) const {
     if (wide()) return sum == i64 ? wide_kernel<std::int64_t> : wide_kernel<std::int32_t>;
-    return real() ? micro_kernel_for<Floats>(rows, columns) : micro_kernel_for<Ints>(rows, columns);
+    if (real()) return micro_kernel_for<Floats>(rows, columns);
+    return flip != 0 ? micro_kernel_for<Ints, sizeof(DotInput) == 1>(rows, columns)
+                     : micro_kernel_for<Ints>(rows, columns);
   }
 
   DType sum;

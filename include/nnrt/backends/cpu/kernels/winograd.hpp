@@ -253,10 +253,12 @@ class Winograd : public ProductBase {
         NNRT_UNROLL for (int x = 0; x < side; ++x) sums[x] = half[y][v][x];
         const auto outputs = Transform::output(sums);
         const Floats bias = out.start(v * lanes, count);
+        Floats pixels[Size][1];
         NNRT_UNROLL for (int x = 0; x < Size; ++x) {
           out.prefetch(x + 2 * Size, v * lanes);
-          if (x < tile.rows) out.put(x, v * lanes, outputs[x] + bias, count);
+          pixels[x][0] = outputs[x] + bias;
         }
+        out.put(0, v * lanes, pixels, tile.rows, count);
       }
       finish(tile, spare);
     }

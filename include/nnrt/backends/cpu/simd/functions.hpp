@@ -1,6 +1,6 @@
 #pragma once
 
-// The common elementwise functions, as loops over vectors of f32 and i32 for the interpreter.
+// The common elementwise functions, as loops over vectors of f32, i32 and i64 for the interpreter.
 //
 // A function that has no case here still works: the interpreter falls back to the plain loop of eval/expression.hpp. To
 // make one fast, add a case to `real_function` or `integer_function`.
@@ -20,6 +20,7 @@ struct Stream {
   Index step;
 };
 
+/// A loop over `vectors` times `lanes` elements.
 using VectorFunction = void (*)(const Stream* arguments, std::byte* out, Index vectors);
 
 /// The loop that applies `F`, a lambda on one to three vectors of type `V`.
@@ -30,6 +31,7 @@ constexpr VectorFunction loop_of(F) {
     Stream b = arguments[1];
     Stream c = arguments[2];
     const auto next = [](Stream& stream) { return load_as<V>(std::exchange(stream.data, stream.data + stream.step)); };
+    if constexpr (sizeof(V{}[0]) == 8) vectors *= 2;
     for (const std::byte* end = out + vectors * vector_bytes; out != end; out += vector_bytes) {
       if constexpr (std::is_invocable_v<F, V>) {
         store(out, F{}(next(a)));
@@ -75,11 +77,7 @@ inline VectorFunction real_function(Fn fn) {
     case Fn::floor: return loop_of<V>([](V a) { return round_down(a); });
     case Fn::ceil: return loop_of<V>([](V a) { return -round_down(-a); });
     case Fn::round: return loop_of<V>([](V a) { return round_to_even(a); });
-    case Fn::round_away:
-      return loop_of<V>([](V a) {
-        const V whole = round_down(magnitude(a));
-        return V(Ints(magnitude(a) - whole >= 0.5F ? whole + 1.0F : whole) | (Ints(a) & INT32_MIN));
-      });
+    case Fn::round_away: return loop_of<V>([](V a) { return round_away(a); });
     case Fn::sqrt: return loop_of<V>([](V a) { return square_root(a); });
     case Fn::rsqrt: return loop_of<V>([](V a) { return 1.0F / square_root(a); });
     case Fn::exp: return loop_of<V>([](V a) { return exponential(a); });
@@ -134,6 +132,42 @@ inline VectorFunction integer_function(Fn fn) {
   }
 }
 
+/// `shift_ties_up` of ops/functions.hpp, or with `Even` its `shift_ties_even`.
+template <bool Even>
+NNRT_INLINE Longs shifted_to_nearest(LongWords x, LongWords bits) {
+  const auto shift = Longs(bits & 63);
+  if constexpr (Even) x -= Longs(bits) > 0 ? ~x >> LongWords(shift) & 1 : LongWords{};
+  return Longs(x + LongWords(half_of(shift))) >> shift;
+}
+
+/// The functions of i64 with which quantised layers rescale sums that might not fit i32.
+inline VectorFunction wide_function(Fn fn) {
+  using V = Longs;
+  using U = LongWords;
+  switch (fn) {
+    case Fn::add: return loop_of<U>([](U a, U b) { return a + b; });
+    case Fn::sub: return loop_of<U>([](U a, U b) { return a - b; });
+    case Fn::mul: return loop_of<U>([](U a, U b) { return a * b; });
+    case Fn::min: return loop_of<V>([](V a, V b) { return smaller(a, b); });
+    case Fn::max: return loop_of<V>([](V a, V b) { return larger(a, b); });
+    case Fn::shift_right: return loop_of<V>([](V a, V b) { return a >> (U(b) < 64 ? b : V{} + 63); });
+    case Fn::requantize_up: return loop_of<U>([](U a, U b, U c) { return shifted_to_nearest<false>(a * b, 31 - c); });
+    case Fn::requantize_even: return loop_of<U>([](U a, U b, U c) { return shifted_to_nearest<true>(a * b, 31 - c); });
+    default: return nullptr;
+  }
+}
+
+/// A cast from i32 to i64 or back, which wraps.
+template <class From, class To>
+void resizing_loop(const Stream* arguments, std::byte* out, Index vectors) {
+  const Stream in = arguments[0];
+  for (Index i = 0; i < vectors; ++i) {
+    const auto* from = reinterpret_cast<const From*>(in.data) + i * lanes;
+    NNRT_INDEPENDENT for (Index j = 0; j < lanes; ++j) reinterpret_cast<To*>(out)[i * lanes + j] =
+        static_cast<To>(from[j]);
+  }
+}
+
 /// The loop that wraps i32 values into the range of `type`; null if that type needs none.
 inline VectorFunction wrapping(DType type) {
   switch (type) {
@@ -162,7 +196,14 @@ inline VectorFunction rounding_to_half() {
 /// The loop that computes one term, but does not wrap its result; null if there is none.
 inline VectorFunction vector_function(std::span<const Term> terms, const Term& term) {
   const DType from = terms[term.args[0]].type;
-  if (term.fn == Fn::constant || compute_type(term.type) == i64 || compute_type(from) == i64) return nullptr;
+  if (term.fn == Fn::constant) return nullptr;
+  if (compute_type(term.type) == i64 || compute_type(from) == i64) {
+    if (term.fn != Fn::cast) return term.type == i64 && from == i64 ? wide_function(term.fn) : nullptr;
+    if (terms[term.args[0]].fn == Fn::constant || is_float(from) || is_float(term.type) || term.type == boolean)
+      return nullptr;
+    if (term.type == i64 && compute_type(from) == i32) return resizing_loop<std::int32_t, std::int64_t>;
+    return compute_type(term.type) == i32 ? resizing_loop<std::int64_t, std::int32_t> : nullptr;
+  }
   if (term.fn == Fn::select) return loop_of<Ints>([](Ints a, Ints b, Ints c) { return a != 0 ? b : c; });
   if (term.fn == Fn::pow && is_float(from) && terms[term.args[1]].fn == Fn::constant &&
       terms[term.args[1]].value.real == 2) {

@@ -46,7 +46,7 @@ using DotWeight = std::int8_t;
 NNRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
   return Ints(_mm256_dpbusd_avx_epi32(__m256i(sum), __m256i(x), __m256i(w)));
 }
-NNRT_INLINE Ints add_short_product(Ints sum, Ints x, Ints w) {
+NNRT_INLINE Ints dot_shorts(Ints sum, Ints x, Ints w) {
   return Ints(_mm256_dpwssd_avx_epi32(__m256i(sum), __m256i(x), __m256i(w)));
 }
 #else
@@ -54,9 +54,24 @@ NNRT_INLINE Ints add_short_product(Ints sum, Ints x, Ints w) {
 using DotInput = std::int16_t;
 using DotWeight = std::int16_t;
 NNRT_INLINE Ints dot(Ints sum, Ints x, Ints w) { return plus(sum, Ints(_mm256_madd_epi16(__m256i(x), __m256i(w)))); }
-NNRT_INLINE Ints add_short_product(Ints sum, Ints x, Ints w) { return dot(sum, x, w); }
+NNRT_INLINE Ints dot_shorts(Ints sum, Ints x, Ints w) { return dot(sum, x, w); }
 #endif
 
-constexpr std::int32_t short_factor(std::int32_t w) { return w & 0xffff; }
+inline constexpr int short_group = 2;
+
+template <class T>
+NNRT_INLINE Ints load_shorts(const T* const (&from)[short_group], Index at, Index count) {
+  if (count != lanes) [[unlikely]]
+    return (load(from[0] + at, count) & 0xffff) | Ints(Words(load(from[1] + at, count)) << 16);
+  const __m128i pairs = _mm_unpacklo_epi8(_mm_loadu_si64(from[0] + at), _mm_loadu_si64(from[1] + at));
+  return Ints(std::is_signed_v<T> ? _mm256_cvtepi8_epi16(pairs) : _mm256_cvtepu8_epi16(pairs));
+}
+
+NNRT_INLINE Bytes saturated(Ints a, Ints b, Ints c, Ints d) {
+  // Packing works within each half of a vector, so the groups of four bytes must then be put in order.
+  const __m256i groups =
+      _mm256_packs_epi16(_mm256_packs_epi32(__m256i(a), __m256i(b)), _mm256_packs_epi32(__m256i(c), __m256i(d)));
+  return Bytes(_mm256_permutevar8x32_epi32(groups, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+}
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

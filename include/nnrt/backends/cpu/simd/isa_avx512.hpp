@@ -40,16 +40,29 @@ using DotWeight = std::int8_t;
 NNRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
   return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(x), __m512i(w)));
 }
-NNRT_INLINE Ints add_short_product(Ints sum, Ints x, Ints w) {
+NNRT_INLINE Ints dot_shorts(Ints sum, Ints x, Ints w) {
   return Ints(_mm512_dpwssd_epi32(__m512i(sum), __m512i(x), __m512i(w)));
 }
 #else
 using DotInput = std::int16_t;
 using DotWeight = std::int16_t;
 NNRT_INLINE Ints dot(Ints sum, Ints x, Ints w) { return plus(sum, Ints(_mm512_madd_epi16(__m512i(x), __m512i(w)))); }
-NNRT_INLINE Ints add_short_product(Ints sum, Ints x, Ints w) { return dot(sum, x, w); }
+NNRT_INLINE Ints dot_shorts(Ints sum, Ints x, Ints w) { return dot(sum, x, w); }
 #endif
 
-constexpr std::int32_t short_factor(std::int32_t w) { return w & 0xffff; }
+inline constexpr int short_group = 2;
+
+template <class T>
+NNRT_INLINE Ints load_shorts(const T* const (&from)[short_group], Index at, Index count) {
+  const auto second = __m512i(Words(load(from[1] + at, count)) << 16);
+  return Ints(_mm512_mask_blend_epi16(0xaaaa'aaaa, __m512i(load(from[0] + at, count)), second));
+}
+
+NNRT_INLINE Bytes saturated(Ints a, Ints b, Ints c, Ints d) {
+  // Packing works within each quarter of a vector, so the groups of four bytes must then be put in order.
+  const auto groups =
+      Ints(_mm512_packs_epi16(_mm512_packs_epi32(__m512i(a), __m512i(b)), _mm512_packs_epi32(__m512i(c), __m512i(d))));
+  return Bytes(__builtin_shufflevector(groups, groups, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
+}
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

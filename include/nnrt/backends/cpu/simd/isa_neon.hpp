@@ -56,7 +56,19 @@ NNRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
 }
 #endif
 
-NNRT_INLINE Ints add_short_product(Ints sum, Ints x, Ints w) { return plus(sum, times(x, w)); }
-constexpr std::int32_t short_factor(std::int32_t w) { return w; }
+inline constexpr int short_group = 1;
+
+template <class T>
+NNRT_INLINE Ints load_shorts(const T* const (&from)[short_group], Index at, Index count) {
+  return load(from[0] + at, count);
+}
+NNRT_INLINE Ints dot_shorts(Ints sum, Ints x, Ints w) { return plus(sum, times(x, w)); }
+
+NNRT_INLINE Bytes saturated(Ints a, Ints b, Ints c, Ints d) {
+  const auto half = [](Ints low, Ints high) {
+    return vqmovn_s16(vcombine_s16(vqmovn_s32(int32x4_t(low)), vqmovn_s32(int32x4_t(high))));
+  };
+  return Bytes(vcombine_s8(half(a, b), half(c, d)));
+}
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -41,7 +41,24 @@ NNRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
 #endif
 }
 
-NNRT_INLINE Ints add_short_product(Ints sum, Ints x, Ints w) { return dot(sum, x, w); }
-constexpr std::int32_t short_factor(std::int32_t w) { return w & 0xffff; }
+inline constexpr int short_group = 2;
+
+template <class T>
+NNRT_INLINE Ints load_shorts(const T* const (&from)[short_group], Index at, Index count) {
+  return (load(from[0] + at, count) & 0xffff) | Ints(Words(load(from[1] + at, count)) << 16);
+}
+NNRT_INLINE Ints dot_shorts(Ints sum, Ints x, Ints w) { return dot(sum, x, w); }
+
+NNRT_INLINE Bytes saturated(Ints a, Ints b, Ints c, Ints d) {
+#if defined(EIGEN_VECTORIZE_SSE2) && !defined(__AVX__)
+  return Bytes(_mm_packs_epi16(_mm_packs_epi32(__m128i(a), __m128i(b)), _mm_packs_epi32(__m128i(c), __m128i(d))));
+#else
+  const Ints parts[] = {a, b, c, d};
+  Bytes bytes = {};
+  for (int i = 0; i < vector_bytes; ++i)
+    bytes[i] = static_cast<std::int8_t>(std::clamp(parts[i / lanes][i % lanes], -128, 127));
+  return bytes;
+#endif
+}
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

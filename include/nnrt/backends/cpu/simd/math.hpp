@@ -53,6 +53,12 @@ NNRT_INLINE Floats gaussian_unit(Floats x) {
   return x * (x < 0.0F ? tail : 1.0F - tail);
 }
 
+/// Rounds to the nearest integer, with ties away from zero.
+NNRT_INLINE Floats round_away(Floats x) {
+  const Floats whole = round_down(magnitude(x));
+  return Floats(Ints(magnitude(x) - whole >= 0.5F ? whole + 1.0F : whole) | (Ints(x) & INT32_MIN));
+}
+
 /// `convert<std::int32_t>`: truncates and saturates, with NaN as 0.
 NNRT_INLINE Ints to_integers(Floats x) {
   const Floats limit = splat(0x1p31F);

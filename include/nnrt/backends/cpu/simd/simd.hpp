@@ -43,6 +43,7 @@ inline constexpr Index vector_bytes = lanes * 4;
 using Floats = float __attribute__((vector_size(vector_bytes)));
 using Ints = std::int32_t __attribute__((vector_size(vector_bytes)));
 using Words = std::uint32_t __attribute__((vector_size(vector_bytes)));  ///< for arithmetic that wraps
+using Bytes = std::int8_t __attribute__((vector_size(vector_bytes)));
 using Longs = std::int64_t __attribute__((vector_size(vector_bytes)));
 using LongWords = std::uint64_t __attribute__((vector_size(vector_bytes)));
 
