@@ -157,7 +157,7 @@ class LineWorkload : public WorkloadBase {
   const AxisSplit& split() const { return split_; }
 
   static constexpr Index block_lines = 128;
-  static constexpr Index max_short_line = 2 * lanes;
+  static constexpr Index max_short_line = 32;
 
  private:
   AxisSplit split_;

@@ -124,6 +124,16 @@ inline void spread(Matrix from, Matrix to, Index rows, Index columns) {
   }
 }
 
+inline void spread_shorts(Matrix from, Matrix to, Index rows, Index columns) {
+  for (Index row = 0; row < rows; ++row) {
+    const auto value = load_as<std::uint16_t>(from.row<std::uint16_t>(row));
+    std::uint16_t* out = to.row<std::uint16_t>(row);
+    Index i = 0;
+    for (; i + 2 * lanes <= columns; i += 2 * lanes) store(out + i, Words{} + value * 0x1'0001U);
+    for (; i < columns; ++i) store(out + i, value);
+  }
+}
+
 /// Transposes 4-byte elements, a square of vectors at a time. The columns of `from` and the rows of `to` are dense.
 inline void transposing(Matrix from, Matrix to, Index rows, Index columns) {
   for (Index row = 0; row < rows; row += lanes) {
@@ -245,6 +255,8 @@ inline bool same_type(Matrix from, Matrix to, Index rows, Index columns) {
     for (Index row = 0; row < rows; ++row) std::memmove(to.from(row, 0).data, from.from(row, 0).data, columns * size);
   } else if (from.stride == 0 && size == 4) {
     spread(from, to, rows, columns);
+  } else if (from.stride == 0 && size == 2) {
+    spread_shorts(from, to, rows, columns);
   } else if (from.stride == 0 && size == 1) {
     for (Index row = 0; row < rows; ++row) std::fill_n(to.row<std::byte>(row), columns, *from.row<std::byte>(row));
   } else if (woven(from, to, rows, columns)) {

@@ -24,12 +24,14 @@ class Padder {
     Shape shape = input_.shape;
     for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] += op_.before[axis] + op_.after[axis];
     output_ = {result, shape};
+    shape_ = shape;
+    if (are_planes_small()) merge_last_axes();
   }
 
   const TensorType& output() const { return output_; }
 
   void operator()(Team& team, const std::byte* from, std::byte* to) const {
-    const Shape& shape = output_.shape;
+    const Shape& shape = shape_;
     const Index plane = shape[-2] * shape[-1];
     team.split(shape.product(0, shape.rank() - 2), 50 + plane * size_of(output_.dtype) / 16,
                [&](Index first, Index last, int) {
@@ -39,8 +41,26 @@ class Padder {
   }
 
  private:
+  /// Whether the last two axes could be one, and are so short that starting on each plane would take most of the time.
+  bool are_planes_small() const {
+    const int rank = shape_.rank();
+    return rank > 2 && op_.mode == op::Pad::constant && shape_[-1] == input_.shape[-1] && op_.before[-1] == 0 &&
+           input_.strides[-2] == input_.shape[-1] * input_.strides[-1] &&
+           shape_.product(rank - 3, rank) * size_of(output_.dtype) <= 256 * 1024;
+  }
+
+  void merge_last_axes() {
+    const int kept = shape_.rank() - 1;
+    const Index length = shape_[-1];
+    const auto merged = [&](const auto& sizes) { return sizes.slice(0, kept).with(-1, sizes[-2] * length); };
+    input_ = {input_.dtype, merged(input_.shape), input_.strides.slice(0, kept).with(-1, input_.strides[-1])};
+    op_.before = merged(op_.before);
+    op_.after = merged(op_.after);
+    shape_ = merged(shape_);
+  }
+
   void pad_plane(const std::byte* from, Index index, const Matrix& out) const {
-    const Shape& shape = output_.shape;
+    const Shape& shape = shape_;
     for (int axis = shape.rank() - 3; axis >= 0; index /= shape[axis--]) {
       const Index entry = op_.source(index % shape[axis] - op_.before[axis], input_.shape[axis]);
       if (entry < 0) return copy(value_, out, shape[-2], shape[-1]);
@@ -74,6 +94,7 @@ class Padder {
   View input_;
   Repeated value_;
   TensorType output_;
+  Shape shape_;  ///< the output's, on the axes of `input_`
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -8,6 +8,38 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
+/// Fewer than 8 bytes as one number, in pieces of 4, 2 and 1.
+__attribute__((noinline)) inline std::uint64_t load_few(const void* from, Index count) {
+  const auto* end = static_cast<const std::byte*>(from) + count;
+  std::uint64_t bytes = 0;
+  if (count & 1) bytes = load_as<std::uint8_t>(end -= 1);
+  if (count & 2) bytes = bytes << 16 | load_as<std::uint16_t>(end -= 2);
+  if (count & 4) bytes = bytes << 32 | load_as<std::uint32_t>(end - 4);
+  return bytes;
+}
+
+NNRT_INLINE __m128i load_bytes(const void* from, Index count) {
+  if (count == lanes) [[likely]]
+    return _mm_loadu_si64(from);
+  return _mm_set_epi64x(0, static_cast<std::int64_t>(load_few(from, count)));
+}
+
+/// Stores fewer than 8 elements, in pieces of 4, 2 and 1. A masked store takes AMD's processors tens of cycles.
+template <class T>
+NNRT_INLINE void store_few(T* to, __m128i first, __m128i second, Index count) {
+  if (count & 4) {
+    std::memcpy(to, &first, 4 * sizeof(T));
+    first = second;
+    to += 4;
+  }
+  if (count & 2) {
+    std::memcpy(to, &first, 2 * sizeof(T));
+    first = _mm_srli_si128(first, 2 * sizeof(T));
+    to += 2;
+  }
+  if (count & 1) std::memcpy(to, &first, sizeof(T));
+}
+
 template <class T>
 NNRT_INLINE VectorOf<T> load(const T* from, Index count = lanes) {
   if constexpr (sizeof(T) == 4) {
@@ -16,9 +48,7 @@ NNRT_INLINE VectorOf<T> load(const T* from, Index count = lanes) {
     const auto mask = __m256i(lane_numbers() < static_cast<std::int32_t>(count));
     return VectorOf<T>(_mm256_maskload_ps(reinterpret_cast<const float*>(from), mask));
   } else {
-    if (count != lanes) [[unlikely]]
-      return load_each(from, count);
-    const __m128i bytes = _mm_loadu_si64(from);
+    const __m128i bytes = load_bytes(from, count);
     return Ints(std::is_signed_v<T> ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
   }
 }
@@ -28,13 +58,14 @@ NNRT_INLINE void store(T* to, VectorOf<T> vector, Index count) {
   if constexpr (sizeof(T) == 4) {
     if (count == lanes) [[likely]]
       return store(to, vector);
-    const auto mask = __m256i(lane_numbers() < static_cast<std::int32_t>(count));
-    _mm256_maskstore_ps(reinterpret_cast<float*>(to), mask, __m256(vector));
+    store_few(to, _mm256_castsi256_si128(__m256i(vector)), _mm256_extracti128_si256(__m256i(vector), 1), count);
   } else {
-    if (count != lanes) [[unlikely]]
-      return store_each(to, vector, count);
     const __m256i low_bytes = _mm256_shuffle_epi8(__m256i(vector), _mm256_set1_epi32(0x0c080400));
-    _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(low_bytes), _mm256_extracti128_si256(low_bytes, 1)));
+    const __m128i first = _mm256_castsi256_si128(low_bytes);
+    const __m128i second = _mm256_extracti128_si256(low_bytes, 1);
+    if (count == lanes) [[likely]]
+      return _mm_storeu_si64(to, _mm_unpacklo_epi32(first, second));
+    store_few(to, first, second, count);
   }
 }
 
@@ -61,9 +92,7 @@ inline constexpr int short_group = 2;
 
 template <class T>
 NNRT_INLINE Ints load_shorts(const T* const (&from)[short_group], Index at, Index count) {
-  if (count != lanes) [[unlikely]]
-    return (load(from[0] + at, count) & 0xffff) | Ints(Words(load(from[1] + at, count)) << 16);
-  const __m128i pairs = _mm_unpacklo_epi8(_mm_loadu_si64(from[0] + at), _mm_loadu_si64(from[1] + at));
+  const __m128i pairs = _mm_unpacklo_epi8(load_bytes(from[0] + at, count), load_bytes(from[1] + at, count));
   return Ints(std::is_signed_v<T> ? _mm256_cvtepi8_epi16(pairs) : _mm256_cvtepu8_epi16(pairs));
 }
 
