@@ -183,3 +183,14 @@ TEST_CASE("a table of bytes takes in as much of its epilogue as follows from the
     }
   }
 }
+
+TEST_CASE("a NaN under a tap of weight 0 does not spread") {
+  const Tensor image({1, 1, 3, 1}, std::vector<float>{2, NAN, 5});
+  const Tensor blended = run_on(image, [](Value x) {
+    Graph& graph = *x.graph;
+    const Value row = graph.fill(i32, {1, 1, 1}, 0), whole = graph.fill(f32, {1, 1, 1}, 1);
+    const Value columns = reshape(iota(graph, 3, i32), {1, 1, 3});
+    return graph.add(op::Resample{}, {x, row, whole, columns, cast(1 - columns, f32)});
+  });
+  CHECK(blended.values<float>()[0] == -3);
+}

@@ -2,13 +2,14 @@
 
 // Finds the runs of terms that convert a quantised value, so that the interpreter can do each run in one loop:
 //
-//     rescale      integer -> - offset -> * factor -> requantize -> + zero point -> max -> min
+//     rescale      integer -> - offset -> * 2^n -> requantize -> + zero point -> max -> min
 //     quantize     float -> / scale -> round -> + zero point -> max -> min -> to integer
 //     dequantize   integer -> - offset -> to float -> * scale
 //
 // All their other arguments are constants, and most steps may be absent. A quantised sum, for one, is three rescalings
 // and an addition: four passes over a block, where its terms one by one would take fourteen.
 
+#include <bit>
 #include <optional>
 #include <span>
 #include <vector>
@@ -22,7 +23,7 @@ struct Conversion {
   std::size_t source = 0;  ///< the term that the run starts from
   void (*loop)(const Conversion&, const std::byte* in, std::byte* out, Index vectors) = nullptr;
   std::int32_t offset = 0;
-  std::int32_t factor = 1;
+  std::int32_t factor = 1;  ///< a power of two
   std::int32_t multiplier = 0;
   std::int32_t shift = 0;
   float scale = 1;
@@ -47,11 +48,12 @@ NNRT_INLINE void each_vector(const std::byte* in, std::byte* out, Index vectors,
 template <class Scale>
 void rescale(const Conversion& run, const std::byte* in, std::byte* out, Index vectors) {
   const Scale scale(splat(run.multiplier), splat(run.shift));
-  const Ints offset = splat(run.offset), factor = splat(run.factor), zero = splat(run.zero_point.as<std::int32_t>());
+  const Ints offset = splat(run.offset), zero = splat(run.zero_point.as<std::int32_t>());
   const Ints low = splat(run.low.as<std::int32_t>()), high = splat(run.high.as<std::int32_t>());
+  const int left = std::countr_zero(static_cast<std::uint32_t>(run.factor));
   each_vector<Ints>(
       in, out, vectors, [&](Ints x) __attribute__((always_inline)) {
-        return smaller(larger(plus(scale(times(minus(x, offset), factor)), zero), low), high);
+        return smaller(larger(plus(scale(Ints(Words(minus(x, offset)) << left)), zero), low), high);
       });
 }
 
@@ -123,6 +125,11 @@ class ConversionMatcher {
     return true;
   }
 
+  static bool is_power_of_two(const Term& term) {
+    return term.fn == Fn::constant && term.value.integer > 0 &&
+           std::has_single_bit(static_cast<std::uint32_t>(term.value.integer));
+  }
+
   static void assign(Scalar& to, Scalar value) { to = value; }
   template <class T>
   static void assign(T& to, Scalar value) {
@@ -136,7 +143,7 @@ class ConversionMatcher {
     const Fn rounding = source().fn;
     const bool scales = rounding >= Fn::requantize && rounding <= Fn::requantize_even &&
                         step(rounding, i32, run_.multiplier, run_.shift);
-    step(Fn::mul, i32, run_.factor);
+    if (source().fn == Fn::mul && is_power_of_two(terms_[source().args[1]])) step(Fn::mul, i32, run_.factor);
     step(Fn::sub, i32, run_.offset);
     if (steps_ == 0) return false;
     if (!scales || fold_halving()) {

@@ -21,8 +21,6 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-NNRT_INLINE Ints odd_lanes(Ints x) { return Ints(LongWords(x) >> 32); }
-
 /// Interleaves the low 32 bits of the lanes of `even` and `odd`, or with `High` their high 32 bits.
 template <int High>
 NNRT_INLINE Ints halves(Longs even, Longs odd) {
@@ -93,7 +91,10 @@ class Shrinker {
   }
 
   NNRT_INLINE Ints operator()(Ints x) const {
-    const Ints odd = odd_lanes(x);
+    // A shuffle leaves the unit that shifts and multiplies free. The even lanes of its result are all that count.
+    const Ints odd = [x]<int... I>(std::integer_sequence<int, I...>) {
+      return __builtin_shufflevector(x, x, (I | 1)...);
+    }(std::make_integer_sequence<int, lanes>{});
     return halves<1>(nudged(x, even_, even_nudge_, even_bits()), nudged(odd, odd_, odd_nudge_, odd_bits())) >> right_;
   }
 

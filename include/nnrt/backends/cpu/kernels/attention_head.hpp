@@ -43,7 +43,8 @@ struct AttentionHead {
 
 /// exp(score - top). While every key so far is hidden, both are minus infinity, and this gives 0 rather than NaN.
 NNRT_INLINE Floats attention_weight(Floats score, Floats top) {
-  return exponential(score - (top == splat(-infinity) ? Floats{} : top));
+  const Floats power = (score - (top == splat(-infinity) ? Floats{} : top)) * 1.442695041F;
+  return power < -125.0F ? Floats{} : power_of_two(power);
 }
 
 /// Attention for up to `tile_columns` queries, with one in each lane. All matrices are transposed, which makes the keys

@@ -124,12 +124,13 @@ inline void spread(Matrix from, Matrix to, Index rows, Index columns) {
   }
 }
 
+/// The same for 2-byte elements.
 inline void spread_shorts(Matrix from, Matrix to, Index rows, Index columns) {
   for (Index row = 0; row < rows; ++row) {
     const auto value = load_as<std::uint16_t>(from.row<std::uint16_t>(row));
     std::uint16_t* out = to.row<std::uint16_t>(row);
     Index i = 0;
-    for (; i + 2 * lanes <= columns; i += 2 * lanes) store(out + i, Words{} + value * 0x1'0001U);
+    for (; i + 2 * lanes <= columns; i += 2 * lanes) store(out + i, Shorts{} + value);
     for (; i < columns; ++i) store(out + i, value);
   }
 }
@@ -148,6 +149,32 @@ inline void transposing(Matrix from, Matrix to, Index rows, Index columns) {
       NNRT_UNROLL for (Index i = 0; i < lanes; ++i) {
         if (i < height) store(to.row<float>(row + i) + column, square[i], width);
       }
+    }
+  }
+}
+
+inline constexpr Index byte_square = 16;
+
+/// The same for bytes, of which there must be a whole square: the last squares overlap those before. Four rounds of
+/// interleaving the two halves of a square transpose it.
+inline void transposing_bytes(Matrix from, Matrix to, Index rows, Index columns) {
+  using Line = std::uint8_t __attribute__((vector_size(byte_square)));
+  const auto interleave = []<int... I>(Line a, Line b, Line* out, std::integer_sequence<int, I...>) {
+    out[0] = __builtin_shufflevector(a, b, (I / 2 + I % 2 * 16)...);
+    out[1] = __builtin_shufflevector(a, b, (I / 2 + I % 2 * 16 + 8)...);
+  };
+  for (Index next_row = 0; next_row < rows; next_row += byte_square) {
+    const Index row = std::min(next_row, rows - byte_square);
+    for (Index next_column = 0; next_column < columns; next_column += byte_square) {
+      const Index column = std::min(next_column, columns - byte_square);
+      Line rounds[5][byte_square];
+      NNRT_UNROLL for (Index i = 0; i < byte_square; ++i) rounds[0][i] =
+          load_as<Line>(from.data + row + (column + i) * from.stride);
+      NNRT_UNROLL for (int round = 0; round < 4; ++round) {
+        NNRT_UNROLL for (Index i = 0; i < 8; ++i) interleave(
+            rounds[round][i], rounds[round][i + 8], rounds[round + 1] + 2 * i, std::make_integer_sequence<int, 16>{});
+      }
+      NNRT_UNROLL for (Index i = 0; i < byte_square; ++i) store(to.data + (row + i) * to.pitch + column, rounds[4][i]);
     }
   }
 }
@@ -213,11 +240,11 @@ void doubling(Matrix from, Matrix to, Index rows, Index columns) {
   for (Index row = 0; row < rows; ++row) {
     const From* in = from.row<From>(row);
     std::int16_t* out = to.row<std::int16_t>(row);
-    Index i = 0;
-    for (; i + 16 <= columns; i += 16) {
+    for (Index next = 0; columns >= 16 && next < columns; next += 16) {
+      const Index i = std::min(next, columns - 16);
       NNRT_INDEPENDENT for (Index j = 0; j < 16; ++j) out[i + j] = in[i + j];  // a fixed count is vectorised at -O2
     }
-    for (; i < columns; ++i) out[i] = in[i];
+    for (Index i = 0; columns < 16 && i < columns; ++i) out[i] = in[i];
   }
 }
 
@@ -265,6 +292,8 @@ inline bool same_type(Matrix from, Matrix to, Index rows, Index columns) {
     (size == 1 ? weaving<std::uint8_t, false> : weaving<std::uint32_t, false>)(from, to, to.pitch, rows, columns);
   } else if (from.pitch == 1 && size == 4 && std::min(rows, columns) >= 4) {
     transposing(from, to, rows, columns);
+  } else if (from.pitch == 1 && size == 1 && std::min(rows, columns) >= byte_square) {
+    transposing_bytes(from, to, rows, columns);
   } else {
     return false;
   }
@@ -289,20 +318,25 @@ inline bool other_type(Matrix from, Matrix to, Index rows, Index columns) {
   return true;
 }
 
-/// Converts and transposes: first it converts the dense columns of `from` into a small buffer, and then transposes
-/// that.
+/// Converts and transposes, through a small buffer. It transposes bytes before it converts them if there are enough,
+/// and anything else afterwards.
 inline void in_two_steps(Matrix from, Matrix to, Index rows, Index columns) {
   constexpr Index block = 1024;
-  alignas(64) std::byte converted[block * sizeof(Index)];
-  const Index width = std::min(columns, lanes);
-  const Index height = std::min(rows, block / width / lanes * lanes);
-  const Matrix between(converted, to.dtype, height);
+  alignas(64) std::byte buffer[block * sizeof(Index)];
+  const bool as_bytes = size_of(from.dtype) == 1 && std::min(rows, columns) >= byte_square;
+  const Index width = std::min(columns, as_bytes ? 8 * byte_square : lanes);
+  const Index height = std::min(rows, as_bytes ? 4 * byte_square : block / width / lanes * lanes);
+  const Matrix between = as_bytes ? Matrix(buffer, from.dtype, width) : Matrix(buffer, to.dtype, 1, height);
   for (Index row = 0; row < rows; row += height) {
     for (Index column = 0; column < columns; column += width) {
       const Index part_rows = std::min(height, rows - row);
       const Index part_columns = std::min(width, columns - column);
-      copy(from.from(row, column).transposed(), between, part_columns, part_rows);
-      copy(between.transposed(), to.from(row, column), part_rows, part_columns);
+      if (as_bytes) {
+        copy(from.from(row, column), between, part_rows, part_columns);
+      } else {
+        copy(from.from(row, column).transposed(), between.transposed(), part_columns, part_rows);
+      }
+      copy(between, to.from(row, column), part_rows, part_columns);
     }
   }
 }

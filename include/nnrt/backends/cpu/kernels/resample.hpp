@@ -24,7 +24,7 @@ class Resample : public WorkloadBase {
         row_table_(task.inputs[1].shape),
         column_table_(task.inputs[3].shape),
         span_(std::clamp<Index>(4096 / in_[3], 1, out_[2])),
-        blended_(reserve((in_[2] * in_[3] + lanes) * number_bytes(type_), preparation.device().threads())),
+        blended_(reserve(((in_[2] + 1) * in_[3] + lanes) * number_bytes(type_), preparation.device().threads())),
         results_(reserve((span_ * in_[3] + lanes) * number_bytes(type_), preparation.device().threads())) {}
 
   void enqueue(Cpu::Device& device) const {
@@ -49,7 +49,8 @@ class Resample : public WorkloadBase {
   template <class Number>
   using Weight = std::conditional_t<std::integral<Number>, std::int32_t, float>;
 
-  // Both scratch buffers have a spare vector at their end, so whole vectors can be read and written.
+  // Both scratch buffers have a spare vector at their end, so whole vectors can be read and written. The blended
+  // row also has one more pixel, of zeros, which the taps of weight 0 read.
 
   template <class Reader, class Number>
   void blend_rows(Reader reader, Index line, Number* out) const {
@@ -67,8 +68,10 @@ class Resample : public WorkloadBase {
                             times(Reader::repeat(weight), reader.read(start + i, lanes_for(size - i)))));
       }
     }
+    std::fill_n(out + size, in_[3] + lanes, Number{});
   }
 
+  /// Takes two taps at a time, which is all that a linear resize has.
   template <class Reader, class Number>
   void blend_pixels(const Number* row, Index image, Index first, Index count, Number* out) const {
     using Value = typename Reader::Value;
@@ -79,14 +82,18 @@ class Resample : public WorkloadBase {
     const std::int32_t* columns = input<std::int32_t>(3) + entry;
     const Weight<Number>* weights = input<Weight<Number>>(4) + entry;
     for (Index x = 0; x < count; ++x, columns += taps, weights += taps, out += channels) {
-      for (Index c = 0; c < channels; c += Reader::width) {
-        Value sum = {};
-        for (Index tap = 0; tap < taps; ++tap) {
-          if (weights[tap] == 0) continue;
-          const Value value = load_as<Value>(row + std::clamp<Index>(columns[tap], 0, last) * channels + c);
-          sum = plus(sum, times(Reader::repeat(weights[tap]), value));
+      for (Index tap = 0; tap < std::max<Index>(taps, 1); tap += 2) {
+        const auto source = [&](Index k) __attribute__((always_inline)) {
+          const Number weight = k < taps ? weights[k] : 0;
+          const Index pixel = weight == 0 ? last + 1 : std::clamp<Index>(columns[k], 0, last);
+          return std::pair(row + pixel * channels, Reader::repeat(weight));
+        };
+        const auto [a, weight_a] = source(tap);
+        const auto [b, weight_b] = source(tap + 1);
+        for (Index c = 0; c < channels; c += Reader::width) {
+          const Value sum = plus(times(weight_a, load_as<Value>(a + c)), times(weight_b, load_as<Value>(b + c)));
+          store(out + c, tap == 0 ? sum : plus(load_as<Value>(out + c), sum));
         }
-        store(out + c, sum);
       }
     }
   }

@@ -30,6 +30,16 @@ NNRT_INLINE Floats exponential(Floats x) {
   return x < least ? Floats{} : twice * Floats(Words(n + (0x1p23F + 126)) << 23);
 }
 
+/// 2^x for x from -126 to 0, within 2e-7. It is a shorter chain of operations than `exponential`.
+NNRT_INLINE Floats power_of_two(Floats x) {
+  const Floats n = round_to_even(x);
+  const Floats rest = x - n;
+  const Floats low = polynomial(rest, 0.693146978F, 0.24022242F);
+  const Floats high = polynomial(rest, 0.0555073376F, 0.00967151798F, 0.00132647423F);
+  const Floats whole = Floats(Words(n + (0x1p23F + 127)) << 23);
+  return multiply_add(multiply_add(high, rest * rest, low), rest * whole, whole);
+}
+
 NNRT_INLINE Floats logistic(Floats x) { return 1.0F / (1.0F + exponential(-x)); }
 
 /// 1 - erf(x) for x >= 0, within 1.5e-7: formula 7.1.26 of Abramowitz and Stegun.
@@ -47,9 +57,13 @@ NNRT_INLINE Floats error_function(Floats x) {
   return magnitude(x) < 0.5F ? series : x < 0.0F ? -size : size;
 }
 
-/// GELU: x times the standard normal distribution function of x.
+/// GELU: x times the standard normal distribution function of x. The polynomial is a minimax fit to the logarithm of
+/// that function's tail, which past 6 is under 1e-9.
 NNRT_INLINE Floats gaussian_unit(Floats x) {
-  const Floats tail = 0.5F * erf_complement(magnitude(x) * 0.70710678F);
+  const Floats size = magnitude(x);
+  const Floats low = polynomial(size, -1.0F, -1.15112507F, -0.459015451F);
+  const Floats high = polynomial(size, -0.0530906073F, 0.00788536844F, -0.000715403183F, 2.77504968e-5F);
+  const Floats tail = size < 6.0F ? power_of_two(multiply_add(high, size * size * size, low)) : Floats{};
   return x * (x < 0.0F ? tail : 1.0F - tail);
 }
 

@@ -42,7 +42,8 @@ inline constexpr Index vector_bytes = lanes * 4;
 
 using Floats = float __attribute__((vector_size(vector_bytes)));
 using Ints = std::int32_t __attribute__((vector_size(vector_bytes)));
-using Words = std::uint32_t __attribute__((vector_size(vector_bytes)));  ///< for arithmetic that wraps
+using Words = std::uint32_t __attribute__((vector_size(vector_bytes)));   ///< for arithmetic that wraps
+using Shorts = std::uint16_t __attribute__((vector_size(vector_bytes)));  ///< likewise
 using Bytes = std::int8_t __attribute__((vector_size(vector_bytes)));
 using Longs = std::int64_t __attribute__((vector_size(vector_bytes)));
 using LongWords = std::uint64_t __attribute__((vector_size(vector_bytes)));
@@ -160,6 +161,9 @@ NNRT_INLINE Ints lane_numbers() {
   return
       []<int... I>(std::integer_sequence<int, I...>) { return Ints{I...}; }(std::make_integer_sequence<int, lanes>{});
 }
+
+/// Moves lanes 1, 3, 5 ... to 0, 2, 4 ..., and leaves zeros in their place.
+NNRT_INLINE Ints odd_lanes(Ints x) { return Ints(LongWords(x) >> 32); }
 
 /// Combines all lanes by `f`, and gives the result in each.
 template <int Distance = lanes / 2, class V, class F>
