@@ -17,9 +17,9 @@ TEST_CASE("many random cases of each primitive") {
 }
 
 TEST_CASE("3 x 3 convolutions large enough for Winograd's method") {
-  for (unsigned seed = 0; seed < 16; ++seed) {
+  for (unsigned seed = 0; seed < 18; ++seed) {
     Dice dice(seed);
-    const std::int64_t least = seed % 2 == 0 ? 13 : 24;
+    const std::int64_t least = std::array{7, 13, 24}[seed % 3];
     const ConvCase conv{.image = {dice(1, 2), dice(least, least + 5), dice(least, least + 5), dice(16, 35)},
                         .filter = {dice(16, 85), 3, 3, 0},
                         .options = {.padding = {dice.dims(2, 0, 2), dice.dims(2, 0, 2)}},
@@ -29,6 +29,63 @@ TEST_CASE("3 x 3 convolutions large enough for Winograd's method") {
     INFO(complete.title());
     check([&](Network& net) { return random_epilogue(net, dice, complete.add_to(net)); }, {.only = "cpu"});
   }
+}
+
+TEST_CASE("3 x 3 convolutions of bytes by Winograd's method") {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    Dice dice(seed);
+    const DType x = dice.of({i8, u8}), w = dice.of({i8, u8});
+    const std::int64_t channels = dice(16, 70);
+    const ConvCase conv{{dice(1, 2), dice(9, 12), dice(9, seed % 4 == 0 ? 40 : 12), channels},
+                        {dice(1, 90), 3, 3, channels},
+                        {.padding = {dice.dims(2, 0, 2), dice.dims(2, 0, 2)}},
+                        x,
+                        w,
+                        random_zero(dice, x),
+                        random_zero(dice, w),
+                        dice.one_in(2)};
+    INFO(conv.title());
+    check([&](Network& net) { return random_epilogue(net, dice, conv.add_to(net)); }, {.only = "cpu"});
+  }
+}
+
+TEST_CASE("products of bytes are exact where every term is as large as it can be") {
+  // Winograd's method takes up to 917 channels, and the inner products that pair their steps take the rest.
+  for (const std::int64_t channels : {917, 918}) {
+    for (const std::int32_t weight : {0, 255}) {
+      INFO(channels << " channels, weights of " << weight);
+      const auto build = [&](Network& net) {
+        const Value x = maximum(input(net, u8, {1, 9, 9, channels}), 255);
+        const Value w = net.graph.fill(u8, {32, 3, 3, channels}, weight);
+        auto conv = detail::make_conv<op::Conv>(x, w, {});
+        conv.weight_zero = 255 - weight;
+        return net.graph.add(conv, {x, w});
+      };
+      check(build, {.only = "cpu"});
+    }
+  }
+}
+
+TEST_CASE("pairs of steps leave any rest of a segment to single ones") {
+  for (std::int64_t channels = 32; channels < 40; ++channels) {
+    for (const std::int64_t size : {1, 2}) {
+      const DType dtype = channels % 3 == 0 ? u8 : i8;
+      const ConvCase conv{{2, 13, 12, channels}, {60, size, 1, channels}, {.stride = size}, dtype, i8, 99, -3,
+                          channels % 4 == 1};
+      INFO(conv.title());
+      check([&](Network& net) { return conv.add_to(net); }, {.only = "cpu"});
+    }
+  }
+}
+
+TEST_CASE("bytes are transposed in squares that overlap") {
+  for (const Shape& shape : {Shape{16, 16}, Shape{21, 150}, Shape{133, 70}}) {
+    for (const DType result : {i8, i32}) {
+      INFO(detail::text(shape, " to ", result));
+      check([&](Network& net) { return cast(transpose(inset(net, i8, shape), {1, 0}), result); }, {.only = "cpu"});
+    }
+  }
+  check([](Network& net) { return reduce(input(net, u8, {300, 21}), Reduction::arg_max, {1}); }, {.only = "cpu"});
 }
 
 TEST_CASE("every tile of a product") {

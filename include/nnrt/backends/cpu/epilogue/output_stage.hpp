@@ -25,7 +25,7 @@ namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 /// Adds the zero point to four vectors at once, and clamps them as one vector of signed bytes. Results above 127 are
 /// moved down by 128 for that, and moved back afterwards.
 struct ByteClamp {
-  Ints zero = {};
+  std::int16_t zero = 0;
   Bytes low = {};
   Bytes high = {};
   Bytes moved = {};
@@ -37,12 +37,12 @@ struct ByteClamp {
     if (may_wrap || !(bounds.fit(i8) || bounds.fit(u8))) return std::nullopt;
     const Index moved = bounds.fit(i8) ? 0 : -128;
     const auto each = [](Index value) { return Bytes{} + static_cast<std::int8_t>(value); };
-    return ByteClamp{splat(static_cast<std::int32_t>(steps.zero_point.integer + moved)), each(bounds.low + moved),
+    return ByteClamp{static_cast<std::int16_t>(steps.zero_point.integer + moved), each(bounds.low + moved),
                      each(bounds.high + moved), each(moved)};
   }
 
   NNRT_INLINE void store_rows(std::uint8_t* to, Index pitch, Ints a, Ints b, Ints c, Ints d) const {
-    const Bytes rows = smaller(larger(saturated(a + zero, b + zero, c + zero, d + zero), low), high) ^ moved;
+    const Bytes rows = smaller(larger(saturated(a, b, c, d, zero), low), high) ^ moved;
     NNRT_UNROLL for (int row = 0; row < 4; ++row)
         std::memcpy(to + row * pitch, reinterpret_cast<const std::byte*>(&rows) + row * lanes, lanes);
   }
@@ -69,8 +69,15 @@ class OutputStage {
 
   /// Where the sums of the tile at `row` and `column` go: to the output if that finishes them, or else to `spare`.
   NNRT_INLINE Sink sink(const Epilogue& epilogue, Index row, Index column, const Matrix& spare) const {
-    if (spare.dtype != f32) return {spare.data, spare.pitch};
-    Sink sink{spare.data, spare.pitch, nullptr, nullptr, 0, steps_.low.as<float>(), steps_.high.as<float>()};
+    Sink sink{spare.data, spare.pitch};
+    if (requantize_ != nullptr) {
+      sink.integer_bias = steps_.bias.value;
+      if (steps_.bias.side >= 0)
+        sink.integer_biases = reinterpret_cast<const std::int32_t*>(epilogue.side(steps_.bias.side).data) + column;
+    }
+    if (spare.dtype != f32) return sink;
+    sink.low = steps_.low.as<float>();
+    sink.high = steps_.high.as<float>();
     const auto floats = [&](const BoundView& operand) {
       return reinterpret_cast<float*>(operand.data) + row * operand.rows.stride() + column;
     };
@@ -144,12 +151,11 @@ class OutputStage {
       // For bytes, a last vector that is not whole moves back to overlap the one before.
       const Index i = saturates ? std::min(next, tile.columns - lanes) : next;
       const Index count = lanes_for(tile.columns - i);
-      const Ints bias = numbers(steps_.bias, epilogue, tile.column + i, count);
       const Scale scale(numbers(steps_.multiplier, epilogue, tile.column + i, count),
                         numbers(steps_.shift, epilogue, tile.column + i, count));
       const std::int32_t* from = sums.row<std::int32_t>(0) + i;
       const auto scaled = [&](Index row) __attribute__((always_inline)) {
-        return scale(plus(load_as<Ints>(from + row * sums_pitch), bias));
+        return scale(load_as<Ints>(from + row * sums_pitch));
       };
       const auto value = [&](Index row) __attribute__((always_inline)) {
         return smaller(larger(plus(scaled(row), zero), low), high);

@@ -13,8 +13,8 @@ namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 /// The destination of one tile of sums, with rows and columns counted from the tile's corner.
 ///
 /// A float kernel starts its sums from `bias`. As it stores them, it adds `residual`, clamps to [`low`, `high`] and
-/// applies PReLU or hard swish, so those steps cost no further pass over memory. An integer kernel stores its raw sums,
-/// a whole vector at a time.
+/// applies PReLU or hard swish, so those steps cost no further pass over memory. An integer kernel starts from
+/// `integer_bias`, and stores its raw sums a whole vector at a time.
 struct Sink {
   void* out = nullptr;
   Index pitch = 0;                  ///< elements from one row to the next
@@ -26,6 +26,8 @@ struct Sink {
   float slope = 1;                ///< of all negative results
   const float* slopes = nullptr;  ///< one for each column, in place of `slope`; may be null
   bool hard_swish = false;
+  std::int32_t integer_bias = 0;
+  const std::int32_t* integer_biases = nullptr;  ///< one for each column, in place of `integer_bias`; may be null
 
   /// Moves the corner down.
   void skip(Index rows, Index element_bytes) {
@@ -41,6 +43,9 @@ struct Sink {
 
   /// The initial sums of `count` columns: their biases, or zeros.
   NNRT_INLINE Floats start(Index column, Index count) const { return bias ? load(bias + column, count) : Floats{}; }
+  NNRT_INLINE Ints integer_start(Index column, Index count) const {
+    return integer_biases ? load(integer_biases + column, count) : splat(integer_bias);
+  }
 
   /// Stores the first `rows` rows of some sums, whose corner is at `row` and `column`. The last vector of each row has
   /// `last_lanes` columns. Each step is tested for once, and not for each vector.

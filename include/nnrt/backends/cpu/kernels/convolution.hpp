@@ -6,6 +6,7 @@
 
 #include "nnrt/backends/cpu/kernels/depthwise.hpp"
 #include "nnrt/backends/cpu/kernels/gemm.hpp"
+#include "nnrt/backends/cpu/kernels/integer_winograd.hpp"
 #include "nnrt/backends/cpu/kernels/one_of.hpp"
 #include "nnrt/backends/cpu/kernels/readers.hpp"
 #include "nnrt/backends/cpu/kernels/winograd.hpp"
@@ -13,7 +14,7 @@
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
 /// The depthwise kernel or Winograd's method where they apply, and otherwise a GEMM.
-class Convolution : public OneOf<Gemm, Depthwise, Winograd<4>, Winograd<2>> {
+class Convolution : public OneOf<Gemm, Depthwise, Winograd<4>, Winograd<2>, IntegerWinograd> {
  public:
   Convolution(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task)
       : OneOf(choose(preparation, op, task)) {}
@@ -23,6 +24,7 @@ class Convolution : public OneOf<Gemm, Depthwise, Winograd<4>, Winograd<2>> {
     if (Depthwise::suits(op, task)) return Depthwise(preparation, op, task);
     if (Winograd<4>::suits(op, task)) return Winograd<4>(preparation, op, task);
     if (Winograd<2>::suits(op, task)) return Winograd<2>(preparation, op, task);
+    if (IntegerWinograd::suits(op, task)) return IntegerWinograd(preparation, op, task);
     return Gemm(preparation, op, task);
   }
 };

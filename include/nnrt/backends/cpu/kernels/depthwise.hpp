@@ -223,13 +223,12 @@ class Depthwise : public ProductBase {
     for (Index x = 0; x < rows; x += strip, ++strips) {
       const auto sum = [&, column = column, rows = rows ](Index c, Index count) __attribute__((always_inline)) {
         VectorOf<T> sums[strip][1];
-        NNRT_UNROLL for (int pixel = 0; pixel < strip; ++pixel) {
-          if constexpr (std::same_as<T, float>) {
-            sums[pixel][0] = pixel == 0 ? sink.start(c, count) : sums[0][0];
-          } else {
-            sums[pixel][0] = load_as<Ints>(filters + c * channel_bytes);
-          }
+        if constexpr (std::same_as<T, float>) {
+          sums[0][0] = sink.start(c, count);
+        } else {
+          sums[0][0] = plus(load_as<Ints>(filters + c * channel_bytes), sink.integer_start(c, count));
         }
+        NNRT_UNROLL for (int pixel = 1; pixel < strip; ++pixel) sums[pixel][0] = sums[0][0];
         add_window<T, Run, Stride>(sums, strips->pixels, strips->shift / Index{sizeof(T)} + column + c, count, steps,
                                    filters + c * channel_bytes + vector_bytes);
         sink.put(x, c, sums, rows - x, count);

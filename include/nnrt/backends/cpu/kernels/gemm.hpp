@@ -15,7 +15,8 @@
 //             . b b b . . .
 //             . c c c . . .
 //
-// The image is copied ("staged") only when it must be padded or its elements widened.
+// The image is copied ("staged") only when it must be padded or its elements widened. If a row is a single
+// pixel, that is done for one block of rows at a time, so that the copy stays in the cache.
 //
 // The work is cut up as follows. Threads share the outer three loops.
 //
@@ -26,6 +27,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "nnrt/backends/cpu/kernels/packing.hpp"
@@ -88,7 +90,10 @@ class Gemm : public ProductBase {
                    {length_, op.window.taps() * length_});
   }
 
-  KernelInfo describe() const { return {text("gemm ", arithmetic_.input, " ", tile_rows, "x", panels_->width())}; }
+  KernelInfo describe() const {
+    return {
+        text("gemm ", arithmetic_.input, " ", tile_rows, "x", panels_->width(), arithmetic_.paired ? " in pairs" : "")};
+  }
 
   void enqueue(Cpu::Device& device) const {
     Team& team = device.team();
@@ -98,10 +103,10 @@ class Gemm : public ProductBase {
     // A rough cost of one block times one panel. `split` uses it to judge whether more threads would pay.
     const Index cycles =
         block_rows_ * panels_->width() / lanes * (panels_->column_bytes() / 8 + 2 + 8 * epilogue().cycles());
-    team.split(left_batches_.count() * blocks_ * panels, cycles, [&](Index first, Index last, int) {
+    team.split(left_batches_.count() * blocks_ * panels, cycles, [&](Index first, Index last, int thread) {
       for (Index block = first / panels; block * panels < last; ++block) {
         multiply(right, block / blocks_, block % blocks_ * block_rows_, std::max<Index>(first - block * panels, 0),
-                 std::min(last - block * panels, panels));
+                 std::min(last - block * panels, panels), thread);
       }
     });
   }
@@ -111,12 +116,15 @@ class Gemm : public ProductBase {
   static constexpr Index spare_bytes = 8 * 1024;
 
   Gemm(Preparation<Cpu>& preparation, const Arithmetic& arithmetic, const Task& task)
-      : ProductBase(split_epilogue(preparation, task)), arithmetic_(arithmetic) {}
+      : ProductBase(split_epilogue(preparation, task)), arithmetic_(arithmetic), read_type_(task.inputs[0].dtype) {}
 
   /// Arranges a copy of the input if kernels cannot read it as it is, and gives the view that they will read.
   View stage(const op::Product& op, const View& input, const op::Window& window) {
     // A segment that ends inside a word would be read past the end of the input.
     if (!window.padded() && input.dtype == arithmetic_.input && length_ % arithmetic_.group() == 0) return input;
+    stages_blocks_ = !window.padded() && window.taps() == 1;
+    if (stages_blocks_) return input;
+    read_type_ = arithmetic_.input;
     const int rank = input.shape.rank();
     op::Pad pad{{}, op::Pad::constant, Dims::filled(rank, 0), Dims::filled(rank, 0), op.input_zero};
     for (int axis = 1; window.padded() && axis < rank - 1; ++axis) {
@@ -143,28 +151,37 @@ class Gemm : public ProductBase {
   /// Packs the weights, and chooses the height of a block.
   void prepare(Preparation<Cpu>& preparation, const Task& task, const char* primitive, const RightMatrices& right,
                bool strided = false) {
+    arithmetic_ = arithmetic_.paired_if_worthwhile(std::ssize(segments_), length_, right.columns.count());
     panels_.emplace(arithmetic_, right, std::ssize(segments_), length_);
     prepare_weights(preparation, task, primitive, *panels_, strided);
-    // Each block of rows reads all the weights. If those fit the cache, short blocks are best. If not, a block is made
-    // as tall as the cache allows, so that the weights come from memory fewer times. Blocks are then evened out.
+    // Each block of rows reads all the weights. If those fit the cache, a block's input and output should fit the first
+    // level. If not, a block is made as tall as the second allows, so that the weights come from memory fewer times.
+    // Blocks are then evened out.
     const Index rows = std::max<Index>(rows_.count(), 1);
-    const Index fitting = Panels::cache_bytes / std::max<Index>(length_ * size_of(arithmetic_.input), 1) * 2 / 3;
-    const Index most = panels_->matrix_bytes() <= Panels::cache_bytes / 2 ? 0 : fitting;
+    const Index row_bytes = std::max<Index>(panels_->column_bytes(), 1);
+    const Index most = panels_->matrix_bytes() <= Panels::cache_bytes / 2
+                           ? 24 * 1024 / (row_bytes + panels_->columns() * size_of(task.output.dtype))
+                           : Panels::cache_bytes / std::max<Index>(length_ * size_of(arithmetic_.input), 1) * 2 / 3;
     block_rows_ =
         round_up(ceil_div(rows, ceil_div(rows, std::clamp<Index>(most, 10 * tile_rows, max_block_rows))), tile_rows);
     blocks_ = ceil_div(rows_.count(), block_rows_);
+    span_ = spare_bytes / size_of(arithmetic_.sum) / std::max(panels_->width(), lanes) / tile_rows * tile_rows;
+    if (stages_blocks_) staged_ = reserve(std::min(block_rows_, rows) * row_bytes, preparation.device().threads());
   }
 
   /// One block of rows, from `first_row`, times some of the panels.
-  void multiply(const std::byte* right, Index batch, Index first_row, Index first_panel, Index last_panel) const {
+  void multiply(const std::byte* right, Index batch, Index first_row, Index first_panel, Index last_panel,
+                int thread) const {
     const Index rows = std::min(block_rows_, rows_.count() - first_row);
     const std::byte* pointers[max_block_rows];
     std::int32_t row_starts[max_block_rows];
     alignas(64) std::byte sums[spare_bytes];
-    locate_rows(batch, first_row, rows, pointers);
+    locate_rows(batch, first_row, rows, pointers, thread);
     right += right_batches_.offset(batch) * panels_->matrix_bytes();
-    MicroTask task{pointers, 0, 0, segments_, panels_->steps(), right, 0, nullptr, splat(arithmetic_.flip)};
+    MicroTask task{pointers,        0, 0, segments_, panels_->steps(), right, 0, nullptr, splat(arithmetic_.flip),
+                   panels_->pairs()};
     if (arithmetic_.weight_zero != 0) find_row_starts(task, rows, row_starts);
+    if (arithmetic_.paired) find_paired_starts(task, round_up(rows, tile_rows), row_starts);
 
     const Index panel_bytes = panels_->width() * panels_->column_bytes();
     const Index fetched_bytes = panels_->column_bytes() * 16;  // of the next panel, which each tile prefetches in turn
@@ -173,19 +190,17 @@ class Gemm : public ProductBase {
       task.columns = std::min(panels_->width(), panels_->columns() - column);
       task.panel = right + panel * panel_bytes;
       const Matrix spare = OutputStage::spare(sums, arithmetic_.sum, task.columns);
-      // The epilogue takes several tiles at a time, which spreads its overhead.
-      const Index span = spare_bytes / size_of(spare.dtype) / round_up(task.columns, lanes) / tile_rows * tile_rows;
-      for (Index first = 0; first < rows; first += span) {
+      for (Index first = 0; first < rows; first += span_) {
         const Tile tile{batch * batch_rows_ + first_row + first, batch * batch_columns_ + column,
-                        std::min(span, rows - first), task.columns};
+                        std::min(span_, rows - first), task.columns};
         Sink out = sink(tile.row, tile.column, spare);
         // Whole tiles take one call, and any rows that are left take a smaller kernel.
         for (Index row = first, end = first + tile.rows; row < end; row += task.row_count) {
           const Index fetched = row / tile_rows * fetched_bytes;
           task.rows = pointers + row;
-          task.row_starts = arithmetic_.weight_zero != 0 ? row_starts + row : nullptr;
+          task.row_starts = arithmetic_.weight_zero != 0 || arithmetic_.paired ? row_starts + row : nullptr;
           task.row_count = end - row < tile_rows ? end - row : (end - row) / tile_rows * tile_rows;
-          task.ahead = fetched < panel_bytes ? panel_bytes + fetched : 0;
+          task.ahead = fetched < panel_bytes && panel + 1 < panels_->count() ? panel_bytes + fetched : 0;
           arithmetic_.kernel(task.row_count, task.columns)(task, out);
           out.skip(task.row_count, size_of(spare.dtype));
         }
@@ -196,14 +211,18 @@ class Gemm : public ProductBase {
 
   /// Fills `pointers` with the start of each row. The last is repeated up to a whole tile, so that kernels may read
   /// them.
-  void locate_rows(Index batch, Index first, Index count, const std::byte** pointers) const {
-    const Index size = size_of(arithmetic_.input);
-    const std::byte* left = (staging_ ? scratch(staged_) : input(0)) + left_batches_.offset(batch) * size;
-    const Index step = rows_.stride() * size;
+  void locate_rows(Index batch, Index first, Index count, const std::byte** pointers, int thread) const {
+    const Matrix left =
+        Matrix(staging_ ? scratch(staged_) : input(0), read_type_, rows_.stride()).from(0, left_batches_.offset(batch));
     for (Index done = 0, run = 0; done < count; done += run) {
       run = rows_.length(first + done, count - done);
-      const std::byte* start = left + rows_.offset(first + done) * size;
-      for (Index i = 0; i < run; ++i) pointers[done + i] = start + i * step;
+      Matrix part = left.from(0, rows_.offset(first + done));
+      if (stages_blocks_) {
+        const Matrix staged = Matrix(scratch(staged_, thread), arithmetic_.input, length_).from(done, 0);
+        copy(std::exchange(part, staged), staged, run, length_);
+      }
+      const Index step = part.pitch * size_of(part.dtype);
+      for (Index i = 0; i < run; ++i) pointers[done + i] = part.data + i * step;
     }
     std::fill(pointers + count, pointers + round_up(count, tile_rows), pointers[count - 1]);
   }
@@ -224,7 +243,9 @@ class Gemm : public ProductBase {
   }
 
   Arithmetic arithmetic_;
-  std::optional<Padder> staging_;
+  DType read_type_;                ///< of the elements that `rows_` counts
+  std::optional<Padder> staging_;  ///< copies the whole input
+  bool stages_blocks_ = false;
   ScratchRegion staged_;
   std::optional<Panels> panels_;
   Runs rows_;                          ///< the offset of each row in the left matrix, in elements
@@ -239,6 +260,7 @@ class Gemm : public ProductBase {
 
   Index block_rows_ = 0;
   Index blocks_ = 0;
+  Index span_ = 0;  ///< the rows that the epilogue takes at a time, which spreads its overhead
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

@@ -9,10 +9,18 @@
 //
 // Each step loads the panel's vectors once, and broadcasts one word from each row. For narrow integers a word holds two
 // or four elements, which one dot-product instruction multiplies and adds. gemm.hpp has the loops around this one.
+//
+// A processor with no dot product of bytes multiplies 16-bit integers, and many can add those more often than they can
+// multiply them. Winograd's inner product (1968) then takes a pair of steps with one multiplication:
+//
+//     x0 w0 + x1 w1  =  (x0 + w1)(x1 + w0)  -  x0 x1  -  w0 w1
+//
+// The last two terms belong to a row or a column alone, and go into its initial sum. Nothing is rounded or saturated.
 
 #include <algorithm>
 #include <array>
 #include <span>
+#include <utility>
 
 #include "nnrt/backends/cpu/epilogue/sink.hpp"
 
@@ -44,38 +52,81 @@ struct MicroTask {
   Index steps;
   const std::byte* panel;
   Index ahead = 0;  ///< bytes from the panel to memory that is prefetched, a line each step of each tile
-  const std::int32_t* row_starts = nullptr;  ///< integers: added to each row's sums; may be null
+  const std::int32_t* row_starts = nullptr;  ///< integers: added to each row's sums; may be null without pairs
   Ints flip = {};                            ///< integers: bits to invert in each word of a row
+  Index pairs = 0;                           ///< integers: how many pairs of steps each segment starts with
 };
 
 using MicroKernel = void (*)(const MicroTask&, const Sink&);
 
-/// The tile from row `first` on. With `Flips`, the task's `flip` is applied.
-template <class V, int Rows, int Vectors, bool Flips>
-NNRT_INLINE void multiply_tile(const MicroTask& task, const Sink& sink, Index first, std::uintptr_t& ahead) {
+/// Whether a kernel heeds the task's `flip`, its `pairs`, or neither.
+enum class Stepping { plain, flipped, paired };
+
+/// Adds (x0 + w1)(x1 + w0) for the two steps that lie `at` bytes into the rows.
+template <int Rows, int Vectors>
+NNRT_INLINE void add_pair(Ints (&sums)[Rows][Vectors], const std::byte* const* rows, Index at, const std::byte* panel) {
+  Shorts weights[2 * Vectors];
+  NNRT_UNROLL for (int v = 0; v < 2 * Vectors; ++v) weights[v] = load_as<Shorts>(panel + v * vector_bytes);
+  NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
+    const auto x0 = Shorts(splat(load_as<std::int32_t>(rows[r] + at)));
+    const auto x1 = Shorts(splat(load_as<std::int32_t>(rows[r] + at + 4)));
+    NNRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] =
+        dot(sums[r][v], Ints(x0 + weights[Vectors + v]), Ints(x1 + weights[v]));
+  }
+}
+
+/// The initial sums of a task's first `rows` rows, which cancel the x0 x1 of all their pairs of steps.
+inline void find_paired_starts(const MicroTask& task, Index rows, std::int32_t* starts) {
+  const Index whole = 2 * task.pairs / lanes * lanes;
+  const Index rest = 2 * task.pairs - whole;
+  for (Index row = 0; row < rows; ++row) {
+    Ints sum = {};
+    const auto add = [&](Ints x) { sum = dot(sum, x, odd_lanes(x)); };
+    for (const Index segment : task.segments) {
+      const auto* words = reinterpret_cast<const std::int32_t*>(task.rows[row] + segment);
+      for (Index i = 0; i < whole; i += lanes) add(load(words + i));
+      if (rest > 0) add(load(words + whole, rest));
+    }
+    starts[row] = minus(Ints{}, across_lanes(sum, [](Ints a, Ints b) { return plus(a, b); }))[0];
+  }
+}
+
+/// The tile from row `first` on, whose columns' sums begin at `starts`.
+template <class V, int Rows, int Vectors, Stepping Kind>
+NNRT_INLINE void multiply_tile(const MicroTask& task, const Sink& sink, const V (&starts)[Vectors], Index first,
+                               std::uintptr_t& ahead) {
   constexpr bool real = std::same_as<V, Floats>;
   const Index last_lanes = task.columns - (Vectors - 1) * lanes;
-  const std::byte* panel = task.panel;
+  const std::byte* panel = task.panel + (real ? 0 : Vectors * vector_bytes);
   const Ints flip = task.flip;
 
   V sums[Rows][Vectors];
   NNRT_UNROLL for (int v = 0; v < Vectors; ++v) {
-    V start;
-    if constexpr (real) {
-      start = sink.start(v * lanes, v + 1 < Vectors ? lanes : last_lanes);
-    } else {
-      start = load_as<Ints>(std::exchange(panel, panel + vector_bytes));
-    }
     NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
-      sums[r][v] = start;
+      sums[r][v] = starts[v];
       if (real && v * vector_bytes % 64 == 0) sink.prefetch(first + r, v * lanes);
+    }
+  }
+
+  if constexpr (!real) {
+    if (Kind == Stepping::paired || task.row_starts != nullptr) {
+      NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
+        NNRT_UNROLL for (V& sum : sums[r]) sum = plus(sum, splat(task.row_starts[first + r]));
+      }
     }
   }
 
   const std::byte* rows[Rows];
   NNRT_UNROLL for (int r = 0; r < Rows; ++r) rows[r] = task.rows[first + r];
   for (const Index segment : task.segments) {
-    for (Index at = segment, end = segment + 4 * task.steps; at != end; at += 4) {
+    Index at = segment;
+    if constexpr (Kind == Stepping::paired) {
+      for (const Index end = segment + 8 * task.pairs; at != end; at += 8, panel += 2 * Vectors * vector_bytes) {
+        __builtin_prefetch(reinterpret_cast<const void*>(std::exchange(ahead, ahead + 64)), 0, 2);
+        add_pair(sums, rows, at, panel);
+      }
+    }
+    for (const Index end = segment + 4 * task.steps; at != end; at += 4) {
       V weights[Vectors];
       NNRT_UNROLL for (int v = 0; v < Vectors; ++v) weights[v] = load_as<V>(panel + v * vector_bytes);
       panel += Vectors * vector_bytes;
@@ -87,31 +138,35 @@ NNRT_INLINE void multiply_tile(const MicroTask& task, const Sink& sink, Index fi
           NNRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add(x, weights[v], sums[r][v]);
         } else {
           Ints x = splat(load_as<std::int32_t>(rows[r] + at));
-          if constexpr (Flips) x ^= flip;
+          if constexpr (Kind == Stepping::flipped) x ^= flip;
           NNRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = dot(sums[r][v], x, weights[v]);
         }
       }
     }
   }
 
-  if constexpr (!real) {
-    if (task.row_starts != nullptr) {
-      NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
-        NNRT_UNROLL for (V& sum : sums[r]) sum = plus(sum, splat(task.row_starts[first + r]));
-      }
-    }
-  }
   sink.put(first, 0, sums, task.row_count - first, last_lanes);
 }
 
-template <class V, int Rows, int Vectors, bool Flips = false>
-void micro_kernel(const MicroTask& task, const Sink& sink) {
+template <class V, int Rows, int Vectors, Stepping Kind>
+void micro_kernel(const MicroTask& given, const Sink& sink) {
+  const MicroTask task = given;  // a copy, which the stores cannot change
+  // To prefetch past the weights would be slow, since each try at a page that does not exist walks the page tables.
   const auto panel = reinterpret_cast<std::uintptr_t>(task.panel);
-  const std::uintptr_t end =
-      panel + 2 * Vectors * vector_bytes * task.steps * task.segments.size();  // of the next panel
+  const Index panel_bytes = Vectors * vector_bytes * task.steps * std::ssize(task.segments);
+  const std::uintptr_t end = panel + (task.ahead > 0 ? 2 : 1) * panel_bytes;
   std::uintptr_t ahead = panel + task.ahead;
+  V starts[Vectors];
+  NNRT_UNROLL for (int v = 0; v < Vectors; ++v) {
+    const Index count = v + 1 < Vectors ? lanes : task.columns - v * lanes;
+    if constexpr (std::same_as<V, Floats>) {
+      starts[v] = sink.start(v * lanes, count);
+    } else {
+      starts[v] = plus(load_as<Ints>(task.panel + v * vector_bytes), sink.integer_start(v * lanes, count));
+    }
+  }
   for (Index first = 0; first < task.row_count; first += Rows) {
-    multiply_tile<V, Rows, Vectors, Flips>(task, sink, first, ahead);
+    multiply_tile<V, Rows, Vectors, Kind>(task, sink, starts, first, ahead);
     if (ahead >= end) ahead = panel;
   }
 }
@@ -124,6 +179,7 @@ void wide_kernel(const MicroTask& task, const Sink& sink) {
     const auto* panel = reinterpret_cast<const Index*>(task.panel);
     Index sums[tile_columns];
     std::copy_n(panel, width, sums);
+    for (Index i = 0; i < task.columns; ++i) sums[i] = plus(sums[i], sink.integer_start(i, 1)[0]);
     for (const Index segment : task.segments) {
       for (const Index x : std::span(reinterpret_cast<const Index*>(task.rows[r] + segment), task.steps)) {
         panel += width;
@@ -134,13 +190,14 @@ void wide_kernel(const MicroTask& task, const Sink& sink) {
   }
 }
 
-/// The smallest kernel that covers a tile. It goes on down the rows if the task has more.
-template <class V, bool Flips = false>
+/// The smallest kernel that covers a tile. It goes on down the rows if the task has more. A pair of steps has twice the
+/// operands, which leave registers for half the rows.
+template <class V, Stepping Kind = Stepping::plain>
 MicroKernel micro_kernel_for(Index rows, Index columns) {
   static constexpr auto kernels = []<int... I>(std::integer_sequence<int, I...>) {
-    return std::array{std::array<MicroKernel, 3>{micro_kernel<V, 1, I + 1, Flips>,
-                                                 micro_kernel<V, tile_rows / 2, I + 1, Flips>,
-                                                 micro_kernel<V, tile_rows, I + 1, Flips>}...};
+    return std::array{std::array<MicroKernel, 3>{
+        micro_kernel<V, 1, I + 1, Kind>, micro_kernel<V, tile_rows / 2, I + 1, Kind>,
+        micro_kernel<V, (Kind == Stepping::paired && I > 0 ? tile_rows / 2 : tile_rows), I + 1, Kind>}...};
   }(std::make_integer_sequence<int, tile_vectors>{});
   return kernels[(columns - 1) / lanes][rows == 1 ? 0 : rows <= tile_rows / 2 ? 1 : 2];
 }

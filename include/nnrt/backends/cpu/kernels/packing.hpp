@@ -64,17 +64,29 @@ struct Arithmetic {
   /// Elements in a word.
   Index group() const { return word_bytes() / size_of(input); }
 
+  /// Takes the steps in pairs where finding the initial sum of each row costs only a few hundredths of the product,
+  /// since a processor that multiplies as often as it adds gains nothing in return. Those with AVX-512 are all such.
+  Arithmetic paired_if_worthwhile(Index segments, Index length, Index columns) const {
+    Arithmetic chosen = *this;
+    chosen.paired = input == i16 && lanes < 16 && length >= 8 && segments * length * (columns - 24) >= 1024;
+    return chosen;
+  }
+
   MicroKernel kernel(Index rows, Index columns) const {
     if (wide()) return sum == i64 ? wide_kernel<std::int64_t> : wide_kernel<std::int32_t>;
     if (real()) return micro_kernel_for<Floats>(rows, columns);
-    return flip != 0 ? micro_kernel_for<Ints, sizeof(DotInput) == 1>(rows, columns)
-                     : micro_kernel_for<Ints>(rows, columns);
+    // An instruction set needs at most one kind of kernel besides the plain one, so only that is compiled.
+    constexpr Stepping other = sizeof(DotInput) == 1 ? Stepping::flipped
+                               : lanes < 16          ? Stepping::paired
+                                                     : Stepping::plain;
+    return flip != 0 || paired ? micro_kernel_for<Ints, other>(rows, columns) : micro_kernel_for<Ints>(rows, columns);
   }
 
   DType sum;
   DType input = f32;  ///< what the kernel reads
   /// The bits that the kernel inverts in each word, to read signed bytes as unsigned or the reverse.
   std::int32_t flip = 0;
+  bool paired = false;  ///< whether the kernel uses Winograd's inner product
   Index input_zero;
   Index weight_shift;  ///< subtracted while packing
   Index weight_zero = 0;
@@ -118,6 +130,8 @@ class Panels {
   static constexpr Index cache_bytes = 600 * 1024;
 
   Index steps() const { return steps_; }
+  /// A segment that ends inside a word has no pair there, since what follows it may be any bits.
+  Index pairs() const { return arithmetic_.paired ? length_ / 4 : 0; }
   Index columns() const { return columns_; }
   Index width() const { return width_; }
   Index count() const { return ceil_div(columns_, width_); }
@@ -129,7 +143,7 @@ class Panels {
 
   std::string form() const {
     return text("panels ", matrices(), " ", segments_, " ", length_, " ", width_, " ", arithmetic_.input, " ",
-                arithmetic_.input_zero, " ", arithmetic_.weight_shift, " ", arithmetic_.weight_zero);
+                arithmetic_.input_zero, " ", arithmetic_.weight_shift, " ", arithmetic_.weight_zero, " ", pairs());
   }
 
   void pack(Team& team, const std::byte* from, std::byte* to) const {
@@ -159,12 +173,27 @@ class Panels {
     std::fill_n(panel, width * column_bytes_, std::byte{});
     for (Index n = 0; n < count; ++n) {
       const Index column = right_.columns.offset(first + n);
-      const Index sum = pack_column<Weight, Word>(panel + n * sizeof(Word), width, [&](Index k) {
+      const auto weight = [&](Index k) {
         return plus(integer_at(from, right_.dtype, column + k * right_.depth_stride), -arithmetic_.weight_shift);
-      });
+      };
+      std::byte* words = panel + n * sizeof(Word);
+      const Index sum = pack_column<Weight, Word>(words, width, weight);
       const Index centred = plus(sum, -arithmetic_.weight_zero * segments_ * length_);
-      store(panel + n * sizeof(Word), static_cast<Word>(times(-arithmetic_.input_zero, centred)));
+      store(words, static_cast<Word>(plus(times(-arithmetic_.input_zero, centred), -paired_products(words, width))));
     }
+  }
+
+  /// The sum of w0 w1 over all the pairs of steps in a packed column.
+  Index paired_products(const std::byte* column, Index width) const {
+    Index sum = 0;
+    for (Index segment = 0; segment < segments_; ++segment) {
+      const auto* w0 = reinterpret_cast<const std::int16_t*>(column) + (1 + segment * steps_) * width * 2;
+      for (Index pair = 0; pair < pairs(); ++pair, w0 += 4 * width) {
+        const std::int16_t* w1 = w0 + 2 * width;
+        sum += w0[0] * w1[0] + w0[1] * w1[1];
+      }
+    }
+    return sum;
   }
 
   /// Fills one column of a panel with `weight(k)`, and gives their sum.

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the workloads that multiply by weights share: `Gemm`, `Depthwise` and `Winograd`.
+// What the workloads that multiply by weights share: `Gemm`, `Depthwise` and the two of Winograd's method.
 
 #include "nnrt/backends/cpu/epilogue/output_stage.hpp"
 #include "nnrt/backends/cpu/kernels/workload_base.hpp"

@@ -15,7 +15,7 @@
 #include <array>
 #include <string>
 
-#include "nnrt/backends/cpu/kernels/packing.hpp"
+#include "nnrt/backends/cpu/kernels/patches.hpp"
 #include "nnrt/backends/cpu/kernels/product_base.hpp"
 #include "nnrt/backends/cpu/kernels/sliding.hpp"
 
@@ -76,68 +76,55 @@ class Winograd : public ProductBase {
   static bool suits(const op::Conv& op, const Task& task) {
     const Shape& filter = task.inputs[1].shape;
     const Shape& out = task.output.shape;
-    constexpr op::Extent ones{1, 1, 1};
-    return task.inputs[0].dtype == f32 && task.constant[1] && out.rank() == 4 && op.groups == 1 &&
-           op.window.size == op::Extent{1, 3, 3} && op.window.stride == ones && op.window.dilation == ones &&
-           filter[-1] >= 16 && std::min(out[1], out[2]) >= Size &&
-           out[0] * ceil_div(out[1], Size) * ceil_div(out[2], Size) >= 36;
+    // With few patches the larger weights are hardly reused, and the widest vectors would wait for them.
+    const bool few_will_do = lanes < 16 && (Size == 2 || filter[0] * filter[-1] <= 128 * 256);
+    return task.inputs[0].dtype == f32 && has_patches(op, task) && filter[-1] >= 16 &&
+           std::min(out[1], out[2]) >= Size && Patches<Size>::count_in(out) >= (few_will_do ? 16 : 36);
   }
 
   Winograd(Preparation<Cpu>& preparation, const op::Conv& op, const Task& task)
       : ProductBase(split_epilogue(preparation, task)),
         sliding_(op.window, task.inputs[0], task.output.shape),
         filters_{task.inputs[1].shape[-1], task.inputs[1].shape[0], panel_width(task.inputs[1].shape[0])},
-        down_(ceil_div(sliding_.out[1], Size)),
-        across_(ceil_div(sliding_.out[2], Size)),
-        patches_(sliding_.batch * down_ * across_) {
+        patches_(task.output.shape, filters_.bytes()) {
     prepare_weights(preparation, task, op.name, filters_);
     const int threads = preparation.device().threads();
-    const Index most = filters_.bytes() <= Panels::cache_bytes / 2 ? 2 * tile_rows
-                       : filters_.bytes() <= Panels::cache_bytes   ? 4 * tile_rows
-                                                                   : max_block;
-    block_ = round_up(ceil_div(patches_, ceil_div(patches_, most)), tile_rows);
     // Each step has one extra vector, so that the points of a patch do not all map to the same cache set.
-    input_step_ = block_ * round_up(filters_.channels, lanes) + lanes;
-    product_step_ = block_ * filters_.width + lanes;
+    input_step_ = patches_.block() * round_up(filters_.channels, lanes) + lanes;
+    product_step_ = patches_.block() * filters_.width + lanes;
     inputs_ = reserve(points * input_step_ * 4, threads);
     products_ = reserve(points * product_step_ * 4, threads);
   }
 
-  KernelInfo describe() const { return {text("winograd ", Size, "x", Size, ", blocks of ", block_)}; }
+  KernelInfo describe() const { return {text("winograd ", Size, "x", Size, ", blocks of ", patches_.block())}; }
 
   void enqueue(Cpu::Device& device) const {
     const std::byte* filters = weights(device.team(), filters_);
-    const Index blocks = ceil_div(patches_, block_);
-    const Index panels = ceil_div(filters_.count, filters_.width);
-    // If there are fewer blocks than threads, several threads share a block's panels. Each must then transform the
-    // block's input for itself, which is why blocks are not always shared.
-    const Index shares = std::min(panels, ceil_div(device.threads(), blocks));
-    const Index cycles = points * block_ * filters_.channels * filters_.count / lanes / shares;
-    device.team().split(blocks * shares, cycles, [&](Index first, Index last, int thread) {
+    const auto convolve = [&](Index patch, Index count, Index first_panel, Index last_panel, int thread) {
       float* inputs = scratch<float>(inputs_, thread);
       float* products = scratch<float>(products_, thread);
-      for (Index i = first; i < last; ++i) {
-        const Index patch = i / shares * block_;
-        const Index count = std::min(block_, patches_ - patch);
-        for (Index k = 0; k < count; ++k)
-          transform_input(place(patch + k), inputs + k * round_up(filters_.channels, lanes));
-        for (Index panel = i % shares * panels / shares; panel < (i % shares + 1) * panels / shares; ++panel) {
-          const Index column = panel * filters_.width;
-          const Index columns = std::min(filters_.width, filters_.count - column);
-          multiply(inputs, count, filters + column * filters_.column_bytes(), columns, products);
-          for (Index k = 0; k < count; ++k)
-            transform_output(place(patch + k), products + k * filters_.width, column, columns);
-        }
+      Place places[Patches<Size>::max_block];
+      for (Index k = 0; k < count; ++k) {
+        places[k] = patches_.place(patch + k);
+        transform_input(places[k], inputs + k * round_up(filters_.channels, lanes));
       }
-    });
+      for (Index panel = first_panel; panel < last_panel; ++panel) {
+        const Index column = panel * filters_.width;
+        const Index columns = std::min(filters_.width, filters_.count - column);
+        multiply(inputs, count, filters + column * filters_.column_bytes(), columns, products);
+        for (Index k = 0; k < count; ++k) transform_output(places[k], products + k * filters_.width, column, columns);
+      }
+    };
+    patches_.for_each_block(device.team(), ceil_div(filters_.count, filters_.width), filters_.bytes() / vector_bytes,
+                            convolve);
   }
 
  private:
   using Transform = Transforms<Size>;
   using Points = typename Transform::Points;
+  using Place = typename Patches<Size>::Place;
   static constexpr int side = Size + 2;
   static constexpr Index points = side * side;
-  static constexpr Index max_block = 10 * tile_rows;
 
   /// Packed as [panels, points, channels, width].
   struct Filters {
@@ -169,14 +156,6 @@ class Winograd : public ProductBase {
       }
     }
   };
-
-  /// The first output pixel of a patch.
-  struct Place {
-    Index image, y, x;
-  };
-  Place place(Index patch) const {
-    return {patch / across_ / down_, patch / across_ % down_ * Size, patch % across_ * Size};
-  }
 
   void transform_input(const Place& patch, float* out) const {
     const auto [depth, height, width] = sliding_.in;
@@ -266,10 +245,7 @@ class Winograd : public ProductBase {
 
   Sliding sliding_;
   Filters filters_;
-  Index down_;
-  Index across_;
-  Index patches_;
-  Index block_ = 0;
+  Patches<Size> patches_;
   Index input_step_ = 0;  ///< floats from one point to the next
   Index product_step_ = 0;
   ScratchRegion inputs_;

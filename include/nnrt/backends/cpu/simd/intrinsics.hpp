@@ -7,7 +7,7 @@
 //   store(to, vector, count)      the reverse, which wraps. Neither touches memory past `count` elements
 //   multiply_even(a, b)           the 64-bit products of lanes 0, 2, 4 ...
 //   dot(sum, x, w)                adds to each lane the products of the `DotInput`s and `DotWeight`s that fill it
-//   saturated(a, b, c, d)         the lanes of four vectors in turn, each as the nearest signed byte
+//   saturated(a, b, c, d, add)    the lanes of four vectors in turn, each plus `add` and as the nearest signed byte
 //   load_shorts(from, at, count)  in each lane, one byte from each of `short_group` arrays, widened to fill the lane
 //   dot_shorts(sum, x, w)         adds to each lane the products of the `short_group` numbers that fill it
 

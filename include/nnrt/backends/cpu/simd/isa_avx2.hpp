@@ -96,10 +96,12 @@ NNRT_INLINE Ints load_shorts(const T* const (&from)[short_group], Index at, Inde
   return Ints(std::is_signed_v<T> ? _mm256_cvtepi8_epi16(pairs) : _mm256_cvtepu8_epi16(pairs));
 }
 
-NNRT_INLINE Bytes saturated(Ints a, Ints b, Ints c, Ints d) {
+NNRT_INLINE Bytes saturated(Ints a, Ints b, Ints c, Ints d, std::int16_t add) {
+  const auto shorts = [add](Ints x, Ints y) {
+    return _mm256_adds_epi16(_mm256_packs_epi32(__m256i(x), __m256i(y)), _mm256_set1_epi16(add));
+  };
   // Packing works within each half of a vector, so the groups of four bytes must then be put in order.
-  const __m256i groups =
-      _mm256_packs_epi16(_mm256_packs_epi32(__m256i(a), __m256i(b)), _mm256_packs_epi32(__m256i(c), __m256i(d)));
+  const __m256i groups = _mm256_packs_epi16(shorts(a, b), shorts(c, d));
   return Bytes(_mm256_permutevar8x32_epi32(groups, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
 }
 

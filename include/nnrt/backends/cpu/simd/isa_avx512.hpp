@@ -58,10 +58,12 @@ NNRT_INLINE Ints load_shorts(const T* const (&from)[short_group], Index at, Inde
   return Ints(_mm512_mask_blend_epi16(0xaaaa'aaaa, __m512i(load(from[0] + at, count)), second));
 }
 
-NNRT_INLINE Bytes saturated(Ints a, Ints b, Ints c, Ints d) {
+NNRT_INLINE Bytes saturated(Ints a, Ints b, Ints c, Ints d, std::int16_t add) {
+  const auto shorts = [add](Ints x, Ints y) {
+    return _mm512_adds_epi16(_mm512_packs_epi32(__m512i(x), __m512i(y)), _mm512_set1_epi16(add));
+  };
   // Packing works within each quarter of a vector, so the groups of four bytes must then be put in order.
-  const auto groups =
-      Ints(_mm512_packs_epi16(_mm512_packs_epi32(__m512i(a), __m512i(b)), _mm512_packs_epi32(__m512i(c), __m512i(d))));
+  const auto groups = Ints(_mm512_packs_epi16(shorts(a, b), shorts(c, d)));
   return Bytes(__builtin_shufflevector(groups, groups, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
 }
 

@@ -64,9 +64,10 @@ NNRT_INLINE Ints load_shorts(const T* const (&from)[short_group], Index at, Inde
 }
 NNRT_INLINE Ints dot_shorts(Ints sum, Ints x, Ints w) { return plus(sum, times(x, w)); }
 
-NNRT_INLINE Bytes saturated(Ints a, Ints b, Ints c, Ints d) {
-  const auto half = [](Ints low, Ints high) {
-    return vqmovn_s16(vcombine_s16(vqmovn_s32(int32x4_t(low)), vqmovn_s32(int32x4_t(high))));
+NNRT_INLINE Bytes saturated(Ints a, Ints b, Ints c, Ints d, std::int16_t add) {
+  const auto half = [add](Ints low, Ints high) {
+    return vqmovn_s16(
+        vqaddq_s16(vcombine_s16(vqmovn_s32(int32x4_t(low)), vqmovn_s32(int32x4_t(high))), vdupq_n_s16(add)));
   };
   return Bytes(vcombine_s8(half(a, b), half(c, d)));
 }

@@ -49,14 +49,17 @@ NNRT_INLINE Ints load_shorts(const T* const (&from)[short_group], Index at, Inde
 }
 NNRT_INLINE Ints dot_shorts(Ints sum, Ints x, Ints w) { return dot(sum, x, w); }
 
-NNRT_INLINE Bytes saturated(Ints a, Ints b, Ints c, Ints d) {
+NNRT_INLINE Bytes saturated(Ints a, Ints b, Ints c, Ints d, std::int16_t add) {
 #if defined(EIGEN_VECTORIZE_SSE2) && !defined(__AVX__)
-  return Bytes(_mm_packs_epi16(_mm_packs_epi32(__m128i(a), __m128i(b)), _mm_packs_epi32(__m128i(c), __m128i(d))));
+  const auto shorts = [add](Ints x, Ints y) {
+    return _mm_adds_epi16(_mm_packs_epi32(__m128i(x), __m128i(y)), _mm_set1_epi16(add));
+  };
+  return Bytes(_mm_packs_epi16(shorts(a, b), shorts(c, d)));
 #else
   const Ints parts[] = {a, b, c, d};
   Bytes bytes = {};
   for (int i = 0; i < vector_bytes; ++i)
-    bytes[i] = static_cast<std::int8_t>(std::clamp(parts[i / lanes][i % lanes], -128, 127));
+    bytes[i] = static_cast<std::int8_t>(std::clamp(parts[i / lanes][i % lanes], -128 - add, 127 - add) + add);
   return bytes;
 #endif
 }
