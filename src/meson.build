@@ -27,7 +27,7 @@ endif
 if with_gles
   parts += {'name': 'gles', 'files': ['executors', 'workloads'] + entry_points, 'public': gpu['gles']}
 endif
-parts += {'name': 'generation', 'files': ['generator'], 'options': light}
+parts += {'name': 'generation', 'files': ['generator']}
 if has['protozero']
   parts += {'name': 'onnx', 'files': ['arithmetic', 'movement', 'reader'], 'private': headers['protozero'],
     'options': light}

@@ -182,7 +182,7 @@ class DeviceCheck {
   /// Adds a result for the layer's default kernels, and one for each other family that it is offered.
   void check(const CheckCase& one, Json& results) {
     const Tensor x = random_input(one.input);
-    const Network small = one.network(1);
+    const Network small = one.plain_network();
     const Tensor wanted = detail::evaluate(small.graph, small.weights, small.graph.outputs()[0].node, {{"x", x}});
     const Network network = one.network(batch_for(one));
     offered_.clear();

@@ -5,6 +5,7 @@
 
 #include "generation/decoders.hpp"
 #include "nnrt/generation/generator.hpp"
+#include "nnrt/generation/sampling.hpp"
 #include "runtime/fixtures.hpp"
 #include "support/faults.hpp"
 
@@ -178,6 +179,17 @@ TEST_CASE("ports with unusual names can be told") {
   const Model renamed(inputs, outputs, [=](Network& net, std::span<const Value> in) { return usual.call(net, in); });
   Generator generator(runtime_of("cpu"), renamed, {.context = 30, .names = names});
   wander(generator, {}, 3, 2e-5);
+}
+
+TEST_CASE("the likeliest token is the first of the highest logits, wherever it lies, and a NaN is refused") {
+  std::mt19937 random(5);
+  for (int round = 0; round < 200; ++round) {
+    std::vector<float> logits(1 + random() % 400);
+    for (float& logit : logits) logit = static_cast<float>(random() % 300) - 400;
+    CHECK(detail::likeliest(logits) == std::ranges::max_element(logits) - logits.begin());
+    logits[random() % logits.size()] = NAN;
+    CHECK_REFUSED("is NaN", detail::likeliest(logits));
+  }
 }
 
 TEST_CASE("sampled tokens come as often as their probabilities say, within the limits") {

@@ -70,6 +70,7 @@ TEST_CASE("a variant whose scratch memory cannot be allocated is passed over", "
   PretendedDriver driver;
   driver.allocation = 40'000;  // holds the transformed filters or one transformed image, but not two
   driver.device.say(CL_DEVICE_MAX_MEM_ALLOC_SIZE, cl_ulong{driver.allocation});
+  driver.device.say(CL_DEVICE_HOST_UNIFIED_MEMORY, cl_bool{CL_TRUE});  // or else transfers need a larger buffer
   const auto runtime = runtime_with<OpenCl>({.family = DeviceFamily::cpu, .choose = winograd});
   CHECK_FALSE(mentions(checked_steps(runtime, padded_conv), "winograd"));
   checked_steps(runtime, [](Network& net) {  // likewise its scores, or their softmax

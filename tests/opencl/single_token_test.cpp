@@ -37,6 +37,11 @@ TEST_CASE("every product of a few rows agrees with the plain loops", "[kernels]"
                   {[](Network& net) {
                     return packed_product(net, input(net, f16, {3, 8}), 9, 8, true);
                   }}});
+  for (const int bits : {4, 8}) {  // a row of whole blocks, which is read in longer chunks
+    Picky(DeviceFamily::nvidia, bits == 4 ? "-runs4" : "-runs2").check_all({{[=](Network& net) {
+      return packed_product(net, input(net, f32, {2, 33 * 32}), 21, bits, true);
+    }}});
+  }
 }
 
 TEST_CASE("a product of one row takes in the norm or the expression before it", "[kernels]") {
@@ -44,6 +49,10 @@ TEST_CASE("a product of one row takes in the norm or the expression before it", 
       {[](Network& net) {
         const Value normed = rms_norm(input(net, f32, {1, 1, 584})) * constant(net, f32, {584});
         return packed_product(net, normed, 37, 4, true) + input(net, f32, {37});
+      }},
+      {[](Network& net) {  // what follows the norm does more than scale it
+        const Value normed = rms_norm(input(net, f32, {1, 128}));
+        return packed_product(net, normed * normed, 6, 4, false);
       }},
       {[](Network& net) {  // the mean is far from zero
          const Value x = layer_norm(net.graph.input("x", f32, {1, 136})) * constant(net, f32, {1, 136}) + 0.5F;

@@ -86,6 +86,16 @@ std::map<std::string, Layer> cases() {
           {"attention-masked", heads(128, true)}};
 }
 
+/// The kernels of a decoder's token use no tensor cores, but they have PTX of their own.
+Value token(Network& net) {
+  Graph& g = net.graph;
+  const Value qkv = matmul(rms_norm(g.input("x", f16, {1, 512})), zeros(net, f16, {512, 3 * 64}));
+  const auto head = [&](std::int64_t index) { return reshape(slice(qkv, 1, 64 * index, 64), {1, 1, 1, 64}); };
+  const Shape cache{1, 256, 64};
+  return g.add(op::CachedAttention{{}, 0.1F, 0, f16}, {head(0), head(1), head(2), g.input("keys", f16, cache),
+                                                       g.input("values", f16, cache), g.input("position", i32, {1})});
+}
+
 /// The variants that a layer is offered on the tensor cores, and the programs that it takes with one of them.
 struct Loaded {
   std::set<std::string> offered;
@@ -107,11 +117,11 @@ Loaded load_with(const Layer& layer, const std::string& variant) {
   return loaded;
 }
 
-/// Writes those of the programs that hold a tensor-core kernel, and not those that only pack weights for it.
+/// Writes those of the programs that hold a kernel with PTX, and not those that only pack weights for it.
 void write_programs(const Loaded& loaded, const std::filesystem::path& stem, std::string_view architecture) {
   int written = 0;
   for (const auto& [source, options] : loaded.programs) {
-    if (source.find("mma.sync") == std::string::npos) continue;
+    if (source.find("mma.sync") == std::string::npos && source.find("team_sum") == std::string::npos) continue;
     const std::string file = detail::text(stem.string(), ".", written++, ".cl");
     std::ofstream(file) << source;
     std::cout << file << ' ' << architecture;
@@ -119,7 +129,7 @@ void write_programs(const Loaded& loaded, const std::filesystem::path& stem, std
     for (std::string word; words >> word;) std::cout << (word.starts_with("-D") ? " " + word : "");
     std::cout << '\n';
   }
-  if (written == 0) throw Error(ErrorCode::device, "no program of ", stem.string(), " uses the tensor cores");
+  if (written == 0) throw Error(ErrorCode::device, "no program of ", stem.string(), " has PTX of its own");
 }
 
 /// Writes each variant once, for the oldest architecture that has it. The cases take turns, so each is used too.
@@ -138,6 +148,7 @@ void write_all(const std::filesystem::path& folder) {
       }
     }
   }
+  write_programs(load_with(token, ""), folder / "token", "sm_80");
   using detail::opencl::Tiling;
   for (const Tiling& tiling : detail::opencl::tilings) {
     if (tiling.kernel != Tiling::blocked && tiling.kernel != Tiling::tiled && !done.contains(tiling.name()))

@@ -103,6 +103,16 @@ cl_int answer(std::string_view bytes, std::size_t size, void* value, std::size_t
   return bytes.empty() ? CL_INVALID_VALUE : CL_SUCCESS;
 }
 
+/// A real device's extensions, with their final zero. NVIDIA's are renamed, since its driver is treated as no other is.
+std::string extensions_of_no_vendor(cl_device_id device) {
+  std::size_t bytes = 0;
+  DRIVER_FUNCTION(clGetDeviceInfo)(device, CL_DEVICE_EXTENSIONS, 0, nullptr, &bytes);
+  std::string names(bytes, '\0');
+  DRIVER_FUNCTION(clGetDeviceInfo)(device, CL_DEVICE_EXTENSIONS, bytes, names.data(), nullptr);
+  for (std::size_t at = 0; (at = names.find("cl_nv_", at)) != std::string::npos;) names.replace(at, 6, "cl_no_");
+  return names;
+}
+
 void note_flush() {
   if (PretendedDriver* driver = PretendedDriver::current) driver->unflushed = 0;
 }
@@ -140,6 +150,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, vo
   const nnrt::test::DeviceAnswers* listed = nnrt::test::listed_device(device);
   const nnrt::test::DeviceAnswers* answers = listed != nullptr || driver == nullptr ? listed : &driver->device;
   if (answers != nullptr && answers->contains(what)) return nnrt::test::answer(answers->at(what), size, value, needed);
+  if (driver != nullptr && listed == nullptr && what == CL_DEVICE_EXTENSIONS)
+    return nnrt::test::answer(nnrt::test::extensions_of_no_vendor(device), size, value, needed);
   if (listed != nullptr && what == CL_DEVICE_PLATFORM)
     return nnrt::test::answer({reinterpret_cast<const char*>(&device), sizeof(void*)}, size, value, needed);
   if (listed != nullptr) {

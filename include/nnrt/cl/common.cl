@@ -45,9 +45,16 @@ R"CL(
 // A tensor is two kernel arguments, a buffer and an offset in bytes. TENSOR declares those of an input, and OPEN makes
 // a typed pointer `name` from them. TARGET and OPEN_TARGET do the same for memory that is written.
 #define TENSOR(name) global const uchar *restrict name##_buffer, BYTE_OFFSET name##_offset
-#define OPEN(type, name) global const type* name = (global const type*)(name##_buffer + OFFSET_BYTES(name##_offset))
+#define OPEN(type, name) \
+  global const type* name = (global const type*)(OR_SHARED(name##_buffer) + OFFSET_BYTES(name##_offset))
 #define TARGET(name) global uchar *restrict name##_buffer, BYTE_OFFSET name##_offset
-#define OPEN_TARGET(type, name) global type* name = (global type*)(name##_buffer + OFFSET_BYTES(name##_offset))
+#define OPEN_TARGET(type, name) \
+  global type* name = (global type*)(OR_SHARED(name##_buffer) + OFFSET_BYTES(name##_offset))
+#ifdef SHARED_BUFFER  // A null buffer stands for that one: see `Launch::share_buffer`.
+#define OR_SHARED(buffer) (buffer ? buffer : SHARED_BUFFER)
+#else
+#define OR_SHARED(buffer) buffer
+#endif
 
 #define APPLY_EPILOGUE(row, column, result) epilogue(row, column, result GENERATED_ARGS)
 #define STORE(row, column, outcome) store(row, column, outcome GENERATED_ARGS)

@@ -5,21 +5,24 @@ R"CL(
 // contiguous: floats, or the codes of product_packed.cl. The grid's axes are columns and rows.
 //
 // Such a product has too few outputs to fill a GPU with a work-item for each. So a work-group takes COLUMNS of them,
-// and its ITEMS work-items share the depth in runs of 8, such that neighbours read adjacent memory.
+// and its ITEMS work-items share the depth in chunks of RUNS runs of 8, such that neighbours read adjacent memory.
 //
 // Each work-group prepares the row for itself. With EPSILON it normalises it, round its mean if CENTER is 1. The row
-// then goes through the generated function `prologue`.
+// then goes through the generated function `prologue`. With NORM_LAST that only scales it, so the norm's factor can be
+// applied to the results instead, and the products need not wait for it.
 
 #ifndef BITS
 #define WEIGHT_PARAMS TENSOR(w)
 #define OPEN_WEIGHTS() OPEN(W_STORED, w)
-#define RUN_AT(column, run) (w + 8 * ((column)*runs + (run)))
-#define UNSCALED(column, run) load_w(RUN_AT(column, run))
-#define SCALE(column, run) 1.0f
+#define CHUNK_AT(column, chunk) (w + 8 * ((column)*chunks + (chunk)))
+typedef float8 Chunk;
+#define load_chunk load_w
+#define run_of(chunk, run) (chunk)
 #endif
 
 // A team is the work-items that can add up their values with no local memory: a warp, a sub-group, or one alone.
 #if defined(PTX) && ITEMS % 32 == 0
+#define WARPS
 #define MOST_TEAMS (ITEMS / 32)
 #define TEAMS MOST_TEAMS
 #define TEAM (get_local_id(0) / 32)
@@ -53,22 +56,43 @@ INLINE float collect(local const float* by_team) {
   return sum;
 }
 
-INLINE float dot8(float8 a, float8 b) { return dot(a.lo, b.lo) + dot(a.hi, b.hi); }
+// The first of those steps, for the sum of each column.
+INLINE void contribute_all(local float (*by_team)[MOST_TEAMS], float* sums) {
+#ifdef WARPS
+  // In each round a lane hands half of its columns to another, and takes that one's share of the other half.
+  const int lane = get_local_id(0) % 32;
+  UNROLL for (int kept = COLUMNS / 2; kept > 0; kept /= 2) {
+    const int bit = 32 * kept / COLUMNS;
+    UNROLL for (int c = 0; c < COLUMNS / 2; ++c) {
+      const float low = sums[c], high = sums[c + kept];
+      if (c < kept) sums[c] = (lane & bit ? high : low) + exchange(lane & bit ? low : high, bit);
+    }
+  }
+  UNROLL for (int bit = 16 / COLUMNS; bit > 0; bit /= 2) sums[0] += exchange(sums[0], bit);
+  if (lane % (32 / COLUMNS) == 0) by_team[lane * COLUMNS / 32][TEAM] = sums[0];
+#else
+  UNROLL for (int c = 0; c < COLUMNS; ++c) contribute(by_team[c], sums[c]);
+#endif
+}
 
-// Sets `result` to the mean over the row of `term`, an expression of the eight `values` of a run that gives their sum.
-#define MEAN_OF(result, by_team, term)               \
-  {                                                  \
-    float sum = 0;                                   \
-    for (int run = item; run < runs; run += ITEMS) { \
-      const float8 values = load_x(x + 8 * run);     \
-      sum += term;                                   \
-    }                                                \
-    contribute(by_team, sum);                        \
-    barrier(CLK_LOCAL_MEM_FENCE);                    \
-    result = collect(by_team) / (8 * runs);          \
+INLINE float2 add_products(float2 sum, float8 a, float8 b) {
+  return sum + a.s01 * b.s01 + a.s23 * b.s23 + a.s45 * b.s45 + a.s67 * b.s67;
+}
+
+// Sets `result` to the mean over the row of a * b, which are expressions of the eight `values` of a run.
+#define MEAN_OF(result, by_team, a, b)                        \
+  {                                                           \
+    float2 sum = 0;                                           \
+    for (int run = item; run < RUNS * chunks; run += ITEMS) { \
+      const float8 values = load_x(x + 8 * run);              \
+      sum = add_products(sum, a, b);                          \
+    }                                                         \
+    contribute(by_team, sum.x + sum.y);                       \
+    barrier(CLK_LOCAL_MEM_FENCE);                             \
+    result = collect(by_team) / (8 * RUNS * chunks);          \
   }
 
-kernel GROUP(ITEMS, 1) void product_row(TENSOR(x), WEIGHT_PARAMS, int pitch, int columns, int runs GENERATED_PARAMS) {
+kernel GROUP(ITEMS, 1) void product_row(TENSOR(x), WEIGHT_PARAMS, int pitch, int columns, int chunks GENERATED_PARAMS) {
   local float by_team[COLUMNS + 2][MOST_TEAMS];
   OPEN(X_STORED, x);
   OPEN_WEIGHTS();
@@ -77,25 +101,51 @@ kernel GROUP(ITEMS, 1) void product_row(TENSOR(x), WEIGHT_PARAMS, int pitch, int
 #define COLUMN(c) min(first + (c), columns - 1)
 
   float mean = 0, factor = 1;
-#ifdef EPSILON
+#if defined(EPSILON) && !defined(NORM_LAST)
 #ifdef PTX  // The first weights travel while the row is normalised.
-  UNROLL for (int c = 0; c < COLUMNS; ++c) PTX_PREFETCH_L2(RUN_AT(COLUMN(c), min(item, runs - 1)));
+  UNROLL for (int c = 0; c < COLUMNS; ++c) PTX_PREFETCH_L2(CHUNK_AT(COLUMN(c), min(item, chunks - 1)));
 #endif
 #if CENTER
-  MEAN_OF(mean, by_team[COLUMNS], dot8(values, 1.0f));
+  MEAN_OF(mean, by_team[COLUMNS], values, 1.0f);
 #endif
-  MEAN_OF(factor, by_team[COLUMNS + 1], dot8(values - mean, values - mean));
+  MEAN_OF(factor, by_team[COLUMNS + 1], values - mean, values - mean);
   factor = 1 / sqrt(factor + EPSILON);
 #endif
 
   float sums[COLUMNS] = {0};
-  for (int run = item; run < runs; run += ITEMS) {
-    const float8 values = prologue(row, 8 * run, (load_x(x + 8 * run) - mean) * factor GENERATED_ARGS);
-    UNROLL for (int c = 0; c < COLUMNS; ++c) sums[c] += SCALE(COLUMN(c), run) * dot8(values, UNSCALED(COLUMN(c), run));
+  float2 squares = 0;
+  NO_UNROLL for (int chunk = item; chunk < chunks; chunk += ITEMS) {
+    Chunk weights[COLUMNS];
+    UNROLL for (int c = 0; c < COLUMNS; ++c) weights[c] = load_chunk(CHUNK_AT(COLUMN(c), chunk));
+    float2 products[COLUMNS] = {0}, total = 0;
+    UNROLL for (int run = 0; run < RUNS; ++run) {
+      const int at = 8 * (RUNS * chunk + run);
+      const float8 given = load_x(x + at), values = prologue(row, at, (given - mean) * factor GENERATED_ARGS);
+      squares = add_products(squares, given, given);
+      total = add_products(total, values, 1.0f);
+      UNROLL for (int c = 0; c < COLUMNS; ++c) products[c] = add_products(products[c], values, run_of(weights[c], run));
+    }
+    UNROLL for (int c = 0; c < COLUMNS; ++c) {
+#ifdef BITS
+      sums[c] +=
+          SCALE(COLUMN(c), chunk) * (products[c].x + products[c].y - ZERO(COLUMN(c), chunk) * (total.x + total.y));
+#else
+      sums[c] += products[c].x + products[c].y;
+#endif
+    }
   }
-  UNROLL for (int c = 0; c < COLUMNS; ++c) contribute(by_team[c], sums[c]);
+  contribute_all(by_team, sums);
+#ifdef NORM_LAST
+  contribute(by_team[COLUMNS], squares.x + squares.y);
+#endif
   barrier(CLK_LOCAL_MEM_FENCE);
-  for (int c = item; c < COLUMNS && first + c < columns; c += ITEMS) EMIT(row, first + c, collect(by_team[c]));
+  for (int c = item; c < COLUMNS && first + c < columns; c += ITEMS) {
+    float result = collect(by_team[c]);
+#ifdef NORM_LAST
+    result *= rsqrt(collect(by_team[COLUMNS]) / (8 * RUNS * chunks) + EPSILON);
+#endif
+    EMIT(row, first + c, result);
+  }
 }
 #ifndef __OPENCL_C_VERSION__
 )CL"

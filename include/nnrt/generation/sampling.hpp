@@ -32,9 +32,17 @@ inline double uniform_draw(std::uint64_t seed, std::uint64_t position) {
 
 /// The first of the highest logits.
 inline std::int64_t likeliest(std::span<const float> logits) {
+  constexpr std::size_t block = 64;
   std::size_t best = 0;
   float top = -infinity;
+  // Few blocks hold a new top. This test for one becomes vector code, which matters beside a GPU's time for a token.
+  const auto is_dull = [&](std::size_t first) {
+    unsigned lower = 0;
+    for (std::size_t i = 0; i < block; ++i) lower += logits[first + i] <= top;
+    return lower == block;
+  };
   for (std::size_t i = 0; i < logits.size(); ++i) {
+    while (i % block == 0 && i + block < logits.size() && is_dull(i)) i += block;
     if (logits[i] <= top) continue;
     if (std::isnan(logits[i])) throw Error(ErrorCode::invalid_model, "the logit of token ", i, " is NaN");
     top = logits[best = i];

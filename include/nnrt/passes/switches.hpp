@@ -10,7 +10,7 @@ struct Passes {
   bool sink_transposes = true;
   bool fold_pads = true;
   bool fold_scales = true;        ///< batch norm into weights
-  bool merge_projections = true;  ///< one product for Q, K and V
+  bool merge_projections = true;  ///< one product for Q, K and V, and one for a gate and what it scales
   bool nest_concats = true;
   bool fuse = true;      ///< elementwise chains into their producer
   bool in_place = true;  ///< an elementwise step overwrites an operand that nothing else needs

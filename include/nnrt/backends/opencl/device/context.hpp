@@ -74,8 +74,7 @@ struct Queue {
 
   /// On a new queue. Profiling slows some drivers down, so it is on only for a queue that is `timed`.
   Queue(const Context& context, bool timed)
-      : Queue(context, make_queue(context.context(), context.info.id,
-                                  context.features.always_profiles || (timed && context.features.timestamps))) {
+      : Queue(context, make_queue(context.context(), context.info.id, timed && context.features.timestamps)) {
     times_aside = !profiles && context.features.timestamps;
   }
 

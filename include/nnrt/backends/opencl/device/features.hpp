@@ -29,9 +29,8 @@ struct Features {
 
   /// A launch must keep to the work-group size and the local memory that the driver gives for its built kernel.
   bool reports_kernel_limits = true;
-  bool timestamps = true;        ///< events can be timed; if not, the host's clock is used
-  bool always_profiles = false;  ///< every queue profiles, and not only those that time kernels
-  int launches_per_flush = 0;    ///< 0 if the driver submits work by itself
+  bool timestamps = true;      ///< events can be timed; if not, the host's clock is used
+  int launches_per_flush = 0;  ///< 0 if the driver submits work by itself
 };
 
 /// A phone's driver may start nothing until it is flushed, and its watchdog may end a long batch. The periods for
@@ -63,18 +62,17 @@ inline Features features_of(const OpenClDeviceInfo& device) {
   found.platform_version =
       query<std::string>(clGetPlatformInfo, ask(cl_platform_id{}, CL_DEVICE_PLATFORM), CL_PLATFORM_VERSION);
   found.max_group_sides = ask(std::vector<std::size_t>{}, CL_DEVICE_MAX_WORK_ITEM_SIZES);
-  if (device.has("cl_nv_device_attribute_query")) {
-    // NVIDIA's driver runs Hopper's kernels with more local memory than it reports, and fits a kernel's registers to
-    // the work-group that it declares. All the costs of its variants were fitted on queues that profile.
-    found.reports_kernel_limits = false;
-    found.always_profiles = true;
-    return found;
-  }
-
   if (ask(cl_bool{}, CL_DEVICE_IMAGE_SUPPORT) != 0) {
     found.max_image = {static_cast<std::int64_t>(ask(std::size_t{}, CL_DEVICE_IMAGE2D_MAX_WIDTH)),
                        static_cast<std::int64_t>(ask(std::size_t{}, CL_DEVICE_IMAGE2D_MAX_HEIGHT))};
   }
+  if (device.has("cl_nv_device_attribute_query")) {
+    // NVIDIA's driver runs Hopper's kernels with more local memory than it reports, and fits a kernel's registers to
+    // the work-group that it declares.
+    found.reports_kernel_limits = false;
+    return found;
+  }
+
   found.int64 = ask(std::string{}, CL_DEVICE_PROFILE) == "FULL_PROFILE" || device.has("cles_khr_int64");
   if (found.version.starts_with("OpenCL 3.")) {
     found.language = "CL3.0";

@@ -164,8 +164,7 @@ NNRT_FUNC void OpenCl::Device::read(const Address<OpenCl>& from, std::span<std::
 NNRT_FUNC OpenCl::Event OpenCl::Device::write_async(const Address<OpenCl>& to, std::span<const std::byte> from,
                                                     const Event& after) const {
   const std::scoped_lock lock(queue_->mutex);
-  if (queue_->uploads() == nullptr)
-    queue_->uploads = detail::opencl::make_queue(context()(), info().id, context_->features.always_profiles);
+  if (queue_->uploads() == nullptr) queue_->uploads = detail::opencl::make_queue(context()(), info().id, false);
   Event done;
   const cl_uint waits = after() != nullptr ? 1 : 0;
   detail::opencl::check(clEnqueueWriteBuffer(queue_->uploads(), to.buffer(), CL_FALSE, detail::host_size(to.offset),

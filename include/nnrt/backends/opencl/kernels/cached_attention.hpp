@@ -62,6 +62,7 @@ class CachedAttentionLaunches {
     };
 
     Launch part = token_kernel("attention_part");
+    if (device_.family == DeviceFamily::nvidia) part.share_buffer();
     const AttentionSizes sizes = describe(part, 4);
     pass_cache(pass_new(part.pass(Pointer::to_operand(0)), 4), masked_);
     part.pass(sizes, op.of_queries.first, op.of_keys.first, parts, results).groups({parts, heads, 1}, {items, 1});

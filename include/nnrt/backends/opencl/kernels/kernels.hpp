@@ -133,23 +133,28 @@ class Kernels {
     auto set = [&, index = cl_uint{0}](std::size_t size, const void* value) mutable {
       check(clSetKernelArg(step.kernel(), index++, size, value), "clSetKernelArg");
     };
+    const std::vector<Pointer>& pointers = step.arguments.pointers;
+    cl_mem shared = step.arguments.first_is_shared ? resolve(pointers[0], bindings).buffer() : nullptr;
+    const auto set_buffer = [&](cl_mem buffer, bool may_be_shared) {
+      if (may_be_shared && buffer == shared) buffer = nullptr;
+      set(sizeof(cl_mem), &buffer);
+    };
     for (const Arguments::Own& argument : step.arguments.own) {
       if (const auto* bytes = std::get_if<std::string>(&argument)) {
         set(bytes->size(), bytes->data());
       } else {
         const Address<OpenCl> address = resolve(std::get<Pointer>(argument), bindings);
-        set(sizeof(cl_mem), &address.buffer());
+        set_buffer(address.buffer(), true);
         set(sizeof(cl_ulong), &address.offset);
       }
     }
-    const std::vector<Pointer>& pointers = step.arguments.pointers;
     for (std::size_t i = 0; i < pointers.size(); ++i) {
       const std::int64_t offset = resolve(pointers[i], bindings).offset;
       std::memcpy(&step.generated[i * sizeof offset], &offset, sizeof offset);
     }
     if (!step.generated.empty()) set(step.generated.size(), step.generated.data());
     for (std::size_t i = 0; i < pointers.size(); ++i) {
-      if (step.arguments.first_into_buffer_of(i) == i) set(sizeof(cl_mem), &resolve(pointers[i], bindings).buffer());
+      if (step.arguments.first_into_buffer_of(i) == i) set_buffer(resolve(pointers[i], bindings).buffer(), i > 0);
     }
   }
 

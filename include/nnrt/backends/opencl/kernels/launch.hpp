@@ -114,6 +114,7 @@ struct Arguments {
   std::vector<Own> own;           ///< those that the kernel declares by hand, in order
   std::vector<Pointer> pointers;  ///< the memory that generated code uses
   std::string numbers;            ///< the bytes of the scalars and divisors that generated code uses
+  bool first_is_shared = false;   ///< any other argument that has the buffer of `pointers[0]` is passed as null
 
   /// The index of the first pointer that shares a fixed buffer or an operand with `pointers[index]`, or else `index`.
   /// Only that first pointer has a buffer argument.
@@ -197,8 +198,17 @@ class Launch {
     const std::size_t index = buffer_types_.size();
     buffer_types_.push_back(text(space, "uchar*", aliased ? "" : " restrict"));
     arguments_.pointers.push_back(pointer);
-    return text("((", space, stored_type(dtype), "*)(generated_buffer", index, " + OFFSET_BYTES(generated.offset",
-                index, ")))");
+    return text("((", space, stored_type(dtype), "*)(OR_SHARED(generated_buffer", index,
+                ") + OFFSET_BYTES(generated.offset", index, ")))");
+  }
+
+  /// Has the output's buffer passed only once, however many tensors lie in it, as all in an arena do. NVIDIA's driver
+  /// takes 4 us for a launch and 0.3 us more for each buffer that is not null, which matters to kernels that run for
+  /// less than that. Call this before `parameter`.
+  Launch& share_buffer() {
+    parameter(Pointer{}, u8, true, true);
+    arguments_.first_is_shared = true;
+    return define("SHARED_BUFFER", "generated_buffer0");
   }
 
   /// Returns OpenCL C for the offset, in elements, of the element of `view` whose row-major position is `index`. Sizes

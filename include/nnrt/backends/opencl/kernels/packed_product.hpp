@@ -37,7 +37,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::PackedMatM
   const View weights = View::dense({x.dtype, {columns, x.columns()}});
   const Pointer unpacked = recipe.reserve(weights.type());
   Launch unpack(preparation.device().info(), "unpack_weights", {source::product_packed});
-  pass_packed(unpack.define("UNPACK"), op, task.inputs).pass(columns, Divisor(runs));
+  pass_packed(unpack.define("UNPACK"), op, task.inputs, 1).pass(columns, Divisor(runs));
   recipe.launches.push_back(add_epilogue(unpack, {weights, unpacked}, 1, 8, f32).items(columns * runs));
 
   Task product = task;
