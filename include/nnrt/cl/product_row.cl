@@ -102,9 +102,6 @@ kernel GROUP(ITEMS, 1) void product_row(TENSOR(x), WEIGHT_PARAMS, int pitch, int
 
   float mean = 0, factor = 1;
 #if defined(EPSILON) && !defined(NORM_LAST)
-#ifdef PTX  // The first weights travel while the row is normalised.
-  UNROLL for (int c = 0; c < COLUMNS; ++c) PTX_PREFETCH_L2(CHUNK_AT(COLUMN(c), min(item, chunks - 1)));
-#endif
 #if CENTER
   MEAN_OF(mean, by_team[COLUMNS], values, 1.0f);
 #endif

@@ -5,19 +5,17 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <vector>
 
+#include "nnrt/graph/layers/indexing.hpp"
 #include "nnrt/graph/layers/products.hpp"
 
 namespace nnrt::detail {
 
 /// Splits each byte along the last axis into codes of `bits`, lowest first, and keeps `count` of them. Gives i32.
 constexpr Value unpack_codes(Value bytes, int bits, std::int64_t count) {
-  std::vector<Value> parts;
-  for (int shift = 0; shift < 8; shift += bits) {
-    parts.push_back(apply(Fn::bit_and, {apply(Fn::shift_right, {cast(bytes, i32), shift}), (1 << bits) - 1}));
-  }
-  return slice(reshape(stack(parts, -1), bytes.shape().with(-1, bytes.dim(-1) * 8 / bits)), -1, 0, count);
+  const Value shifted = apply(Fn::shift_right, {cast(unsqueeze(bytes, -1), i32), iota(*bytes.graph, 8 / bits) * bits});
+  const Value codes = apply(Fn::bit_and, {shifted, (1 << bits) - 1});
+  return slice(reshape(codes, bytes.shape().with(-1, bytes.dim(-1) * 8 / bits)), -1, 0, count);
 }
 
 /// The reverse, for codes of 4 or 8 bits that are `integers` [N, K] plus `offset`. Rows are filled up to `count` codes.
