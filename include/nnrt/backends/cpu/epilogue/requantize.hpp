@@ -91,9 +91,9 @@ class Shrinker {
   }
 
   NNRT_INLINE Ints operator()(Ints x) const {
-    // A shuffle leaves the unit that shifts and multiplies free. The even lanes of its result are all that count.
+    // x86 can do this shuffle of floats as part of a load. The even lanes of its result are all that count.
     const Ints odd = [x]<int... I>(std::integer_sequence<int, I...>) {
-      return __builtin_shufflevector(x, x, (I | 1)...);
+      return Ints(__builtin_shufflevector(Floats(x), Floats(x), (I | 1)...));
     }(std::make_integer_sequence<int, lanes>{});
     return halves<1>(nudged(x, even_, even_nudge_, even_bits()), nudged(odd, odd_, odd_nudge_, odd_bits())) >> right_;
   }

@@ -13,7 +13,7 @@
 //
 // The kernel finds the input pixels through a table of pointers. Those in the padding point to one blank pixel, so the
 // image is never copied and the kernel tests no bounds. Bytes go through the window `short_group` runs at a time, since
-// one instruction multiplies that many numbers in each lane.
+// one instruction multiplies that many numbers in each lane. A last run that has no partner pairs its own taps.
 
 #include <algorithm>
 #include <string>
@@ -103,6 +103,8 @@ class Depthwise : public ProductBase {
 
     Index group() const { return dtype == f32 ? 1 : short_group; }
     Index steps() const { return ceil_div(taps / run, group()); }
+    /// Whether the last step is a single run of bytes, whose neighbouring taps share their lanes.
+    bool ends_alone() const { return run > 1 && taps / run % group() != 0; }
     Index channel_bytes() const { return (1 + steps() * run) * 4; }
     Index bytes() const { return round_up(channels, lanes) * channel_bytes(); }
     std::string form() const { return text("depthwise ", run, " ", input_zero, " ", zero); }
@@ -114,12 +116,15 @@ class Depthwise : public ProductBase {
         std::byte* start = to + channel / lanes * lanes * channel_bytes() + channel % lanes * 4;
         Index sum = 0;
         for (Index tap = 0; tap < taps; ++tap) {
-          std::byte* word = start + (1 + tap / run / group() * run + tap % run) * vector_bytes;
+          const bool alone = ends_alone() && tap >= taps - run;
+          const Index place = alone ? tap % run / 2 : tap % run;
+          const Index half = alone ? tap % run % 2 : tap / run % group();
+          std::byte* word = start + (1 + tap / run / group() * run + place) * vector_bytes;
           if (dtype == f32) {
             store(word, load_as<float>(from + (channel * taps + tap) * 4));
           } else {
             const Index weight = integer_at(from, dtype, channel * taps + tap) - zero;
-            store(word + tap / run % group() * sizeof(Short), static_cast<Short>(weight));
+            store(word + half * sizeof(Short), static_cast<Short>(weight));
             sum += weight;
           }
         }
@@ -157,7 +162,7 @@ class Depthwise : public ProductBase {
   /// Floats skip the lines of padding at the start and the end of the window. Bytes cannot, since their initial sums
   /// count on every tap.
   Steps steps_of(const Sliding::Line& line) const {
-    if (type_ != f32) return {0, filters_.steps()};
+    if (type_ != f32) return {0, filters_.steps() - (filters_.ends_alone() ? 1 : 0)};
     if (line.z.first == line.z.last || line.y.first == line.y.last) return {0, 0};
     const op::Extent& size = sliding_.window.size;
     const Index runs = method_.run == 1 ? size[2] : 1;  // in one line
@@ -208,9 +213,9 @@ class Depthwise : public ProductBase {
                 static_cast<std::uint64_t>(at) < width ? image + bytes : blank;
           }
         });
-    // A last step that lacks a run has weights of zero for it, so any pixels will do.
+    // A last step that lacks a tap has weights of zero for it, so any pixels will do.
     const Index filled = filters_.taps / Run * Loads;
-    if (filled < table_size_) std::copy_n(table + filled - Loads, Loads, table + filled);
+    if (Run == 1 && filled < table_size_) std::copy_n(table + filled - Loads, Loads, table + filled);
   }
 
   /// Sums one tile, which is part of an output line. With a `Run` of 1 the table holds the stride, and `Stride` is 1.
@@ -218,6 +223,7 @@ class Depthwise : public ProductBase {
   void convolve(const Strip* strips, Steps steps, const Tile& tile, const std::byte* filters, const Sink& sink) const {
     const Index channel_bytes = filters_.channel_bytes();
     const Index whole = tile.columns / lanes * lanes;
+    [[maybe_unused]] const bool ends_alone = filters_.ends_alone();
     const auto [row, column, rows, columns] = tile;
     filters += column * channel_bytes;
     for (Index x = 0; x < rows; x += strip, ++strips) {
@@ -229,8 +235,12 @@ class Depthwise : public ProductBase {
           sums[0][0] = plus(load_as<Ints>(filters + c * channel_bytes), sink.integer_start(c, count));
         }
         NNRT_UNROLL for (int pixel = 1; pixel < strip; ++pixel) sums[pixel][0] = sums[0][0];
-        add_window<T, Run, Stride>(sums, strips->pixels, strips->shift / Index{sizeof(T)} + column + c, count, steps,
-                                   filters + c * channel_bytes + vector_bytes);
+        const Index at = strips->shift / Index{sizeof(T)} + column + c;
+        const std::byte* filter = filters + c * channel_bytes + vector_bytes;
+        add_window<T, Run, Stride>(sums, strips->pixels, at, count, steps, filter);
+        if constexpr (sizeof(T) == 1 && short_group == 2 && Run > 1) {
+          if (ends_alone) add_lone_run<T, Run, Stride>(sums, strips->pixels, at, count, steps.last, filter);
+        }
         sink.put(x, c, sums, rows - x, count);
       };
       for (Index c = 0; c < whole; c += lanes) sum(c, lanes);
@@ -263,6 +273,26 @@ class Depthwise : public ProductBase {
           if (i >= k && (i - k) % Stride == 0 && pixel < strip)
             sums[pixel][0] = accumulate(sums[pixel][0], value, taps[k]);
         }
+      }
+    }
+  }
+
+  /// The same for a `step` that is a single run of bytes. Its last tap is paired with a weight of zero.
+  template <class T, int Run, int Stride>
+  static NNRT_INLINE void add_lone_run(Ints (&sums)[strip][1], const Pixel* pixels, Index at, Index count, Index step,
+                                       const std::byte* filter) {
+    constexpr int loads = (strip - 1) * Stride + Run;
+    pixels += step * short_group * loads;
+    filter += step * Run * vector_bytes;
+    NNRT_UNROLL for (int i = 0; i < loads; i += Stride) {
+      const T* from[short_group];
+      NNRT_UNROLL for (int g = 0; g < short_group; ++g) from[g] =
+          reinterpret_cast<const T*>(pixels[std::min(i + g, loads - 1)]);
+      const Ints value = load_shorts(from, at, count);
+      NNRT_UNROLL for (int k = 0; k < Run; k += 2) {
+        const int pixel = (i - k) / Stride;
+        if (i >= k && pixel < strip)
+          sums[pixel][0] = dot_shorts(sums[pixel][0], value, load_as<Ints>(filter + k / 2 * vector_bytes));
       }
     }
   }

@@ -31,15 +31,20 @@ class Pool : public WorkloadBase {
     const Index taps = sliding_.window.taps();
     const Index cycles = width * ceil_div(channels_, lanes) * (std::min<Index>(taps, 1024) + 8);
     device.team().split(sliding_.lines(), cycles, [&](Index first, Index last, int thread) {
-      with_reader(type_, input(0), taps, [&]<class Reader>(Reader reader) {
+      const auto pool_lines = [&]<bool Largest, class Reader>(std::bool_constant<Largest>, Reader reader) {
         auto* merged = scratch<typename Reader::Number>(merged_, thread);
         auto* results = scratch<typename Reader::Number>(results_, thread);
         for (Index line = first; line < last; ++line) {
-          kind_ == op::Pool::max ? pool<true>(reader, line, merged, results)
-                                 : pool<false>(reader, line, merged, results);
+          pool<Largest>(reader, line, merged, results);
           epilogue()({line * width, 0, width, channels_}, {results, dtype_of<typename Reader::Number>, channels_});
         }
-      });
+      };
+      if (kind_ != op::Pool::max)
+        return with_reader(type_, input(0), taps, [&](auto reader) { pool_lines(std::false_type(), reader); });
+      const auto largest = [&](auto reader) { pool_lines(std::true_type(), reader); };
+      if (type_ == f32) return largest(VectorReader<float>{input(0)});
+      if (type_ == i8) return largest(ByteReader<std::int8_t>{input(0)});
+      return type_ == u8 ? largest(ByteReader<std::uint8_t>{input(0)}) : largest(WideReader{input(0), type_});
     });
   }
 
@@ -58,7 +63,13 @@ class Pool : public WorkloadBase {
   template <bool Largest, class Reader, class Number>
   void pool(Reader reader, Index index, Number* merged, Number* out) const {
     using Value = typename Reader::Value;
-    const auto combine = [](Value a, Value b) { return Largest ? larger(a, b) : plus(a, b); };
+    const auto combine = [](Value a, Value b) {
+      if constexpr (Largest) {
+        return larger(a, b);
+      } else {
+        return plus(a, b);
+      }
+    };
     const Value start = Reader::repeat(Largest ? lowest(type_).as<Number>() : 0);
     const Sliding sliding = sliding_;  // a copy, which the stores cannot change
     const Index channels = channels_;
@@ -70,7 +81,7 @@ class Pool : public WorkloadBase {
           for (Number* to = merged; to < merged + sliding.in[2] * channels; to += run, offset += sliding.pitch) {
             Index i = 0;
             for (; i + Reader::width <= run; i += Reader::width)
-              store(to + i, combine(load_as<Value>(to + i), reader.read(offset + i, lanes)));
+              store(to + i, combine(load_as<Value>(to + i), reader.read(offset + i, Reader::width)));
             if (i < run)
               Reader::write(to + i, combine(load_as<Value>(to + i), reader.read(offset + i, run - i)), run - i);
           }
@@ -82,12 +93,13 @@ class Pool : public WorkloadBase {
     for (Index x = 0; x < sliding.out[2]; ++x, out += channels) {
       const Taps taps = sliding.taps(2, x);
       const Index divisor = averages ? std::max<Index>(line_taps * counted(2, x), 1) : 1;
-      const Value half = Reader::repeat(static_cast<Number>(std::integral<Number> ? divisor / 2 : 0));
+      [[maybe_unused]] const Value half = Reader::repeat(static_cast<Number>(std::integral<Number> ? divisor / 2 : 0));
       for (Index c = 0; c < channels; c += Reader::width) {
         Value result = start;
         for (Index k = taps.first; k < taps.last; ++k)
           result = combine(result, load_as<Value>(merged + (taps.origin * channels + c + k * step)));
-        store(out + c, averages ? divided(plus(result, result < 0 ? -half : half), divisor) : result);
+        if constexpr (!Largest) result = averages ? divided(plus(result, result < 0 ? -half : half), divisor) : result;
+        store(out + c, result);
       }
     }
   }

@@ -25,6 +25,27 @@ struct VectorReader {
   const std::byte* data;
 };
 
+/// Reads a vector of bytes and leaves them as they are, for kernels that only compare.
+template <class T>
+struct ByteReader {
+  using Value = std::conditional_t<std::is_signed_v<T>, Bytes, UnsignedBytes>;
+  using Number = T;
+  static constexpr Index width = vector_bytes;
+
+  NNRT_INLINE Value read(Index index, Index count) const {
+    if (count == width) return load_as<Value>(data + index);
+    Value value = {};
+    std::memcpy(&value, data + index, static_cast<std::size_t>(count));
+    return value;
+  }
+  static NNRT_INLINE void write(T* to, Value value, Index count) {
+    std::memcpy(to, &value, static_cast<std::size_t>(count));
+  }
+  static NNRT_INLINE Value repeat(T number) { return Value{} + number; }
+
+  const std::byte* data;
+};
+
 /// Reads any integer type, one element at a time, as i64.
 struct WideReader {
   using Value = Index;

@@ -45,6 +45,7 @@ using Ints = std::int32_t __attribute__((vector_size(vector_bytes)));
 using Words = std::uint32_t __attribute__((vector_size(vector_bytes)));   ///< for arithmetic that wraps
 using Shorts = std::uint16_t __attribute__((vector_size(vector_bytes)));  ///< likewise
 using Bytes = std::int8_t __attribute__((vector_size(vector_bytes)));
+using UnsignedBytes = std::uint8_t __attribute__((vector_size(vector_bytes)));
 using Longs = std::int64_t __attribute__((vector_size(vector_bytes)));
 using LongWords = std::uint64_t __attribute__((vector_size(vector_bytes)));
 
