@@ -16,11 +16,15 @@ namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 /// applies PReLU or hard swish, so those steps cost no further pass over memory. An integer kernel starts from
 /// `integer_bias`, and stores its raw sums a whole vector at a time.
 struct Sink {
-  void* out = nullptr;
-  Index pitch = 0;                  ///< elements from one row to the next
-  const float* bias = nullptr;      ///< one for each column; may be null
-  const float* residual = nullptr;  ///< one for each sum; may be null
-  Index residual_pitch = 0;
+  // An aggregate would be cleared first, with an instruction that is slow to start.
+  Sink(void* first, Index row_stride, const float* added = nullptr)
+      : out(first), pitch(row_stride), residual(added), residual_pitch(row_stride) {}
+
+  void* out;
+  Index pitch;                  ///< elements from one row to the next
+  const float* bias = nullptr;  ///< one for each column; may be null
+  const float* residual;        ///< one for each sum; may be null
+  Index residual_pitch;
   float low = -infinity;
   float high = infinity;
   float slope = 1;                ///< of all negative results

@@ -93,12 +93,13 @@ class QueryTile {
   /// `rows` of `left` times `panel`, into `out`, or with `adds` added to it.
   void multiply(const Matrix& left, Index rows, std::span<const Index> segments, Index steps, const float* panel,
                 float* out, bool adds) const {
-    const std::byte* pointers[tile_rows];
-    MicroTask task{pointers, 0, width_, segments, steps, reinterpret_cast<const std::byte*>(panel)};
-    for (Index row = 0; row < rows; row += tile_rows, out += tile_rows * width_) {
-      task.row_count = std::min<Index>(tile_rows, rows - row);
-      for (Index r = 0; r < tile_rows; ++r) pointers[r] = left.data + std::min(row + r, rows - 1) * left.pitch * 4;
-      micro_kernel_for<Floats>(task.row_count, width_)(task, {out, width_, nullptr, adds ? out : nullptr, width_});
+    const std::byte* pointers[block + lanes];
+    for (Index row = 0; row < rows; row += block, out += block * width_) {
+      const Index count = std::min(block, rows - row);
+      point_to_rows(pointers, left.from(row, 0).data, left.pitch * 4, count);
+      complete_tile(pointers, count);
+      multiply_floats({pointers, count, width_, segments, steps, reinterpret_cast<const std::byte*>(panel)},
+                      {out, width_, adds ? out : nullptr});
     }
   }
 

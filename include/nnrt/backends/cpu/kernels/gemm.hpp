@@ -173,7 +173,7 @@ class Gemm : public ProductBase {
   void multiply(const std::byte* right, Index batch, Index first_row, Index first_panel, Index last_panel,
                 int thread) const {
     const Index rows = std::min(block_rows_, rows_.count() - first_row);
-    const std::byte* pointers[max_block_rows];
+    const std::byte* pointers[max_block_rows + lanes];
     std::int32_t row_starts[max_block_rows];
     alignas(64) std::byte sums[spare_bytes];
     locate_rows(batch, first_row, rows, pointers, thread);
@@ -209,8 +209,7 @@ class Gemm : public ProductBase {
     }
   }
 
-  /// Fills `pointers` with the start of each row. The last is repeated up to a whole tile, so that kernels may read
-  /// them.
+  /// Fills `pointers` with the start of each row, up to a whole tile.
   void locate_rows(Index batch, Index first, Index count, const std::byte** pointers, int thread) const {
     const Matrix left =
         Matrix(staging_ ? scratch(staged_) : input(0), read_type_, rows_.stride()).from(0, left_batches_.offset(batch));
@@ -221,10 +220,9 @@ class Gemm : public ProductBase {
         const Matrix staged = Matrix(scratch(staged_, thread), arithmetic_.input, length_).from(done, 0);
         copy(std::exchange(part, staged), staged, run, length_);
       }
-      const Index step = part.pitch * size_of(part.dtype);
-      for (Index i = 0; i < run; ++i) pointers[done + i] = part.data + i * step;
+      point_to_rows(pointers + done, part.data, part.pitch * size_of(part.dtype), run);
     }
-    std::fill(pointers + count, pointers + round_up(count, tile_rows), pointers[count - 1]);
+    complete_tile(pointers, count);
   }
 
   /// What each row's integer sums start from: the last term of the formula at `Arithmetic`. A row's sum is found by a

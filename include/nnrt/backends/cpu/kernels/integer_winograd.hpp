@@ -111,7 +111,7 @@ class IntegerWinograd : public ProductBase {
 
   /// The left matrices of a block: a row for each patch, in which each point is a segment, and their initial sums.
   struct Rows {
-    const std::byte* pointers[max_block];
+    const std::byte* pointers[max_block + lanes];
     Index segments[points];
     std::int32_t starts[points][max_block];
   };
@@ -147,11 +147,10 @@ class IntegerWinograd : public ProductBase {
     }
   }
 
-  /// The last of the `count` rows is repeated up to a whole tile.
   void locate(const std::uint16_t* inputs, Index count, Rows& rows) const {
     const Index padded = round_up(count, tile_rows);
-    for (Index k = 0; k < padded; ++k)
-      rows.pointers[k] = reinterpret_cast<const std::byte*>(inputs + std::min(k, count - 1) * filters_.channels);
+    point_to_rows(rows.pointers, reinterpret_cast<const std::byte*>(inputs), filters_.channels * 2, count);
+    complete_tile(rows.pointers, count);
     MicroTask task{rows.pointers, 0, 0, {}, 0, nullptr, 0, nullptr, Ints{}, filters_.panels.pairs()};
     for (Index point = 0; point < points; ++point) {
       rows.segments[point] = point * input_step_ * 2;

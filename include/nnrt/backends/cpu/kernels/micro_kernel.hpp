@@ -190,16 +190,52 @@ void wide_kernel(const MicroTask& task, const Sink& sink) {
   }
 }
 
-/// The smallest kernel that covers a tile. It goes on down the rows if the task has more. A pair of steps has twice the
+/// The height of the kernel for a tile of `rows` rows. Only some heights are compiled. A pair of steps has twice the
 /// operands, which leave registers for half the rows.
+template <class V, Stepping Kind>
+constexpr int kernel_rows(int rows, int vectors) {
+  if (rows == 1) return 1;
+  if (std::same_as<V, Floats>) return rows + rows % 2;
+  return rows <= tile_rows / 2 || (Kind == Stepping::paired && vectors > 1) ? tile_rows / 2 : tile_rows;
+}
+
+/// The smallest kernel that covers a tile. It goes on down the rows if the task has more.
 template <class V, Stepping Kind = Stepping::plain>
 MicroKernel micro_kernel_for(Index rows, Index columns) {
   static constexpr auto kernels = []<int... I>(std::integer_sequence<int, I...>) {
-    return std::array{std::array<MicroKernel, 3>{
-        micro_kernel<V, 1, I + 1, Kind>, micro_kernel<V, tile_rows / 2, I + 1, Kind>,
-        micro_kernel<V, (Kind == Stepping::paired && I > 0 ? tile_rows / 2 : tile_rows), I + 1, Kind>}...};
-  }(std::make_integer_sequence<int, tile_vectors>{});
-  return kernels[(columns - 1) / lanes][rows == 1 ? 0 : rows <= tile_rows / 2 ? 1 : 2];
+    return std::array<MicroKernel, sizeof...(I)>{
+        micro_kernel<V, kernel_rows<V, Kind>(I % tile_rows + 1, I / tile_rows + 1), I / tile_rows + 1, Kind>...};
+  }(std::make_integer_sequence<int, tile_vectors * tile_rows>{});
+  return kernels[(columns - 1) / lanes * tile_rows + std::clamp<Index>(rows, 1, tile_rows) - 1];
+}
+
+/// Multiplies all `task.row_count` rows. Whole tiles take one call, and any rows that are left take a smaller kernel.
+NNRT_INLINE void multiply_floats(MicroTask task, Sink sink) {
+  const Index whole = task.row_count / tile_rows * tile_rows;
+  const Index left = std::exchange(task.row_count, whole) - whole;
+  if (whole > 0) micro_kernel_for<Floats>(whole, task.columns)(task, sink);
+  if (left == 0) return;
+  task.rows += whole;
+  task.row_count = left;
+  if (whole > 0) task.ahead = 0;
+  sink.skip(whole, sizeof(float));
+  micro_kernel_for<Floats>(left, task.columns)(task, sink);
+}
+
+/// Points to `count` rows that lie `step` bytes apart. It may write up to a vector past them.
+NNRT_INLINE void point_to_rows(const std::byte** pointers, const std::byte* first, Index step, Index count) {
+  using Addresses = std::uintptr_t __attribute__((vector_size(vector_bytes)));
+  constexpr std::uintptr_t width = vector_bytes / sizeof(std::uintptr_t);
+  const auto stride = static_cast<std::uintptr_t>(step);
+  Addresses addresses = {};
+  NNRT_UNROLL for (std::size_t i = 0; i < width; ++i) addresses[i] =
+      reinterpret_cast<std::uintptr_t>(first) + i * stride;
+  for (Index i = 0; i < count; i += width, addresses += width * stride) store(pointers + i, addresses);
+}
+
+/// Repeats the last of `count` rows up to a whole tile, so that kernels may read them.
+NNRT_INLINE void complete_tile(const std::byte** pointers, Index count) {
+  for (Index i = count; i % tile_rows != 0; ++i) pointers[i] = pointers[count - 1];
 }
 
 /// The width of the panels that `columns` are cut into: as even as whole vectors allow.

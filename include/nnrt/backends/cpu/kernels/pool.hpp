@@ -75,17 +75,22 @@ class Pool : public WorkloadBase {
     const Index channels = channels_;
 
     const Index run = sliding.pitch == channels ? sliding.in[2] * channels : channels;
-    for (Index i = 0; i <= sliding.in[2] * channels; i += Reader::width) store(merged + i, start);
+    store(merged + sliding.in[2] * channels, start);
+    const auto merge = [&](Index offset, auto earlier) __attribute__((always_inline)) {
+      for (Number* to = merged; to < merged + sliding.in[2] * channels; to += run, offset += sliding.pitch) {
+        Index i = 0;
+        for (; i + Reader::width <= run; i += Reader::width)
+          store(to + i, earlier(to + i, reader.read(offset + i, Reader::width)));
+        if (i < run) Reader::write(to + i, earlier(to + i, reader.read(offset + i, run - i)), run - i);
+      }
+    };
+    bool started = false;
     sliding.for_each_input_line(
         sliding.line(index), [&](Index offset, Index) __attribute__((always_inline)) {
-          for (Number* to = merged; to < merged + sliding.in[2] * channels; to += run, offset += sliding.pitch) {
-            Index i = 0;
-            for (; i + Reader::width <= run; i += Reader::width)
-              store(to + i, combine(load_as<Value>(to + i), reader.read(offset + i, Reader::width)));
-            if (i < run)
-              Reader::write(to + i, combine(load_as<Value>(to + i), reader.read(offset + i, run - i)), run - i);
-          }
+          if (!std::exchange(started, true)) return merge(offset, [](const Number*, Value x) { return x; });
+          merge(offset, [&](const Number* at, Value x) { return combine(load_as<Value>(at), x); });
         });
+    for (Index i = 0; !started && i < sliding.in[2] * channels; i += Reader::width) store(merged + i, start);
 
     const bool averages = !Largest && kind_ != op::Pool::sum;
     const Index line_taps = counted(0, index / sliding.out[1] % sliding.out[0]) * counted(1, index % sliding.out[1]);
@@ -95,9 +100,9 @@ class Pool : public WorkloadBase {
       const Index divisor = averages ? std::max<Index>(line_taps * counted(2, x), 1) : 1;
       [[maybe_unused]] const Value half = Reader::repeat(static_cast<Number>(std::integral<Number> ? divisor / 2 : 0));
       for (Index c = 0; c < channels; c += Reader::width) {
-        Value result = start;
-        for (Index k = taps.first; k < taps.last; ++k)
-          result = combine(result, load_as<Value>(merged + (taps.origin * channels + c + k * step)));
+        const auto tap = [&](Index k) { return load_as<Value>(merged + (taps.origin * channels + c + k * step)); };
+        Value result = Largest && taps.first < taps.last ? tap(taps.first) : start;
+        for (Index k = taps.first + (Largest ? 1 : 0); k < taps.last; ++k) result = combine(result, tap(k));
         if constexpr (!Largest) result = averages ? divided(plus(result, result < 0 ? -half : half), divisor) : result;
         store(out + c, result);
       }

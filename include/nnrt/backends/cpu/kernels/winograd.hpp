@@ -188,23 +188,15 @@ class Winograd : public ProductBase {
   }
 
   void multiply(const float* inputs, Index count, const std::byte* panel, Index columns, float* products) const {
-    static constexpr Index whole_row[] = {0};
-    const Index pitch = round_up(filters_.channels, lanes);
     const Index width = round_up(columns, lanes);
     const Index point_bytes = filters_.channels * width * 4;
-    const std::byte* rows[tile_rows];
-    MicroTask task{rows, 0, width, whole_row, filters_.channels, panel};
-    for (Index point = 0; point < points; ++point, task.panel += point_bytes) {
-      for (Index row = 0, fetched = 0; row < count; row += tile_rows, fetched += filters_.channels * 64) {
-        task.row_count = std::min<Index>(tile_rows, count - row);
-        task.ahead = fetched < point_bytes ? point_bytes + fetched : 0;
-        for (Index r = 0; r < tile_rows; ++r) {
-          rows[r] =
-              reinterpret_cast<const std::byte*>(inputs + point * input_step_ + std::min(row + r, count - 1) * pitch);
-        }
-        micro_kernel_for<Floats>(task.row_count, width)(
-            task, {products + point * product_step_ + row * filters_.width, filters_.width});
-      }
+    const std::byte* rows[Patches<Size>::max_block + lanes];
+    point_to_rows(rows, reinterpret_cast<const std::byte*>(inputs), round_up(filters_.channels, lanes) * 4, count);
+    complete_tile(rows, count);
+    for (Index point = 0; point < points; ++point) {
+      const Index segment = point * input_step_ * 4;
+      multiply_floats({rows, count, width, {&segment, 1}, filters_.channels, panel + point * point_bytes, point_bytes},
+                      {products + point * product_step_, filters_.width});
     }
   }
 
