@@ -145,3 +145,26 @@ TEST_CASE("depthwise strips find their pixels inside the image and in its paddin
     }
   }
 }
+
+TEST_CASE("max pooling of bytes fills whole vectors, and their ends") {
+  for (const DType dtype : {i8, u8}) {
+    for (const std::int64_t channels : {3, 64, 75}) {
+      for (const auto make : {input, inset}) {
+        INFO(channels << " channels");
+        const auto build = [&](Network& net) {
+          return detail::pool(make(net, dtype, {2, 7, 25, channels}), op::Pool::max,
+                              {.size = 3, .stride = 2, .padding = 1});
+        };
+        check(build, {.only = "cpu"});
+      }
+    }
+  }
+}
+
+TEST_CASE("attention takes values that are deeper than a block") {
+  const auto build = [](Network& net) {
+    return attention(input(net, f32, {1, 20, 2, 8}), input(net, f32, {1, 100, 2, 8}), input(net, f32, {1, 100, 2, 202}),
+                     0.5F);
+  };
+  check(build, {.only = "cpu"});
+}

@@ -54,8 +54,18 @@ inline constexpr int short_group = 2;
 
 template <class T>
 NNRT_INLINE Ints load_shorts(const T* const (&from)[short_group], Index at, Index count) {
-  const auto second = __m512i(Words(load(from[1] + at, count)) << 16);
-  return Ints(_mm512_mask_blend_epi16(0xaaaa'aaaa, __m512i(load(from[0] + at, count)), second));
+  if (count != lanes) {
+    const auto second = __m512i(Words(load(from[1] + at, count)) << 16);
+    return Ints(_mm512_mask_blend_epi16(0xaaaa'aaaa, __m512i(load(from[0] + at, count)), second));
+  }
+  // A shuffle of bytes stays within a quarter of the vector, so the load gives each quarter all 16. Signed bytes go to
+  // the high halves of their 16 bits, and are then shifted down.
+  const auto quarters = [](const T* bytes) { return _mm512_maskz_broadcast_i32x4(0xffff, load_as<__m128i>(bytes)); };
+  constexpr __mmask64 places = 0x1111'1111'1111'1111ULL << (std::is_signed_v<T> ? 1 : 0);
+  const auto order = __m512i(lane_numbers() * 0x0101'0101);
+  const __m512i first = _mm512_maskz_shuffle_epi8(places, quarters(from[0] + at), order);
+  const __m512i both = _mm512_mask_shuffle_epi8(first, places << 2, quarters(from[1] + at), order);
+  return Ints(std::is_signed_v<T> ? _mm512_srai_epi16(both, 8) : both);
 }
 
 NNRT_INLINE Bytes saturated(Ints a, Ints b, Ints c, Ints d, std::int16_t add) {
