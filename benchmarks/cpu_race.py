@@ -163,6 +163,10 @@ def standard_case(folder: Path) -> Case:
     return Case.at(folder)
 
 
+def has_more_than_avx2() -> bool:
+    return any(word in Path("/proc/cpuinfo").read_text() for word in ("avx512", "vnni", "amx"))
+
+
 def restart_with_only_avx2(folder: Path) -> None:
     """Runs this script again with only_avx2.c preloaded, unless it is already. nnrt inherits that."""
     library = folder / "only_avx2.so"
@@ -201,7 +205,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=8)
     parser.add_argument("--avx2", action="store_true", help="hide every later instruction set from both sides")
     args = parser.parse_intermixed_args()
-    if args.avx2:
+    if args.avx2 and has_more_than_avx2():
         restart_with_only_avx2(args.keep.resolve())
 
     # A child inherits its parent's peak memory, so these are started while this process is still small.
