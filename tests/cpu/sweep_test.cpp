@@ -104,6 +104,16 @@ TEST_CASE("every tile of a product") {
   }
 }
 
+TEST_CASE("a large matrix of bytes gives the same sums whether or not its weights fit signed bytes") {
+  for (const auto& [dtype, zero] : {std::pair{i8, 0}, {u8, 128}, {i8, 1}}) {
+    const std::int64_t rows = dtype == i8 ? 1 : 7;
+    const auto build = [rows, dtype = dtype, zero = zero](Network& net) {
+      return product(input(net, u8, {rows, 601}), constant(net, dtype, {601, 517}), 77, zero);
+    };
+    check(build, {.only = "cpu"});
+  }
+}
+
 TEST_CASE("layers larger than a block of the cache") {
   const std::vector<ConvCase> cases = {
       {{1, 410, 2500}, {36, 1, 2500}},

@@ -47,6 +47,7 @@ TEST_CASE("products with packed weights") {
 
 TEST_CASE("a product that may round its rows is exact for rows that need no rounding, and close for others") {
   const bool zeros = GENERATE(false, true);
+  const std::int64_t rows = GENERATE(2, 29);
   const Build product = [=](Network& net) {
     const Shape blocks{75, 3};
     const Value points = cast(apply(Fn::bit_and, {constant(net, u8, blocks), 15}), f32);
@@ -54,9 +55,9 @@ TEST_CASE("a product that may round its rows is exact for rows that need no roun
         {{}, 4, 32, 8, true}, constant(net, u8, {75, 48}), constant(net, f32, blocks), zeros ? points : Value{}};
     // An input's seed is its place, and compilers differ in which operand of a sum they evaluate first.
     const Value bias = input(net, f32, {75});
-    return detail::packed_matmul(net.graph.input("x", f32, {29, 80}), weights) + bias;
+    return detail::packed_matmul(net.graph.input("x", f32, {rows, 80}), weights) + bias;
   };
-  Tensor signs = random_tensor({f32, {29, 80}}, 1);
+  Tensor signs = random_tensor({f32, {rows, 80}}, 1);
   for (std::int64_t i = 0; i < signs.elements(); ++i)
     signs.values<float>()[i] = std::round(signs.values<float>()[i]) * static_cast<float>(i / 16 % 7);
   check(product, {.only = "cpu", .inputs = {{"x", signs}}});

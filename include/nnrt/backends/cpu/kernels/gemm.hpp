@@ -30,6 +30,7 @@
 #include <utility>
 #include <vector>
 
+#include "nnrt/backends/cpu/kernels/byte_panels.hpp"
 #include "nnrt/backends/cpu/kernels/packing.hpp"
 #include "nnrt/backends/cpu/kernels/padding.hpp"
 #include "nnrt/backends/cpu/kernels/product_base.hpp"
@@ -153,7 +154,14 @@ class Gemm : public ProductBase {
                bool strided = false) {
     arithmetic_ = arithmetic_.paired_if_worthwhile(std::ssize(segments_), length_, right.columns.count());
     panels_.emplace(arithmetic_, right, std::ssize(segments_), length_);
-    prepare_weights(preparation, task, primitive, *panels_, strided);
+    // Only a matrix product has `strided` weights. Those of a convolution are seldom large enough to be worth
+    // narrowing.
+    if (strided && task.constant[1] && BytePanels::suit(arithmetic_, *panels_, right.dtype)) {
+      prepare_weights(preparation, task, primitive, byte_panels_.emplace(*panels_), strided);
+      widened_ = reserve(byte_panels_->wide_panel_bytes(), preparation.device().threads());
+    } else {
+      prepare_weights(preparation, task, primitive, *panels_, strided);
+    }
     // Each block of rows reads all the weights. If those fit the cache, a block's input and output should fit the first
     // level. If not, a block is made as tall as the second allows, so that the weights come from memory fewer times.
     // Blocks are then evened out.
@@ -183,12 +191,12 @@ class Gemm : public ProductBase {
     if (arithmetic_.weight_zero != 0) find_row_starts(task, rows, row_starts);
     if (arithmetic_.paired) find_paired_starts(task, round_up(rows, tile_rows), row_starts);
 
-    const Index panel_bytes = panels_->width() * panels_->column_bytes();
-    const Index fetched_bytes = panels_->column_bytes() * 16;  // of the next panel, which each tile prefetches in turn
     for (Index panel = first_panel; panel < last_panel; ++panel) {
       const Index column = panel * panels_->width();
       task.columns = std::min(panels_->width(), panels_->columns() - column);
-      task.panel = right + panel * panel_bytes;
+      task.panel =
+          byte_panels_ ? byte_panels_->widened(right, panel, scratch(widened_, thread)) : right + offset_of(panel);
+      const std::byte* next = panel + 1 < panels_->count() ? right + offset_of(panel + 1) : nullptr;
       const Matrix spare = OutputStage::spare(sums, arithmetic_.sum, task.columns);
       for (Index first = 0; first < rows; first += span_) {
         const Tile tile{batch * batch_rows_ + first_row + first, batch * batch_columns_ + column,
@@ -196,17 +204,31 @@ class Gemm : public ProductBase {
         Sink out = sink(tile.row, tile.column, spare);
         // Whole tiles take one call, and any rows that are left take a smaller kernel.
         for (Index row = first, end = first + tile.rows; row < end; row += task.row_count) {
-          const Index fetched = row / tile_rows * fetched_bytes;
           task.rows = pointers + row;
           task.row_starts = arithmetic_.weight_zero != 0 || arithmetic_.paired ? row_starts + row : nullptr;
           task.row_count = end - row < tile_rows ? end - row : (end - row) / tile_rows * tile_rows;
-          task.ahead = fetched < panel_bytes && panel + 1 < panels_->count() ? panel_bytes + fetched : 0;
+          task.ahead = next != nullptr ? prefetch_distance(task.panel, next, row, rows) : 0;
           arithmetic_.kernel(task.row_count, task.columns)(task, out);
           out.skip(task.row_count, size_of(spare.dtype));
         }
         finish(tile, spare);
       }
     }
+  }
+
+  /// Where a panel starts in one matrix of the packed weights.
+  Index offset_of(Index panel) const {
+    return byte_panels_ ? byte_panels_->offset_of(panel) : panel * panels_->width() * panels_->column_bytes();
+  }
+
+  /// The `MicroTask::ahead` of the tile at `row` of `rows`. The tiles of a panel take turns to prefetch the next. A
+  /// single row only streams through the weights, which is fastest with a short distance if each of their lines gets a
+  /// prefetch.
+  Index prefetch_distance(const std::byte* panel, const std::byte* next, Index row, Index rows) const {
+    if (rows == 1 && tile_vectors * vector_bytes <= 64 && !byte_panels_) return 512;
+    const Index fetched = row / tile_rows * panels_->column_bytes() * 16;
+    if (fetched >= panels_->width() * panels_->column_bytes()) return 0;
+    return reinterpret_cast<std::intptr_t>(next) - reinterpret_cast<std::intptr_t>(panel) + fetched;
   }
 
   /// Fills `pointers` with the start of each row, up to a whole tile.
@@ -246,9 +268,11 @@ class Gemm : public ProductBase {
   bool stages_blocks_ = false;
   ScratchRegion staged_;
   std::optional<Panels> panels_;
-  Runs rows_;                          ///< the offset of each row in the left matrix, in elements
-  std::vector<Index> segments_ = {0};  ///< the offset of each segment from the start of its row, in bytes
-  Index length_ = 0;                   ///< of a segment, in elements
+  std::optional<BytePanels> byte_panels_;  ///< if that is how the weights are kept
+  ScratchRegion widened_;                  ///< and then one of their panels, for each thread
+  Runs rows_;                              ///< the offset of each row in the left matrix, in elements
+  std::vector<Index> segments_ = {0};      ///< the offset of each segment from the start of its row, in bytes
+  Index length_ = 0;                       ///< of a segment, in elements
 
   // A batch is one matrix of a product, or one group of a convolution.
   Runs left_batches_;        ///< offsets in the input

@@ -27,9 +27,14 @@ struct PackedIntegers {
   /// One mask takes every `parts`-th code out of a word, so a row's integers are stored in that order too.
   static constexpr int parts = 2 * sizeof(DotInput);
 
+  /// For a few rows, 16-bit integers take fewer instructions than floats, and are nearly as exact. Where a row would be
+  /// rounded to bytes, floats are kept.
+  static constexpr bool few_rows_suit = sizeof(DotInput) == 2;
+
   struct RowGroup {
     DotInput integers[group];
     float scale;
+    float sum;  ///< of the elements, where `few_rows_suit`
   };
 
   struct WeightGroup {
@@ -56,13 +61,44 @@ struct PackedIntegers {
       NNRT_UNROLL for (int i = 0; i < group; ++i) to->integers[i / 8 * 8 + i % parts * (8 / parts) + i % 8 / parts] =
           static_cast<DotInput>(integers[i]);
       to->scale = scale[0];
+      if constexpr (few_rows_suit) {
+        Floats sum = {};
+        NNRT_UNROLL for (int i = 0; i < group; i += lanes) sum += load(x + i);
+        to->sum = across_lanes(sum, [](Floats a, Floats b) { return a + b; })[0];
+      }
     }
+  }
+
+  static constexpr std::int32_t each =
+      sizeof(DotWeight) == 1 ? 0x01010101 : 0x00010001;  ///< a 1 for each weight of a word
+
+  static NNRT_INLINE Ints codes_of(const std::byte* words, int step) {
+    return load_as<Ints>(words + step / parts * vector_bytes) >> step % parts * 4 & 15 * each;
+  }
+
+  /// A strip times one row. Codes are multiplied as they are taken out of their words.
+  static Floats times_row(const Strips& strips, const std::byte* from, const RowGroup* row) {
+    Floats total = {};
+    for (Index block = 0; block < strips.blocks; ++block) {
+      const auto [scale, zero] = strips.read_header(from);
+      Floats products = {};
+      float row_sum = 0;
+      for (Index k = strips.length_of(block); k > 0; k -= group, from += 2 * vector_bytes, ++row) {
+        prefetch(from, 32 * vector_bytes);
+        Ints sum = {};
+        NNRT_UNROLL for (int step = 0; step < steps; ++step) sum =
+            dot(sum, splat(load_as<std::int32_t>(row->integers + step * (group / steps))), codes_of(from, step));
+        products = multiply_add(__builtin_convertvector(sum, Floats), splat(row->scale), products);
+        row_sum += row->sum;
+      }
+      total = multiply_add(products - zero * row_sum, scale, total);
+    }
+    return total;
   }
 
   /// Writes a strip into every `vectors`-th entry of a panel.
   static void unpack(const Strips& strips, const std::byte* from, WeightGroup* to) {
     using Narrow [[gnu::vector_size(vector_bytes)]] = DotWeight;
-    constexpr std::int32_t each = sizeof(DotWeight) == 1 ? 0x01010101 : 0x00010001;
     for (Index block = 0; block < strips.blocks; ++block) {
       const auto [scale, zero] = strips.read_header(from);
       const Ints zeros = __builtin_convertvector(zero, Ints) * each;
@@ -71,8 +107,7 @@ struct PackedIntegers {
         prefetch(from, 33 * vector_bytes);
         Ints excess = {};
         NNRT_UNROLL for (int step = 0; step < steps; ++step) {
-          const Ints codes = load_as<Ints>(from + step / parts * vector_bytes) >> step % parts * 4 & 15 * each;
-          to->words[step] = Ints(Narrow(codes) - Narrow(zeros));
+          to->words[step] = Ints(Narrow(codes_of(from, step)) - Narrow(zeros));
           if (input_zero != 0) excess = dot(excess, splat(INT32_MIN | 0x808080), to->words[step]);
         }
         to->start = -excess;

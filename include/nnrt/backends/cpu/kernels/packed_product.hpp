@@ -1,6 +1,6 @@
 // Products with weights of 4 or 8 bits, which stay that small in memory. There are three methods:
 //
-//     codes      for a few rows: the codes are multiplied as they are read, at about the speed of memory
+//     codes      for a few rows: the codes are multiplied as they are read, as floats or as 16-bit integers
 //     floats     for more: a panel of weights at a time is turned into floats, for the ordinary micro-kernel
 //     integers   the same with integer dot products, if the model allows its rows to be rounded
 
@@ -32,14 +32,13 @@ class PackedProduct : public WorkloadBase {
         pitch_(task.inputs[0].pitch()),
         method_(rows_ <= few_rows                ? codes
                 : PackedIntegers::suits(strips_) ? integers
-                                                 : floats) {
+                                                 : floats),
+        rounds_rows_(PackedIntegers::suits(strips_) && (method_ == integers || PackedIntegers::few_rows_suit)) {
     const Index threads = preparation.device().threads();
-    if (method_ == codes) staged_ = reserve((strips_.depth + strips_.blocks) * 4, rows_);
+    if (rounds_rows_) staged_ = reserve(rounded_rows() * groups() * Index{sizeof(RowGroup)});
+    if (method_ == codes && !rounds_rows_) staged_ = reserve((strips_.depth + strips_.blocks) * 4, rows_);
     if (method_ == floats) panels_ = reserve(strips_.depth * tile_columns * 4, threads);
-    if (method_ == integers) {
-      staged_ = reserve(round_up(rows_, tile_rows) * groups() * Index{sizeof(RowGroup)});
-      panels_ = reserve(groups() * tile_vectors * Index{sizeof(WeightGroup)}, threads);
-    }
+    if (method_ == integers) panels_ = reserve(groups() * tile_vectors * Index{sizeof(WeightGroup)}, threads);
 
     std::vector<std::size_t> operands(task.inputs.size() - 1);
     std::iota(operands.begin(), operands.end(), 1);
@@ -72,16 +71,18 @@ class PackedProduct : public WorkloadBase {
   const std::byte* strip(Index column) const { return packed_.get() + column / lanes * strips_.strip_bytes(); }
   const float* row(Index index) const { return input<float>(0) + index * pitch_; }
   Index groups() const { return strips_.depth / PackedIntegers::group; }
+  Index rounded_rows() const { return method_ == codes ? rows_ : round_up(rows_, tile_rows); }
 
   template <int Bits>
   void multiply(Team& team) const {
-    for (Index i = 0; method_ == codes && i < rows_; ++i) strips_.stage_row<Bits>(row(i), scratch<float>(staged_, i));
-    if (method_ == integers) {
-      team.split(round_up(rows_, tile_rows), 2 * strips_.depth, [&](Index first, Index last, int) {
+    if (rounds_rows_) {
+      team.split(rounded_rows(), 2 * strips_.depth, [&](Index first, Index last, int) {
         for (Index i = first; i < last; ++i)
           PackedIntegers::round_row(row(std::min(i, rows_ - 1)), strips_.depth,
                                     scratch<RowGroup>(staged_) + i * groups());
       });
+    } else if (method_ == codes) {
+      for (Index i = 0; i < rows_; ++i) strips_.stage_row<Bits>(row(i), scratch<float>(staged_, i));
     }
 
     const Index columns = method_ == codes ? wide : method_ == integers ? width : tile_columns;
@@ -100,8 +101,12 @@ class PackedProduct : public WorkloadBase {
   void by_codes(const Tile& tile) const {
     alignas(64) float results[few_rows][wide];
     for (Index i = 0; i < tile.columns; i += lanes) {
-      for (Index r = 0; r < rows_; ++r)
-        store(results[r] + i, strips_.times_row<Bits>(strip(tile.column + i), scratch<float>(staged_, r)));
+      const std::byte* from = strip(tile.column + i);
+      for (Index r = 0; r < rows_; ++r) {
+        store(results[r] + i, rounds_rows_
+                                  ? PackedIntegers::times_row(strips_, from, scratch<RowGroup>(staged_) + r * groups())
+                                  : strips_.times_row<Bits>(from, scratch<float>(staged_, r)));
+      }
     }
     epilogue()(tile, {results, f32, wide});
   }
@@ -153,6 +158,7 @@ class PackedProduct : public WorkloadBase {
   Index rows_;
   Index pitch_;
   Method method_;
+  bool rounds_rows_;      ///< to integers
   ScratchRegion staged_;  ///< the rows, as the method reads them
   ScratchRegion panels_;  ///< one for each thread
   Cpu::Buffer packed_;

@@ -149,22 +149,27 @@ class Panels {
   void pack(Team& team, const std::byte* from, std::byte* to) const {
     team.split(matrices() * count(), width_ * column_bytes_ / 8, [&](Index first, Index last, int) {
       for (Index i = first; i < last; ++i) {
-        pack_panel(from + right_.matrices.offset(i / count()) * size_of(right_.dtype), i % count() * width_,
-                   to + i / count() * matrix_bytes());
+        const Index column = i % count() * width_;
+        std::byte* matrix = to + i / count() * matrix_bytes();
+        pack_panel(from + right_.matrices.offset(i / count()) * size_of(right_.dtype), column,
+                   matrix + column * column_bytes_);
+        if (column == 0 && arithmetic_.weight_zero != 0) pack_ones(matrix + ones_offset());
       }
     });
   }
 
- private:
-  void pack_panel(const std::byte* from, Index first, std::byte* matrix) const {
+  /// Packs the panel that starts at column `first` of the matrix at `from`.
+  void pack_panel(const std::byte* from, Index first, std::byte* panel) const {
     const Index count = std::min(width_, columns_ - first);
-    std::byte* panel = matrix + first * column_bytes_;
     if (arithmetic_.real()) return pack_floats(right_, from, segments_ * length_, first, count, panel);
     if (arithmetic_.wide()) return pack_integers<Index, Index>(from, first, count, panel);
     pack_integers<DotWeight, std::int32_t>(from, first, count, panel);
-    if (first > 0 || arithmetic_.weight_zero == 0) return;
-    std::fill_n(matrix + ones_offset(), lanes * column_bytes_, std::byte{});
-    pack_column<DotWeight, std::int32_t>(matrix + ones_offset(), lanes, [](Index) { return 1; });
+  }
+
+ private:
+  void pack_ones(std::byte* panel) const {
+    std::fill_n(panel, lanes * column_bytes_, std::byte{});
+    pack_column<DotWeight, std::int32_t>(panel, lanes, [](Index) { return 1; });
   }
 
   template <class Weight, class Word>
