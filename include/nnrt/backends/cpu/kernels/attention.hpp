@@ -38,8 +38,11 @@ class Attention : public WorkloadBase {
     const Index cycles = 100 + keys * (q_.shape[3] + v_.shape[3]) / lanes;  // of one query and head
     const Index heads = q_.shape[0] * q_.shape[2];
     if (few_queries()) {
-      return device.team().split(heads, cycles * queries(), [&](Index first, Index last, int thread) {
-        for (Index end = 0; first < last; first = end) {
+      // Heads that are taken together read their keys only once, so there are no more shares than threads.
+      const Index shares = std::clamp<Index>(heads, 1, device.threads());
+      return device.team().split(shares, cycles * queries() * heads / shares, [&](Index from, Index to, int thread) {
+        const Index last = heads * to / shares;
+        for (Index first = heads * from / shares, end = 0; first < last; first = end) {
           end = std::min(last, round_up(first + 1, group_));
           attend_together(first, end, position, scratch<float>(scratch_, thread));
         }
