@@ -6,6 +6,10 @@
 #include <bit>
 #include <string>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "nnrt/core/build.hpp"
 #include "nnrt/runtime/constant_values.hpp"
 
@@ -22,8 +26,22 @@ NNRT_FUNC ConstantValues::ConstantValues(const Network& network, ConstantIdentit
   }
 }
 
+/// glibc keeps freed memory that lies between blocks in use, and such holes are too small for a large constant. Without
+/// this they would add to the peak of a load.
+inline void release_freed_memory() {
+#ifdef __GLIBC__
+  ::malloc_trim(0);
+#endif
+}
+
 NNRT_FUNC Tensor ConstantValues::value(NodeId id) {
-  return evaluate(network_->graph, network_->weights, id, known_, [](NodeId) { return Tensor{}; });
+  constexpr std::int64_t large_bytes = 8 << 20;
+  const Node& node = network_->graph[id];
+  const bool has_large_temporaries = node.operands.count > 0 && node.type.bytes() >= large_bytes;
+  if (has_large_temporaries) release_freed_memory();
+  Tensor result = evaluate(network_->graph, network_->weights, id, known_, [](NodeId) { return Tensor{}; });
+  if (has_large_temporaries) release_freed_memory();
+  return result;
 }
 
 NNRT_FUNC std::pair<NodeId, View> ConstantValues::origin(NodeId id) const {
