@@ -19,6 +19,7 @@ Network large_layers() {
   Value x = to_channels_last(input(net, f32, {1, 3, 120, 128}));
   x = layer(x, {32, 3, 3, 3}, {.padding = 1});
   x = layer(x, {32, 3, 3, 1}, {.padding = 1, .groups = 32});
+  x = layer(x, {32, 1, 1, 32}, {});
   x = layer(max_pool(x), {70, 3, 3, 32}, {.padding = 1});
   x = conv_transpose(x, constant(net, f32, {16, 2, 2, 70}), {.stride = 2});
   x = softmax(layer_norm(pad(x, {0, 1, 1, 0}, {0, 1, 1, 0}, PadMode::reflect)));

@@ -129,6 +129,34 @@ TEST_CASE("a run of conversions gives what its terms give one by one") {
   }
 }
 
+TEST_CASE("a quantised sum in one loop gives what its terms give one by one") {
+  constexpr std::int32_t half = 1 << 30;
+  struct Scale {
+    std::int32_t multiplier;
+    int shift;
+  };
+  // A half needs no requantizer, and a power of two below it makes ties.
+  for (const auto& [left, right] : {std::pair{Scale{half, 0}, Scale{1'500'000'001, -1}},
+                                    {{half, -21}, {half, 0}},
+                                    {{half, 0}, {half, 0}},
+                                    {{half, 0}, {1'200'000'000, 1}},
+                                    {{1'200'000'000, -2}, {1'500'000'001, -1}}}) {
+    for (const std::int32_t low : {-128, 4}) {
+      for (const bool shared : {false, true}) {
+        check_on_cpu([&, left = left, right = right](Network& net) {
+          const auto rescaled = [&](DType dtype, std::int32_t zero, Scale scale) {
+            const Value centred = cast(input(net, dtype, {9, 131}), i32) - zero;
+            return apply(Fn::requantize, {centred * (1 << 20), scale.multiplier, scale.shift});
+          };
+          const Value first = rescaled(i8, 5, left);
+          const Value sum = apply(Fn::requantize, {first + rescaled(u8, 120, right), half, -19});
+          return clamp(sum + 4, low, 127) + (shared ? first : net.graph.fill(i32, {}, 0));
+        });
+      }
+    }
+  }
+}
+
 TEST_CASE("a value inside a run of conversions may have other readers") {
   check_on_cpu([](Network& net) {
     const Value centred = cast(input(net, u8, {300}), i32) - 128;

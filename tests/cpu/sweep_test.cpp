@@ -1,6 +1,7 @@
 #include <cstdlib>
 
 #include "operators/random_cases.hpp"
+#include "support/guarded.hpp"
 
 using namespace nnrt;
 using namespace nnrt::test;
@@ -101,6 +102,50 @@ TEST_CASE("every tile of a product") {
             {.only = "cpu"});
       }
     }
+  }
+}
+
+TEST_CASE("a tile of one vector takes its steps in twos, and an odd one at the end of each segment") {
+  for (const DType dtype : {f32, i8, u8}) {
+    for (const std::int64_t channels : {3, 5, 8, 13, 20, 28}) {
+      for (const std::int64_t filters : {3, 4, 8, 16}) {
+        const std::int32_t zero = dtype == f32 ? 0 : 9;
+        const ConvCase conv{{1, 4, 9, channels}, {filters, 3, 3, channels}, {}, dtype, dtype, zero, zero};
+        INFO(conv.title());
+        check([&](Network& net) { return conv.add_to(net); }, {.only = "cpu"});
+      }
+    }
+  }
+}
+
+TEST_CASE("a depthwise layer and the pointwise one after it run in bands") {
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    const DType dtype = std::array{f32, i8, u8}[seed % 3];
+    const auto build = [&](Network& net) {
+      Dice dice(seed);
+      const std::int64_t channels = dice(17, 40), size = dice.of({3, 5}), stride = dice(1, 2);
+      const ConvCase depthwise{{2, dice(50, 60) * stride, dice(31, 40) * stride, channels},
+                               {channels, size, size, 1},
+                               {.stride = stride, .padding = size / 2, .groups = channels},
+                               dtype,
+                               dtype,
+                               random_zero(dice, dtype),
+                               random_zero(dice, dtype),
+                               dice.one_in(2)};
+      const Value sums = depthwise.add_to(net);
+      const Value image = dtype == f32 ? relu(sums + constant(net, f32, {channels})) * constant(net, f32, {channels})
+                                       : requantized(net, sums, dtype, Fn::requantize, true);
+      const Value filters = constant(net, dtype, {dice(1, 80), 1, 1, channels});
+      auto pointwise = detail::make_conv<op::Conv>(image, filters, {});
+      pointwise.input_zero = random_zero(dice, dtype);
+      pointwise.weight_zero = random_zero(dice, dtype);
+      return random_epilogue(net, dice, net.graph.add(pointwise, {image, filters}));
+    };
+    INFO("seed " << seed);
+    check(build, {.only = "cpu"});
+    Network network;
+    network.graph.output("y", build(network));
+    CHECK(runtime_with<Cpu>({.threads = 2}).load(network).steps().front().op == "separable");
   }
 }
 

@@ -30,6 +30,7 @@ struct PrimitiveList {
 ///     static Location locate(const Address<B>&);
 ///     static WorkloadTable<B> table(const B::Device&);   // with the libraries
 ///     static std::shared_ptr<Recording<B>> recording(const B::Device&);   // optional; may give null
+///     static constexpr bool refuses_some_separable_blocks = true;   // optional
 template <class B>
 struct Builtin {
   using Primitives = PrimitiveList<>;

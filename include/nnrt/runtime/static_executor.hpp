@@ -16,6 +16,7 @@
 #include "nnrt/passes/fuse_elementwise.hpp"
 #include "nnrt/passes/fuse_separable.hpp"
 #include "nnrt/passes/passes.hpp"
+#include "nnrt/runtime/builtin.hpp"
 #include "nnrt/runtime/engine.hpp"
 #include "nnrt/runtime/executor_base.hpp"
 #include "nnrt/runtime/runtime.hpp"
@@ -99,7 +100,9 @@ struct Compiled {
     static constexpr Graph make() {
       Graph graph = Frozen<Simplified>::thaw();
       fuse_elementwise(graph, [](Value) { return true; });
-      if (Implements<B, op::Separable>) fuse_separable(graph, [](Value) { return true; });
+      // There is no device yet that could be asked which blocks it takes.
+      constexpr bool may_refuse = requires { Builtin<B>::refuses_some_separable_blocks; };
+      if (Implements<B, op::Separable> && !may_refuse) fuse_separable(graph, [](Value) { return true; });
       return graph;
     }
   };

@@ -130,7 +130,8 @@ struct nnrt::detail::Builtin<nnrt::Cpu> {
   using Primitives =
       PrimitiveList<op::Elementwise, op::Conv, op::ConvTranspose, op::MatMul, op::Pool, op::Resample, op::Suppress,
                     op::Reduce, op::Softmax, op::Normalize, op::CumSum, op::TopK, op::Pad, op::Gather, op::Scatter,
-                    op::Recurrent, op::PackedMatMul, op::Attention, op::CachedAttention, op::Custom>;
+                    op::Recurrent, op::PackedMatMul, op::Attention, op::CachedAttention, op::Separable, op::Custom>;
+  static constexpr bool refuses_some_separable_blocks = true;
 
   static Location locate(const Address<Cpu>& at) { return Location::on_host(Cpu::Device::pointer(at)); }
   static WorkloadTable<Cpu> table(const Cpu::Device& device) { return device.instruction_set_->workloads; }

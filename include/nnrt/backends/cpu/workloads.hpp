@@ -15,6 +15,7 @@
 #include "nnrt/backends/cpu/kernels/recurrent.hpp"
 #include "nnrt/backends/cpu/kernels/reductions.hpp"
 #include "nnrt/backends/cpu/kernels/resample.hpp"
+#include "nnrt/backends/cpu/kernels/separable.hpp"
 
 namespace nnrt::detail {
 
@@ -28,6 +29,7 @@ namespace nnrt::detail {
 NNRT_CPU_WORKLOAD(Elementwise, Elementwise);
 NNRT_CPU_WORKLOAD(Conv, Convolution);
 NNRT_CPU_WORKLOAD(ConvTranspose, TransposedConvolution);
+NNRT_CPU_WORKLOAD(Separable, Separable);
 NNRT_CPU_WORKLOAD(MatMul, Gemm);
 NNRT_CPU_WORKLOAD(PackedMatMul, PackedProduct);
 NNRT_CPU_WORKLOAD(Attention, Attention);

@@ -62,7 +62,8 @@ class Interpreter {
       if (is_leaf(term)) {
         values[instruction.term] = read(term, slot);
       } else if (const Conversion& conversion = instruction.conversion; conversion.loop != nullptr) {
-        conversion.loop(conversion, static_cast<const std::byte*>(values[conversion.source]), slot, vectors);
+        const auto block = [&](const Scaling& from) { return static_cast<const std::byte*>(values[from.source]); };
+        conversion.loop(conversion, block(conversion), block(conversion.addend), slot, vectors);
       } else if (instruction.function == nullptr) {
         eval::compute(terms_, instruction.term, count, values, slot);
       } else {
@@ -132,8 +133,9 @@ class Interpreter {
     for (std::size_t i = terms_.size(); i-- > 0;) {
       if (uses[i] == 0) continue;
       conversions[i] = ConversionMatcher::match(terms_, readers, i);
-      if (conversions[i]) {
-        uses[conversions[i]->source] = std::max(uses[conversions[i]->source], i);
+      if (const std::optional<Conversion>& run = conversions[i]) {
+        uses[run->source] = std::max(uses[run->source], i);
+        if (run->adds) uses[run->addend.source] = std::max(uses[run->addend.source], i);
         continue;
       }
       for (const std::uint8_t argument : arguments_of(terms_[i])) {

@@ -52,28 +52,37 @@ class Depthwise : public ProductBase {
   KernelInfo describe() const { return {text("depthwise ", filters_.dtype, " ", strip, "x", lanes)}; }
 
   void enqueue(Cpu::Device& device) const {
-    const std::byte* filters = weights(device.team(), filters_);
+    pack_varying_weights(device.team(), filters_);
+    device.team().split(sliding_.lines(), line_cycles(), [&](Index first, Index last, int thread) {
+      filter_lines(first, last - first, first * sliding_.out[2], thread);
+    });
+  }
+
+  /// A rough cost of one line of the output.
+  Index line_cycles() const {
+    return sliding_.out[2] * ceil_div(filters_.channels, lanes) * (filters_.taps / 2 + 4 * epilogue().cycles());
+  }
+
+  /// Computes `count` lines from line `first` on, and stores their pixels in the output from pixel `row` on.
+  void filter_lines(Index first, Index count, Index row, int thread) const {
     const Index width = sliding_.out[2];
     const Index channels = filters_.channels;
-    const Index cycles = width * ceil_div(channels, lanes) * (filters_.taps / 2 + 4 * epilogue().cycles());
-    device.team().split(sliding_.lines(), cycles, [&](Index first, Index last, int thread) {
-      alignas(64) std::byte sums[spare_elements * 4];
-      Strip strips[max_strips];
-      for (Index index = first; index < last; ++index) {
-        const Sliding::Line line = sliding_.line(index);
-        const Steps steps = steps_of(line);
-        for (Index x = 0; x < width; x += span_) {
-          const Index pixels = std::min(span_, width - x);
-          locate(line, steps, x, pixels, scratch<Pixel>(tables_, thread), strips);
-          for (Index channel = 0; channel < channels; channel += depth_) {
-            const Tile tile{index * width + x, channel, pixels, std::min(depth_, channels - channel)};
-            const Matrix spare = OutputStage::spare(sums, compute_type(type_), tile.columns);
-            (this->*method_.kernel)(strips, steps, tile, filters, sink(tile.row, channel, spare));
-            finish(tile, spare);
-          }
+    alignas(64) std::byte sums[spare_elements * 4];
+    Strip strips[max_strips];
+    for (Index index = first; index < first + count; ++index, row += width) {
+      const Sliding::Line line = sliding_.line(index);
+      const Steps steps = steps_of(line);
+      for (Index x = 0; x < width; x += span_) {
+        const Index pixels = std::min(span_, width - x);
+        locate(line, steps, x, pixels, scratch<Pixel>(tables_, thread), strips);
+        for (Index channel = 0; channel < channels; channel += depth_) {
+          const Tile tile{row + x, channel, pixels, std::min(depth_, channels - channel)};
+          const Matrix spare = OutputStage::spare(sums, compute_type(type_), tile.columns);
+          (this->*method_.kernel)(strips, steps, tile, weights(), sink(tile.row, channel, spare));
+          finish(tile, spare);
         }
       }
-    });
+    }
   }
 
  private:

@@ -15,7 +15,7 @@
 //             . b b b . . .
 //             . c c c . . .
 //
-// The image is copied ("staged") only when it must be padded or its elements widened. If a row is a single
+// The image is copied ("staged") only when it must be padded or its elements changed. If a row is a single
 // pixel, that is done for one block of rows at a time, so that the copy stays in the cache.
 //
 // The work is cut up as follows. Threads share the outer three loops.
@@ -98,23 +98,42 @@ class Gemm : public ProductBase {
 
   void enqueue(Cpu::Device& device) const {
     Team& team = device.team();
-    if (staging_) (*staging_)(team, input(0), scratch(staged_));
-    const std::byte* right = weights(team, *panels_);
+    if (staging_) stage_image(team);
+    pack_varying_weights(team, *panels_);
     const Index panels = panels_->count();
-    // A rough cost of one block times one panel. `split` uses it to judge whether more threads would pay.
-    const Index cycles =
-        block_rows_ * panels_->width() / lanes * (panels_->column_bytes() / 8 + 2 + 8 * epilogue().cycles());
-    team.split(left_batches_.count() * blocks_ * panels, cycles, [&](Index first, Index last, int thread) {
-      for (Index block = first / panels; block * panels < last; ++block) {
-        multiply(right, block / blocks_, block % blocks_ * block_rows_, std::max<Index>(first - block * panels, 0),
-                 std::min(last - block * panels, panels), thread);
-      }
-    });
+    team.split(left_batches_.count() * blocks_ * panels, block_rows_ * row_cycles() / std::max<Index>(panels, 1),
+               [&](Index first, Index last, int thread) {
+                 for (Index block = first / panels; block * panels < last; ++block) {
+                   const Index batch = block / blocks_;
+                   const Index row = block % blocks_ * block_rows_;
+                   multiply({batch, row, std::min(block_rows_, rows_.count() - row), batch * batch_rows_ + row},
+                            std::max<Index>(first - block * panels, 0), std::min(last - block * panels, panels),
+                            thread);
+                 }
+               });
+  }
+
+  /// A rough cost of one row of the output, by which `split` judges whether more threads would pay.
+  Index row_cycles() const {
+    return panels_->count() * panels_->width() / lanes * (panels_->column_bytes() / 8 + 2 + 8 * epilogue().cycles());
+  }
+
+  /// For a pointwise convolution with constant filters: multiplies `count` pixels of the input from `first` on, and
+  /// stores them in the output from pixel `row` on.
+  void multiply_rows(Index first, Index count, Index row, int thread) const {
+    const Index height = round_up(ceil_div(count, ceil_div(count, block_rows_)), tile_rows);
+    for (Index done = 0; done < count; done += height)
+      multiply({0, first + done, std::min(height, count - done), row + done}, 0, panels_->count(), thread);
   }
 
  private:
   static constexpr Index max_block_rows = 64 * tile_rows;
   static constexpr Index spare_bytes = 8 * 1024;
+
+  /// Some rows of one batch of the left matrix, and the row of the output that the first of them gives.
+  struct Block {
+    Index batch, first_row, rows, output_row;
+  };
 
   Gemm(Preparation<Cpu>& preparation, const Arithmetic& arithmetic, const Task& task)
       : ProductBase(split_epilogue(preparation, task)), arithmetic_(arithmetic), read_type_(task.inputs[0].dtype) {}
@@ -122,7 +141,8 @@ class Gemm : public ProductBase {
   /// Arranges a copy of the input if kernels cannot read it as it is, and gives the view that they will read.
   View stage(const op::Product& op, const View& input, const op::Window& window) {
     // A segment that ends inside a word would be read past the end of the input.
-    if (!window.padded() && input.dtype == arithmetic_.input && length_ % arithmetic_.group() == 0) return input;
+    const bool readable = input.dtype == arithmetic_.input && !arithmetic_.flips && length_ % arithmetic_.group() == 0;
+    if (readable && !window.padded()) return input;
     stages_blocks_ = !window.padded() && window.taps() == 1;
     if (stages_blocks_) return input;
     read_type_ = arithmetic_.input;
@@ -135,6 +155,14 @@ class Gemm : public ProductBase {
     staging_.emplace(pad, input, arithmetic_.input);
     staged_ = reserve(staging_->output().bytes() + arithmetic_.word_bytes());
     return View::dense(staging_->output());
+  }
+
+  void stage_image(Team& team) const {
+    (*staging_)(team, input(0), scratch(staged_));
+    constexpr Index unit = 64;  // a region is a whole number of these
+    team.split(arithmetic_.flips ? staged_.part_bytes / unit : 0, 2, [&](Index first, Index last, int) {
+      arithmetic_.flip(scratch(staged_) + first * unit, (last - first) * unit);
+    });
   }
 
   /// Makes each group of a convolution a batch. `columns` and `strides` place one group's filters in the weights.
@@ -177,17 +205,15 @@ class Gemm : public ProductBase {
     if (stages_blocks_) staged_ = reserve(std::min(block_rows_, rows) * row_bytes, preparation.device().threads());
   }
 
-  /// One block of rows, from `first_row`, times some of the panels.
-  void multiply(const std::byte* right, Index batch, Index first_row, Index first_panel, Index last_panel,
-                int thread) const {
-    const Index rows = std::min(block_rows_, rows_.count() - first_row);
+  /// One block of rows times some of the panels.
+  void multiply(const Block& block, Index first_panel, Index last_panel, int thread) const {
+    const auto [batch, first_row, rows, output_row] = block;
     const std::byte* pointers[max_block_rows + lanes];
     std::int32_t row_starts[max_block_rows];
     alignas(64) std::byte sums[spare_bytes];
     locate_rows(batch, first_row, rows, pointers, thread);
-    right += right_batches_.offset(batch) * panels_->matrix_bytes();
-    MicroTask task{pointers,        0, 0, segments_, panels_->steps(), right, 0, nullptr, splat(arithmetic_.flip),
-                   panels_->pairs()};
+    const std::byte* right = weights() + right_batches_.offset(batch) * panels_->matrix_bytes();
+    MicroTask task{pointers, 0, 0, segments_, panels_->steps(), right, 0, nullptr, panels_->pairs()};
     if (arithmetic_.weight_zero != 0) find_row_starts(task, rows, row_starts);
     if (arithmetic_.paired) find_paired_starts(task, round_up(rows, tile_rows), row_starts);
 
@@ -199,8 +225,8 @@ class Gemm : public ProductBase {
       const std::byte* next = panel + 1 < panels_->count() ? right + offset_of(panel + 1) : nullptr;
       const Matrix spare = OutputStage::spare(sums, arithmetic_.sum, task.columns);
       for (Index first = 0; first < rows; first += span_) {
-        const Tile tile{batch * batch_rows_ + first_row + first, batch * batch_columns_ + column,
-                        std::min(span_, rows - first), task.columns};
+        const Tile tile{output_row + first, batch * batch_columns_ + column, std::min(span_, rows - first),
+                        task.columns};
         Sink out = sink(tile.row, tile.column, spare);
         // Whole tiles take one call, and any rows that are left take a smaller kernel.
         for (Index row = first, end = first + tile.rows; row < end; row += task.row_count) {
@@ -241,6 +267,7 @@ class Gemm : public ProductBase {
       if (stages_blocks_) {
         const Matrix staged = Matrix(scratch(staged_, thread), arithmetic_.input, length_).from(done, 0);
         copy(std::exchange(part, staged), staged, run, length_);
+        arithmetic_.flip(staged.data, run * length_);
       }
       point_to_rows(pointers + done, part.data, part.pitch * size_of(part.dtype), run);
     }

@@ -46,7 +46,7 @@ class IntegerWinograd : public ProductBase {
 
   void enqueue(Cpu::Device& device) const {
     const Panels& panels = filters_.panels;
-    const std::byte* filters = weights(device.team(), filters_);
+    const std::byte* filters = weights();
     const auto convolve = [&](Index patch, Index count, Index first_panel, Index last_panel, int thread) {
       auto* inputs = scratch<std::uint16_t>(inputs_, thread);
       auto* products = scratch<std::int32_t>(products_, thread);
@@ -151,7 +151,7 @@ class IntegerWinograd : public ProductBase {
     const Index padded = round_up(count, tile_rows);
     point_to_rows(rows.pointers, reinterpret_cast<const std::byte*>(inputs), filters_.channels * 2, count);
     complete_tile(rows.pointers, count);
-    MicroTask task{rows.pointers, 0, 0, {}, 0, nullptr, 0, nullptr, Ints{}, filters_.panels.pairs()};
+    MicroTask task{rows.pointers, 0, 0, {}, 0, nullptr, 0, nullptr, filters_.panels.pairs()};
     for (Index point = 0; point < points; ++point) {
       rows.segments[point] = point * input_step_ * 2;
       task.segments = {rows.segments + point, 1};
@@ -162,7 +162,7 @@ class IntegerWinograd : public ProductBase {
   void multiply(const Rows& rows, Index count, const std::byte* panel, Index columns, std::int32_t* products) const {
     const Panels& panels = filters_.panels;
     const Index matrix_bytes = panels.matrix_bytes();
-    MicroTask task{nullptr, 0, columns, {}, panels.steps(), nullptr, 0, nullptr, Ints{}, panels.pairs()};
+    MicroTask task{nullptr, 0, columns, {}, panels.steps(), nullptr, 0, nullptr, panels.pairs()};
     Sink sink{nullptr, panels.width()};
     // Whole tiles take one call, and any rows that are left take a smaller kernel.
     for (Index row = 0; row < count; row += task.row_count) {

@@ -53,14 +53,13 @@ struct MicroTask {
   const std::byte* panel;
   Index ahead = 0;  ///< bytes from the panel to memory that is prefetched, a line each step of each tile
   const std::int32_t* row_starts = nullptr;  ///< integers: added to each row's sums; may be null without pairs
-  Ints flip = {};                            ///< integers: bits to invert in each word of a row
   Index pairs = 0;                           ///< integers: how many pairs of steps each segment starts with
 };
 
 using MicroKernel = void (*)(const MicroTask&, const Sink&);
 
-/// Whether a kernel heeds the task's `flip`, its `pairs`, or neither.
-enum class Stepping { plain, flipped, paired };
+/// Whether a kernel heeds the task's `pairs`.
+enum class Stepping { plain, paired };
 
 /// Adds (x0 + w1)(x1 + w0) for the two steps that lie `at` bytes into the rows.
 template <int Rows, int Vectors>
@@ -72,6 +71,52 @@ NNRT_INLINE void add_pair(Ints (&sums)[Rows][Vectors], const std::byte* const* r
     const auto x1 = Shorts(splat(load_as<std::int32_t>(rows[r] + at + 4)));
     NNRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] =
         dot(sums[r][v], Ints(x0 + weights[Vectors + v]), Ints(x1 + weights[v]));
+  }
+}
+
+NNRT_INLINE Floats add_products(Floats sum, Floats x, Floats w) { return multiply_add(x, w, sum); }
+NNRT_INLINE Ints add_products(Ints sum, Ints x, Ints w) { return dot(sum, x, w); }
+
+/// Picks the lanes `A` to `D` from each group of four. Those from 4 on are of `second`.
+template <int A, int B, int C, int D, class V>
+NNRT_INLINE V pick_in_fours(V first, V second) {
+  return [=]<int... I>(std::integer_sequence<int, I...>) {
+    constexpr int picks[] = {A, B, C, D};
+    return __builtin_shufflevector(first, second, (I / 4 * 4 + picks[I % 4] % 4 + picks[I % 4] / 4 * lanes)...);
+  }(std::make_integer_sequence<int, lanes>{});
+}
+
+/// All the steps of a tile that is one vector wide. Such a tile would wait for its loads, since it uses each word of a
+/// row only once. So one load broadcasts the words of two steps, and each column has two lanes, which are added at the
+/// end.
+template <class V, int Rows>
+NNRT_INLINE void add_narrow(V (&sums)[Rows][1], const std::byte* const* rows, const MicroTask& task,
+                            const std::byte* panel) {
+  const Index segment_bytes = task.steps * vector_bytes;
+  V halves[Rows][2] = {};
+  const std::byte* weights = panel;
+  for (const Index segment : task.segments) {
+    for (Index at = segment, end = segment + task.steps / 2 * 8; at != end; at += 8, weights += 2 * vector_bytes) {
+      const V first = load_as<V>(weights), second = load_as<V>(weights + vector_bytes);
+      const V low = pick_in_fours<0, 4, 1, 5>(first, second), high = pick_in_fours<2, 6, 3, 7>(first, second);
+      NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
+        const auto x = V(Longs{} + load_as<std::int64_t>(rows[r] + at));
+        halves[r][0] = add_products(halves[r][0], x, low);
+        halves[r][1] = add_products(halves[r][1], x, high);
+      }
+    }
+    weights += task.steps % 2 * vector_bytes;
+  }
+  NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
+    const auto& [low, high] = halves[r];
+    sums[r][0] = plus(sums[r][0], plus(pick_in_fours<0, 2, 4, 6>(low, high), pick_in_fours<1, 3, 5, 7>(low, high)));
+  }
+  if (task.steps % 2 == 0) return;
+  for (const Index segment : task.segments) {
+    panel += segment_bytes;
+    const V last = load_as<V>(panel - vector_bytes);
+    NNRT_UNROLL for (int r = 0; r < Rows; ++r) sums[r][0] =
+        add_products(sums[r][0], V(splat(load_as<std::int32_t>(rows[r] + segment + 4 * task.steps - 4))), last);
   }
 }
 
@@ -98,7 +143,6 @@ NNRT_INLINE void multiply_tile(const MicroTask& task, const Sink& sink, const V 
   constexpr bool real = std::same_as<V, Floats>;
   const Index last_lanes = task.columns - (Vectors - 1) * lanes;
   const std::byte* panel = task.panel + (real ? 0 : Vectors * vector_bytes);
-  const Ints flip = task.flip;
 
   V sums[Rows][Vectors];
   NNRT_UNROLL for (int v = 0; v < Vectors; ++v) {
@@ -118,6 +162,12 @@ NNRT_INLINE void multiply_tile(const MicroTask& task, const Sink& sink, const V 
 
   const std::byte* rows[Rows];
   NNRT_UNROLL for (int r = 0; r < Rows; ++r) rows[r] = task.rows[first + r];
+  if constexpr (Vectors == 1 && (real || sizeof(DotInput) == 1)) {
+    if (task.steps / 2 * std::ssize(task.segments) >= 6) {
+      add_narrow(sums, rows, task, panel);
+      return sink.put(first, 0, sums, task.row_count - first, last_lanes);
+    }
+  }
   for (const Index segment : task.segments) {
     Index at = segment;
     if constexpr (Kind == Stepping::paired) {
@@ -133,14 +183,8 @@ NNRT_INLINE void multiply_tile(const MicroTask& task, const Sink& sink, const V 
       if constexpr (Vectors > 1) __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
       ahead += std::min<Index>(64, Vectors * vector_bytes);
       NNRT_UNROLL for (int r = 0; r < Rows; ++r) {
-        if constexpr (real) {
-          const Floats x = splat(load_as<float>(rows[r] + at));
-          NNRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add(x, weights[v], sums[r][v]);
-        } else {
-          Ints x = splat(load_as<std::int32_t>(rows[r] + at));
-          if constexpr (Kind == Stepping::flipped) x ^= flip;
-          NNRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = dot(sums[r][v], x, weights[v]);
-        }
+        const auto x = V(splat(load_as<std::conditional_t<real, float, std::int32_t>>(rows[r] + at)));
+        NNRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = add_products(sums[r][v], x, weights[v]);
       }
     }
   }
@@ -228,8 +272,8 @@ NNRT_INLINE void point_to_rows(const std::byte** pointers, const std::byte* firs
   constexpr std::uintptr_t width = vector_bytes / sizeof(std::uintptr_t);
   const auto stride = static_cast<std::uintptr_t>(step);
   Addresses addresses = {};
-  NNRT_UNROLL for (std::size_t i = 0; i < width; ++i) addresses[i] =
-      reinterpret_cast<std::uintptr_t>(first) + i * stride;
+  NNRT_UNROLL for (std::size_t i = 0; i < width; ++i) addresses[i] = i;
+  addresses = addresses * stride + reinterpret_cast<std::uintptr_t>(first);
   for (Index i = 0; i < count; i += width, addresses += width * stride) store(pointers + i, addresses);
 }
 

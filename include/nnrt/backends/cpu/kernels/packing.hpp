@@ -51,7 +51,7 @@ struct Arithmetic {
     if (sizeof(DotInput) == 2) return;
     input = task.inputs[0].dtype;
     if (input != dtype_of<DotInput>) {
-      flip = static_cast<std::int32_t>(0x8080'8080U);
+      flips = true;
       input_zero += input == i8 ? 128 : -128;
     }
     weight_shift = task.inputs[1].dtype == u8 ? 128 : 0;
@@ -68,24 +68,32 @@ struct Arithmetic {
   /// since a processor that multiplies as often as it adds gains nothing in return. Those with AVX-512 are all such.
   Arithmetic paired_if_worthwhile(Index segments, Index length, Index columns) const {
     Arithmetic chosen = *this;
-    chosen.paired = input == i16 && lanes < 16 && length >= 8 && segments * length * (columns - 24) >= 1024;
+    chosen.paired = has_pairs && input == i16 && length >= 8 && segments * length * (columns - 24) >= 1024;
     return chosen;
   }
 
   MicroKernel kernel(Index rows, Index columns) const {
     if (wide()) return sum == i64 ? wide_kernel<std::int64_t> : wide_kernel<std::int32_t>;
     if (real()) return micro_kernel_for<Floats>(rows, columns);
-    // An instruction set needs at most one kind of kernel besides the plain one, so only that is compiled.
-    constexpr Stepping other = sizeof(DotInput) == 1 ? Stepping::flipped
-                               : lanes < 16          ? Stepping::paired
-                                                     : Stepping::plain;
-    return flip != 0 || paired ? micro_kernel_for<Ints, other>(rows, columns) : micro_kernel_for<Ints>(rows, columns);
+    if constexpr (has_pairs) {
+      if (paired) return micro_kernel_for<Ints, Stepping::paired>(rows, columns);
+    }
+    return micro_kernel_for<Ints>(rows, columns);
   }
 
+  /// Moves `count` bytes of the input by 128, if the kernel needs that. Doing it twice restores them.
+  void flip(std::byte* bytes, Index count) const {
+    if (!flips) return;
+    Index i = 0;
+    for (; i + vector_bytes <= count; i += vector_bytes) store(bytes + i, load_as<Words>(bytes + i) ^ 0x8080'8080U);
+    for (; i < count; ++i) bytes[i] ^= std::byte{0x80};
+  }
+
+  static constexpr bool has_pairs = sizeof(DotInput) == 2 && lanes < 16;
+
   DType sum;
-  DType input = f32;  ///< what the kernel reads
-  /// The bits that the kernel inverts in each word, to read signed bytes as unsigned or the reverse.
-  std::int32_t flip = 0;
+  DType input = f32;    ///< what the kernel reads
+  bool flips = false;   ///< whether the input has the other signedness, and must go through `flip`
   bool paired = false;  ///< whether the kernel uses Winograd's inner product
   Index input_zero;
   Index weight_shift;  ///< subtracted while packing

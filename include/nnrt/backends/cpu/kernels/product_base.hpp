@@ -39,13 +39,13 @@ class ProductBase : public WorkloadBase {
     });
   }
 
-  /// The packed weights, for one run.
+  /// Each run starts with this, since weights that are not constant may have changed.
   template <class Form>
-  const std::byte* weights(Team& team, const Form& form) const {
-    if (packed_) return packed_.get();
-    form.pack(team, input(1), scratch(repacked_));
-    return scratch(repacked_);
+  void pack_varying_weights(Team& team, const Form& form) const {
+    if (!packed_) form.pack(team, input(1), scratch(repacked_));
   }
+
+  const std::byte* weights() const { return packed_ ? packed_.get() : scratch(repacked_); }
 
   /// A kernel calls `sink` before it sums a tile, and `finish` afterwards: see output_stage.hpp.
   NNRT_INLINE Sink sink(Index row, Index column, const Matrix& spare) const {

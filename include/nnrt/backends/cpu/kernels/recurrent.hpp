@@ -33,16 +33,21 @@ class StepProduct {
               return packed;
             })) {}
 
-  /// Sums are 4 bytes wide, and each row of them needs room for whole vectors. `backwards` takes the panels from the
-  /// last: in every second step, that starts with the weights that are still in the cache.
+  /// Sums are 4 bytes wide. Each row of them, and of `left`, needs room for whole vectors. `backwards` takes the panels
+  /// from the last: in every second step, that starts with the weights that are still in the cache.
   void operator()(Team& team, Index direction, const Matrix& left, Index rows, const Matrix& sums,
                   bool backwards) const {
     const Index panel_bytes = panels_.width() * panels_.column_bytes();
+    const auto flip_rows = [&] {
+      for (Index row = 0; row < rows; ++row)
+        arithmetic_.flip(left.from(row, 0).data, round_up(4 * panels_.steps(), vector_bytes));
+    };
+    flip_rows();
     team.split(panels_.count(), panel_bytes / 32 * ceil_div(rows, 2), [&](Index first, Index last, int) {
       const Index whole_row = 0;
       const std::int32_t starts[tile_rows] = {};
       const std::byte* pointers[tile_rows];
-      MicroTask task{pointers, 0, 0, {&whole_row, 1}, panels_.steps(), nullptr, 0, starts, splat(arithmetic_.flip)};
+      MicroTask task{pointers, 0, 0, {&whole_row, 1}, panels_.steps(), nullptr, 0, starts};
       for (Index i = first; i < last; ++i) {
         const Index panel = backwards ? first + last - 1 - i : i;
         const Index column = panel * panels_.width();
@@ -55,6 +60,7 @@ class StepProduct {
         }
       }
     });
+    flip_rows();
   }
 
  private:

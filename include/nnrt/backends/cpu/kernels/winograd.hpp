@@ -99,7 +99,7 @@ class Winograd : public ProductBase {
   KernelInfo describe() const { return {text("winograd ", Size, "x", Size, ", blocks of ", patches_.block())}; }
 
   void enqueue(Cpu::Device& device) const {
-    const std::byte* filters = weights(device.team(), filters_);
+    const std::byte* filters = weights();
     const auto convolve = [&](Index patch, Index count, Index first_panel, Index last_panel, int thread) {
       float* inputs = scratch<float>(inputs_, thread);
       float* products = scratch<float>(products_, thread);

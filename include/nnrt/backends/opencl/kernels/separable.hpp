@@ -7,15 +7,12 @@
 //     fused    x --product kernel, which filters x while loading it--> output
 //
 // The fused form saves a launch and a round trip through memory, but filters x again for each tile of output columns.
-//
-// The task's operands are x (0), the pointwise filters (1), the depthwise filters (2), the side operands of the
-// expression between the convolutions, and then those of the epilogue.
 
 #include <algorithm>
-#include <span>
 #include <vector>
 
 #include "nnrt/backends/opencl/kernels/convolution.hpp"
+#include "nnrt/runtime/separable_parts.hpp"
 
 namespace nnrt::detail::opencl {
 
@@ -24,20 +21,10 @@ namespace nnrt::detail::opencl {
 class Separable {
  public:
   Separable(Preparation<OpenCl>& preparation, const op::Separable& op, const Task& task)
-      : preparation_(preparation), op_(op), task_(task), pointwise_(task) {
+      : preparation_(preparation), op_(op), task_(task), parts_(op, task) {
     const View& x = task.inputs[0];
-    const View middle = View::dense({x.dtype, task.output.shape.with(-1, x.columns())});
-    const std::span<const Term> between = op.between();
-    depthwise_ = {{x, task.inputs[2]}, {}, {between.begin(), between.end()}, middle, {false, true}, task.precision};
-    for (const View& side : std::span(task.inputs).subspan(first_side)) {
-      depthwise_.sides.push_back(side.broadcast_to(middle.shape));
-      depthwise_.constant.push_back(true);
-    }
-    pointwise_.inputs = {middle, task.inputs[1]};
-    pointwise_.constant.erase(pointwise_.constant.begin() + 2, pointwise_.constant.begin() + std::ssize(task.inputs));
-    pointwise_.constant[0] = false;
-
-    plain_ = as_product(pointwise_op(), pointwise_, false);
+    const View& middle = parts_.depthwise.task.output;
+    plain_ = as_product(parts_.pointwise.conv, parts_.pointwise.task, false);
     fused_ = plain_;
     fused_.x = {x.dtype, {1, x.rows(), x.columns()}, {0, x.pitch(), 1}, x.offset};
     fused_.epilogue = EpilogueSpec::of(task);
@@ -53,7 +40,8 @@ class Separable {
   /// product. For the fused variants see `estimate_separable`.
   Recipe choose() const {
     const OpenClDeviceInfo& device = preparation_.device().info();
-    const double bytes = static_cast<double>(task_.inputs[0].type().bytes() + depthwise_.output.type().bytes());
+    const double bytes =
+        static_cast<double>(task_.inputs[0].type().bytes() + parts_.depthwise.task.output.type().bytes());
     constexpr double depthwise_start_us = 3.6;  // microseconds; not fitted, and no measurement is recorded
     const double filtering =
         depthwise_start_us + bytes / static_cast<double>(device.compute_units) / gpu_unit_bytes_per_us;
@@ -74,10 +62,7 @@ class Separable {
   }
 
  private:
-  static constexpr std::size_t first_side = op::Separable::min_inputs;  ///< the index of the first side operand
-
   std::int64_t taps() const { return op_.depthwise.window.taps(); }
-  op::Conv pointwise_op() const { return {op_, {}}; }
 
   /// Whether to offer the fused form with this tiling. It needs a kernel that stages x in local memory, channels that
   /// fill whole 16-byte pieces of a tile, and few enough taps and loads, since the kernel unrolls both.
@@ -98,46 +83,38 @@ class Separable {
     Preparation<OpenCl> filters = preparation_.on_operands({0, 2});
     // The filters are constant, so packing them adds no launch.
     Recipe unused;
-    const auto [pointer, dtype] = pack_depthwise(filters, depthwise_, conv.weight_zero, unused);
+    const auto [pointer, dtype] = pack_depthwise(filters, parts_.depthwise.task, conv.weight_zero, unused);
     const DType sum = fused_.sum_type();
     launch.define("FILTERED", number_type(sum, lanes))
         .define("SIZE_Y", conv.window.size[1])
         .define("SIZE_X", conv.window.size[2])
         .define("UNFILTERED_ZERO", is_float(sum) ? "0" : launch.parameter(i32, conv.input_zero));
     launch.reads("filter", dtype, lanes).define("FILTER", launch.parameter(pointer, dtype, false, false));
-    EpilogueSpec between = EpilogueSpec::of(depthwise_);
-    between.first_side = first_side;
+    EpilogueSpec between = EpilogueSpec::of(parts_.depthwise.task);
+    between.first_side = SeparableParts::first_side;
     EpilogueWriter(launch, between, between.output.shape.rank() - 1, lanes, sum).write_as("between");
   }
 
   /// The two convolutions in turn, with the first one's result in scratch memory.
   Recipe apart() const {
     Recipe recipe;
-    const Pointer middle = recipe.reserve(depthwise_.output.type());
-    // Appends one convolution. Its operand i is operand `indices[i]` of the whole task, except that it reads `input` as
-    // x.
-    const auto add = [&](const op::Conv& conv, const Task& task, const std::vector<std::size_t>& indices,
-                         const Pointer& input, const Pointer& output) {
-      Preparation<OpenCl> part = preparation_.on_operands(indices);
+    const Pointer middle = recipe.reserve(parts_.depthwise.task.output.type());
+    const auto add = [&](const SeparablePart& part, const Pointer& input, const Pointer& output) {
+      Preparation<OpenCl> preparation = preparation_.on_operands(part.operands);
       std::vector<Pointer> operands;
-      std::ranges::transform(indices, std::back_inserter(operands), Pointer::to_operand);
+      std::ranges::transform(part.operands, std::back_inserter(operands), Pointer::to_operand);
       operands[0] = input;
-      recipe.append(make_recipe(part, conv, task), operands, output);
+      recipe.append(make_recipe(preparation, part.conv, part.task), operands, output);
     };
-    std::vector<std::size_t> first{0, 2};
-    std::vector<std::size_t> second{0, 1};
-    for (std::size_t i = first_side; i < task_.constant.size(); ++i)
-      (i < task_.inputs.size() ? first : second).push_back(i);
-    add(op_.depthwise, depthwise_, first, Pointer::to_operand(0), middle);
-    add(pointwise_op(), pointwise_, second, middle, {});
+    add(parts_.depthwise, Pointer::to_operand(0), middle);
+    add(parts_.pointwise, middle, {});
     return recipe;
   }
 
   Preparation<OpenCl>& preparation_;
   const op::Separable& op_;
   const Task& task_;
-  Task depthwise_;
-  Task pointwise_;
+  SeparableParts parts_;
   Product plain_;  ///< the pointwise convolution alone
   Product fused_;  ///< the same with the depthwise filter on its input
 };
