@@ -36,7 +36,9 @@ class Team {
   template <class F>
   void split(Index count, Index cycles, const F& f) {
     const double worthwhile = static_cast<double>(count) * static_cast<double>(cycles) / least_cycles;
-    const auto parts = static_cast<Index>(std::min<double>(worthwhile, std::min<Index>(count, parts_each * size())));
+    // Parts of very few items would differ much in size, so those items get a part each.
+    const Index most = count <= 3 * parts_each * size() ? count : parts_each * size();
+    const auto parts = static_cast<Index>(std::min(worthwhile, static_cast<double>(most)));
     run({&f, count, parts, [](const void* body, Index first, Index last, int thread) {
            (*static_cast<const F*>(body))(first, last, thread);
          }});
@@ -44,7 +46,7 @@ class Team {
 
  private:
   static constexpr double least_cycles = 20'000;             ///< the least work that is worth a part of its own
-  static constexpr Index parts_each = 4;                     ///< the most parts for each thread
+  static constexpr Index parts_each = 4;                     ///< the usual parts for each thread
   static constexpr std::chrono::microseconds patience{200};  ///< how long an idle helper polls
 
   /// A loop body with its type erased, and the number of parts that its `count` items are cut into.

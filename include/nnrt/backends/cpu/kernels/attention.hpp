@@ -40,13 +40,15 @@ class Attention : public WorkloadBase {
     if (few_queries()) {
       // Heads that are taken together read their keys only once, so there are no more shares than threads.
       const Index shares = std::clamp<Index>(heads, 1, device.threads());
-      return device.team().split(shares, cycles * queries() * heads / shares, [&](Index from, Index to, int thread) {
-        const Index last = heads * to / shares;
-        for (Index first = heads * from / shares, end = 0; first < last; first = end) {
-          end = std::min(last, round_up(first + 1, group_));
-          attend_together(first, end, position, scratch<float>(scratch_, thread));
-        }
-      });
+      const Index waiting = 3 * cycles;  // for keys and values, which come from memory
+      return device.team().split(shares, (cycles * queries() + waiting) * heads / shares,
+                                 [&](Index from, Index to, int thread) {
+                                   const Index last = heads * to / shares;
+                                   for (Index first = heads * from / shares, end = 0; first < last; first = end) {
+                                     end = std::min(last, round_up(first + 1, group_));
+                                     attend_together(first, end, position, scratch<float>(scratch_, thread));
+                                   }
+                                 });
     }
     const Index tiles = ceil_div(queries(), width_);
     device.team().split(heads * tiles, cycles * width_ / 2, [&](Index first, Index last, int thread) {

@@ -222,7 +222,8 @@ class Gemm : public ProductBase {
       task.columns = std::min(panels_->width(), panels_->columns() - column);
       task.panel =
           byte_panels_ ? byte_panels_->widened(right, panel, scratch(widened_, thread)) : right + offset_of(panel);
-      const std::byte* next = panel + 1 < panels_->count() ? right + offset_of(panel + 1) : nullptr;
+      // Panels after the last may be another thread's.
+      const std::byte* next = panel + 1 < last_panel ? right + offset_of(panel + 1) : nullptr;
       const Matrix spare = OutputStage::spare(sums, arithmetic_.sum, task.columns);
       for (Index first = 0; first < rows; first += span_) {
         const Tile tile{output_row + first, batch * batch_columns_ + column, std::min(span_, rows - first),
@@ -233,7 +234,7 @@ class Gemm : public ProductBase {
           task.rows = pointers + row;
           task.row_starts = arithmetic_.weight_zero != 0 || arithmetic_.paired ? row_starts + row : nullptr;
           task.row_count = end - row < tile_rows ? end - row : (end - row) / tile_rows * tile_rows;
-          task.ahead = next != nullptr ? prefetch_distance(task.panel, next, row, rows) : 0;
+          task.ahead = prefetch_distance(task.panel, next, row, rows);
           arithmetic_.kernel(task.row_count, task.columns)(task, out);
           out.skip(task.row_count, size_of(spare.dtype));
         }
@@ -253,7 +254,7 @@ class Gemm : public ProductBase {
   Index prefetch_distance(const std::byte* panel, const std::byte* next, Index row, Index rows) const {
     if (rows == 1 && tile_vectors * vector_bytes <= 64 && !byte_panels_) return 512;
     const Index fetched = row / tile_rows * panels_->column_bytes() * 16;
-    if (fetched >= panels_->width() * panels_->column_bytes()) return 0;
+    if (next == nullptr || fetched >= panels_->width() * panels_->column_bytes()) return 0;
     return reinterpret_cast<std::intptr_t>(next) - reinterpret_cast<std::intptr_t>(panel) + fetched;
   }
 
