@@ -105,6 +105,19 @@ TEST_CASE("every tile of a product") {
   }
 }
 
+TEST_CASE("a single row is multiplied by quarters of its depth, and what they leave") {
+  for (const std::int64_t columns : {3, 8, 21, 40, 64, 576}) {
+    for (const std::int64_t depth : {32, 35, 601}) {
+      INFO(depth << " x " << columns);
+      const auto build = [&](Network& net) {
+        const Value sums = matmul(input(net, f32, {1, depth}), constant(net, f32, {depth, columns}));
+        return relu(sums + constant(net, f32, {columns}) + input(net, f32, {1, columns}));
+      };
+      check(build, {.only = "cpu"});
+    }
+  }
+}
+
 TEST_CASE("a tile of one vector takes its steps in twos, and an odd one at the end of each segment") {
   for (const DType dtype : {f32, i8, u8}) {
     for (const std::int64_t channels : {3, 5, 8, 13, 20, 28}) {

@@ -201,6 +201,7 @@ class Gemm : public ProductBase {
     block_rows_ =
         round_up(ceil_div(rows, ceil_div(rows, std::clamp<Index>(most, 10 * tile_rows, max_block_rows))), tile_rows);
     blocks_ = ceil_div(rows_.count(), block_rows_);
+    single_row_ = rows == 1 && arithmetic_.real() && segments_.size() == 1 && length_ >= 32;
     span_ = spare_bytes / size_of(arithmetic_.sum) / std::max(panels_->width(), lanes) / tile_rows * tile_rows;
     if (stages_blocks_) staged_ = reserve(std::min(block_rows_, rows) * row_bytes, preparation.device().threads());
   }
@@ -235,12 +236,16 @@ class Gemm : public ProductBase {
           task.row_starts = arithmetic_.weight_zero != 0 || arithmetic_.paired ? row_starts + row : nullptr;
           task.row_count = end - row < tile_rows ? end - row : (end - row) / tile_rows * tile_rows;
           task.ahead = prefetch_distance(task.panel, next, row, rows);
-          arithmetic_.kernel(task.row_count, task.columns)(task, out);
+          kernel_for(task)(task, out);
           out.skip(task.row_count, size_of(spare.dtype));
         }
         finish(tile, spare);
       }
     }
+  }
+
+  MicroKernel kernel_for(const MicroTask& task) const {
+    return single_row_ ? single_row_kernel_for(task.columns) : arithmetic_.kernel(task.row_count, task.columns);
   }
 
   /// Where a panel starts in one matrix of the packed weights.
@@ -249,8 +254,8 @@ class Gemm : public ProductBase {
   }
 
   /// The `MicroTask::ahead` of the tile at `row` of `rows`. The tiles of a panel take turns to prefetch the next. A
-  /// single row only streams through the weights, which is fastest with a short distance if each of their lines gets a
-  /// prefetch.
+  /// single row of integers only streams through the weights, which is fastest with a short distance if each of their
+  /// lines gets a prefetch.
   Index prefetch_distance(const std::byte* panel, const std::byte* next, Index row, Index rows) const {
     if (rows == 1 && tile_vectors * vector_bytes <= 64 && !byte_panels_) return 512;
     const Index fetched = row / tile_rows * panels_->column_bytes() * 16;
@@ -310,7 +315,8 @@ class Gemm : public ProductBase {
 
   Index block_rows_ = 0;
   Index blocks_ = 0;
-  Index span_ = 0;  ///< the rows that the epilogue takes at a time, which spreads its overhead
+  bool single_row_ = false;  ///< whether `single_row_kernel` applies
+  Index span_ = 0;           ///< the rows that the epilogue takes at a time, which spreads its overhead
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

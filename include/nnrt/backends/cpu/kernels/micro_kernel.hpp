@@ -215,6 +215,42 @@ void micro_kernel(const MicroTask& given, const Sink& sink) {
   }
 }
 
+/// A kernel for a product that has only one row of floats, in one segment. That waits for the weights, and memory gives
+/// more when it is read in several places at once. So each quarter of the depth has its own sums.
+template <int Vectors>
+void single_row_kernel(const MicroTask& task, const Sink& sink) {
+  constexpr int streams = 4;
+  constexpr Index step_bytes = Vectors * vector_bytes;
+  const auto* row = reinterpret_cast<const float*>(task.rows[0]);
+  const std::byte* panel = task.panel;
+  const Index last_lanes = task.columns - (Vectors - 1) * lanes;
+  const Index quarter = task.steps / streams;
+  Floats sums[streams][Vectors] = {};
+  const auto add = [&](int stream, Index step) __attribute__((always_inline)) {
+    if constexpr (step_bytes <= 64) prefetch(panel + step * step_bytes, 512);
+    NNRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[stream][v] =
+        multiply_add(splat(row[step]), load_as<Floats>(panel + step * step_bytes + v * vector_bytes), sums[stream][v]);
+  };
+  for (Index step = 0; step < quarter; ++step) {
+    NNRT_UNROLL for (int stream = 0; stream < streams; ++stream) add(stream, stream * quarter + step);
+  }
+  for (Index step = streams * quarter; step < task.steps; ++step) add(0, step);
+
+  Floats total[1][Vectors];
+  NNRT_UNROLL for (int v = 0; v < Vectors; ++v) {
+    total[0][v] = sink.start(v * lanes, v + 1 < Vectors ? lanes : last_lanes) +
+                  ((sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]));
+  }
+  sink.put(0, 0, total, 1, last_lanes);
+}
+
+inline MicroKernel single_row_kernel_for(Index columns) {
+  static constexpr auto kernels = []<int... I>(std::integer_sequence<int, I...>) {
+    return std::array<MicroKernel, sizeof...(I)>{single_row_kernel<I + 1>...};
+  }(std::make_integer_sequence<int, tile_vectors>{});
+  return kernels[(columns - 1) / lanes];
+}
+
 /// A scalar kernel for integers that are wider than a byte. Its words are i64, and it stores its sums as `Result`.
 template <class Result>
 void wide_kernel(const MicroTask& task, const Sink& sink) {

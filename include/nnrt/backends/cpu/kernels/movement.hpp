@@ -35,7 +35,8 @@ class Picker : public WorkloadBase {
         index_type_(task.inputs[1].dtype),
         batch_outer_(task.inputs[0].shape.product(op.batch, op.axis)),
         picks_(task.inputs[1].shape.product(op.batch, task.inputs[1].shape.rank())),
-        span_(std::clamp<Index>(block / split_.inner, 1, picks_)) {}
+        span_(std::clamp<Index>(block / split_.inner, 1, picks_)),
+        direct_(epilogue().is_plain() && task.output.dtype == type_ && task.output.layout() == Layout::dense) {}
 
   KernelInfo describe() const { return {}; }
 
@@ -64,14 +65,15 @@ class Picker : public WorkloadBase {
     });
     const Index start = (outer * picks_ + first) * inner;
     if (count == 1) return epilogue().flat(start, inner, data.from(entries[0], 0).data, type_);
-    alignas(64) std::byte picked[block * sizeof(Index)];
+    alignas(64) std::byte spare[block * sizeof(Index)];
+    std::byte* picked = direct_ ? epilogue().output().data + start * size_of(type_) : spare;
     with_size_of(type_, [&]<class T>(T) {
       for (Index i = 0; inner == 1 && i < count; ++i)
         store(picked + i * sizeof(T), load_as<T>(data.data + entries[i] * sizeof(T)));
       for (Index i = 0; inner > 1 && i < count; ++i)
         std::memcpy(picked + i * inner * sizeof(T), data.row<T>(entries[i]), inner * sizeof(T));
     });
-    epilogue().flat(start, count * inner, picked, type_);
+    if (!direct_) epilogue().flat(start, count * inner, picked, type_);
   }
 
   AxisSplit split_;
@@ -80,6 +82,7 @@ class Picker : public WorkloadBase {
   Index batch_outer_;  ///< outer positions that share indices
   Index picks_;
   Index span_;
+  bool direct_;  ///< whether the picks are the output
 };
 
 /// A table of bytes where that applies, and otherwise picks of any size.
