@@ -8,6 +8,7 @@
 // and the band is small enough to stay in the cache.
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <vector>
 
@@ -40,10 +41,12 @@ class Separable {
   }
 
   void bind(const Bindings<Cpu>& bindings) {
+    // A run may bind again, and must not allocate.
+    std::array<Address<Cpu>, op::Conv::max_inputs + max_side_operands> chosen;
     const auto operands = [&](const std::vector<std::size_t>& indices, const Address<Cpu>& input) {
-      std::vector<Address<Cpu>> chosen{input};
-      for (const std::size_t index : std::span(indices).subspan(1)) chosen.push_back(bindings.operands[index]);
-      return chosen;
+      chosen[0] = input;
+      for (std::size_t i = 1; i < indices.size(); ++i) chosen[i] = bindings.operands[indices[i]];
+      return std::span(chosen).first(indices.size());
     };
     const Address<Cpu> bands = bindings.scratch + bands_offset();
     depthwise_.bind({operands(depthwise_operands_, bindings.operands[0]), bands, bindings.scratch});
