@@ -92,12 +92,13 @@ TEST_CASE("a norm is repeated by each product that reads it, unless it has sever
 
 TEST_CASE("the kernels for attention with a cache agree with the plain loops", "[kernels]") {
   const auto check_with = [](const std::string& variant, const CachedCase& one) {
-    const Picky picky(DeviceFamily::nvidia, variant);
+    const Picky picky(variant == "parts-32" ? DeviceFamily::adreno : DeviceFamily::nvidia, variant);
     const std::size_t steps = one.check_on(picky.runtime);
     CHECK(picky.picked.starts_with(variant));
     CHECK(steps == 1);
   };
   check_with("parts-64", {.position = 300, .depth = 20, .value_depth = 12, .window = 290, .masked = true});
+  check_with("parts-32", {.position = 75, .depth = 24, .value_depth = 128, .rotated = CachedCase::together});
   check_with("parts-128", {.position = 0, .cached = f16, .rotated = CachedCase::together});
   check_with("parts-64", {.position = 131, .depth = 16, .value_depth = 256, .rotated = CachedCase::apart});
   check_with("parts-256", {.position = 5, .window = 1, .masked = true, .rotated = CachedCase::together});

@@ -80,6 +80,16 @@ kernel GROUP(ITEMS, 1) void join_parts(TARGET(results), int parts GENERATED_PARA
 // Writes four elements to a cache, whose rows need not be aligned.
 #define STORE_FOUR(at, vector) vstore4(TO_CACHE(vector), 0, at)
 
+// NVIDIA's GPUs have the registers to keep many loads in flight, and a phone's would spill them to memory. Mesa unrolls
+// a short loop whatever it is told, so there the depth is read from the stride of the cache, which is dense.
+#ifdef PTX
+#define FOR_KEY_VECTORS(d) UNROLL for (int d = 0; d < DEPTH; d += 4)
+#define UNROLL_VALUES _Pragma("unroll 8")
+#else
+#define FOR_KEY_VECTORS(d) for (int d = 0; d < p.k.token; d += 4)
+#define UNROLL_VALUES NO_UNROLL
+#endif
+
 // `first_query` and `first_key` are where the generated prologues count the elements of q and of the new keys from.
 kernel GROUP(ITEMS, 1) void attention_part(TENSOR(q), NEW_PARAMS, TARGET(k), TARGET(v),
                                            CACHE_PARAMS MASK_PARAM Attention p, int first_query, int first_key,
@@ -119,14 +129,14 @@ kernel GROUP(ITEMS, 1) void attention_part(TENSOR(q), NEW_PARAMS, TARGET(k), TAR
   for (int first = begin; first < end; first += ITEMS) {
     const int key = min(first + id, end - 1), count = min(ITEMS, end - first);
     float4 terms = 0;
-    UNROLL for (int d = 0; d < DEPTH; d += 4) terms += query[d / 4] * load_k(k + (key * p.k.token + d));
+    FOR_KEY_VECTORS(d) terms += query[d / 4] * load_k(k + (key * p.k.token + d));
     scores[id] = SCORE(terms.x + terms.y + terms.z + terms.w, 0, key);
     barrier(CLK_LOCAL_MEM_FENCE);
 
     float top = -INFINITY, total = 0;
     float4 sum = 0;
     for (int i = SLICE; i < count; i += SLICES) top = fmax(top, scores[i]);
-    _Pragma("unroll 8") for (int i = SLICE; i < count; i += SLICES) {
+    UNROLL_VALUES for (int i = SLICE; i < count; i += SLICES) {
       const float share = weight(scores[i], top);
       total += share;
       sum += share * load_v(v + ((first + i) * p.v.token + 4 * VECTOR));

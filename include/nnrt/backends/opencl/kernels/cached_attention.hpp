@@ -163,10 +163,14 @@ inline Message refuse(const OpenCl::Device& device, const op::TokenAttention& op
 inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::TokenAttention& op, const Task& task) {
   const CachedAttentionLaunches launches(preparation.device().info(), op, task, op.masked);
   std::vector<Variant> variants;
-  for (const std::int64_t items : part_items) {
+  const auto offer = [&](std::int64_t items) {
     if (launches.fits_parts(items))
       variants.push_back({text("parts-", items), 0, [&, items] { return launches.in_parts(preparation, op, items); }});
-  }
+  };
+  // A work-group shares its registers, and on a small phone's GPU a larger one has so few for each item that they
+  // spill.
+  if (prefers_registers(preparation.device().info().family)) offer(32);
+  std::ranges::for_each(part_items, offer);
   return choose(preparation, task, launches.key("token"), std::move(variants));
 }
 
