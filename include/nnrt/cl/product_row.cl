@@ -45,19 +45,22 @@ INLINE float team_sum(float value) {
 #define LEADS_TEAM true
 #endif
 
+// Mesa's llvmpipe crashes if a function that was not inlined asks for its sub-group, and INLINE leaves that to Mesa.
+#define TEAM_INLINE static inline __attribute__((always_inline))
+
 // A sum over the work-group takes two steps, with a barrier between them.
-INLINE void contribute(local float* by_team, float value) {
+TEAM_INLINE void contribute(local float* by_team, float value) {
   value = team_sum(value);
   if (LEADS_TEAM) by_team[TEAM] = value;
 }
-INLINE float collect(local const float* by_team) {
+TEAM_INLINE float collect(local const float* by_team) {
   float sum = 0;
   for (int team = 0; team < TEAMS; ++team) sum += by_team[team];
   return sum;
 }
 
 // The first of those steps, for the sum of each column.
-INLINE void contribute_all(local float (*by_team)[MOST_TEAMS], float* sums) {
+TEAM_INLINE void contribute_all(local float (*by_team)[MOST_TEAMS], float* sums) {
 #ifdef WARPS
   // In each round a lane hands half of its columns to another, and takes that one's share of the other half.
   const int lane = get_local_id(0) % 32;
