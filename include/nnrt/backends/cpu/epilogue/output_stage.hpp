@@ -9,8 +9,7 @@
 //     integers, to bytes        kernel -> spare tile -> requantize -------------> output
 //     integers, more to do      kernel -> spare tile -> requantize -> epilogue -> output
 //
-// Integers that become floats go the same two ways, through `dequantize`. The sink applies the cheap activations
-// itself. One that needs an exponential has too many constants for that, and changes the tile where it has been put.
+// Integers that become floats go the same two ways, through `dequantize`.
 //
 // The spare tile is a small buffer on the kernel's stack, so it stays in the first-level cache.
 
@@ -56,10 +55,6 @@ class OutputStage {
           []<class Scale>(std::type_identity<Scale>) { return &OutputStage::requantize<Scale>; });
     }
     bytes_ = ByteClamp::of(steps);
-    if (steps.activation == Fn::sigmoid) activate_ = activate_tile<Fn::sigmoid>;
-    if (steps.activation == Fn::silu) activate_ = activate_tile<Fn::silu>;
-    if (steps.activation == Fn::gelu) activate_ = activate_tile<Fn::gelu>;
-    if (steps.activation == Fn::gelu_tanh) activate_ = activate_tile<Fn::gelu_tanh>;
   }
 
   /// `memory` as a spare tile. Kernels store integers as whole vectors, so their rows are rounded up.
@@ -90,8 +85,9 @@ class OutputStage {
       sink.residual = floats(epilogue.side(steps_.residual));
       sink.residual_pitch = epilogue.side(steps_.residual).rows.stride();
     }
-    if (steps_.activation == Fn::hard_swish) sink.hard_swish = true;
-    if (steps_.activation == Fn::prelu) {
+    if (steps_.activation != Fn::prelu) {
+      sink.curve = steps_.activation;
+    } else {
       sink.slope = std::bit_cast<float>(steps_.slope.value);
       if (steps_.slope.side >= 0) sink.slopes = floats(epilogue.side(steps_.slope.side));
     }
@@ -100,7 +96,6 @@ class OutputStage {
 
   /// Does all that is left once a kernel has filled the sink of `tile`.
   NNRT_INLINE void finish(const Epilogue& epilogue, const Tile& tile, const Matrix& spare) const {
-    if (activate_ != nullptr) activate_(tile, finishes(epilogue) ? epilogue.output().at(tile.row, tile.column) : spare);
     if (spare.dtype == f32 && finishes(epilogue)) return;
     if (steps_.dequantizes) {
       const Matrix floats(spare.data, f32, spare.pitch);
@@ -123,17 +118,6 @@ class OutputStage {
   NNRT_INLINE static Ints numbers(const PerColumn& source, const Epilogue& epilogue, Index column, Index count) {
     if (source.side < 0) return splat(source.value);
     return load(reinterpret_cast<const std::int32_t*>(epilogue.side(source.side).data) + column, count);
-  }
-
-  template <Fn Activation>
-  static void activate_tile(const Tile& tile, const Matrix& values) {
-    const Index rows = tile.rows;
-    const Index pitch = values.pitch;
-    for (Index i = 0; i < tile.columns; i += lanes) {
-      const Index count = lanes_for(tile.columns - i);
-      float* at = values.row<float>(0) + i;
-      for (Index row = 0; row < rows; ++row, at += pitch) store(at, activate<Activation>(load(at, count)), count);
-    }
   }
 
   /// Goes down each vector of columns in turn, so that the columns' constants stay in registers. `out` may be `sums`.
@@ -193,7 +177,6 @@ class OutputStage {
 
   StageSteps steps_;
   std::optional<ByteClamp> bytes_;
-  void (*activate_)(const Tile&, const Matrix&) = nullptr;
   void (OutputStage::*requantize_)(const Epilogue&, const Tile&, const Matrix&, const Matrix&) const = nullptr;
 };
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "nnrt/backends/cpu/kernels/matrix.hpp"
 #include "nnrt/backends/cpu/simd/functions.hpp"
@@ -13,7 +14,7 @@ namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 /// The destination of one tile of sums, with rows and columns counted from the tile's corner.
 ///
 /// A float kernel starts its sums from `bias`. As it stores them, it adds `residual`, clamps to [`low`, `high`] and
-/// applies PReLU or hard swish, so those steps cost no further pass over memory. An integer kernel starts from
+/// applies an activation, so those steps cost no further pass over memory. An integer kernel starts from
 /// `integer_bias`, and stores its raw sums a whole vector at a time.
 struct Sink {
   // An aggregate would be cleared first, with an instruction that is slow to start.
@@ -29,7 +30,7 @@ struct Sink {
   float high = infinity;
   float slope = 1;                ///< of all negative results
   const float* slopes = nullptr;  ///< one for each column, in place of `slope`; may be null
-  bool hard_swish = false;
+  std::optional<Fn> curve;        ///< an activation other than PReLU
   std::int32_t integer_bias = 0;
   const std::int32_t* integer_biases = nullptr;  ///< one for each column, in place of `integer_bias`; may be null
 
@@ -81,7 +82,10 @@ struct Sink {
       }
       change_each([&](Floats sum, int v) { return activate<Fn::prelu>(sum, factors[v]); });
     }
-    if (hard_swish) change_each([](Floats sum, int) { return activate<Fn::hard_swish>(sum); });
+    if (curve) {
+      if (*curve != Fn::hard_swish) return put_smooth(row, column, sums, std::min<Index>(rows, Rows), last_lanes);
+      change_each([](Floats sum, int) { return activate<Fn::hard_swish>(sum); });
+    }
     for_each_place(static_cast<float*>(out), pitch, [](Floats sum, float* at, Index count) { store(at, sum, count); });
   }
 
@@ -92,6 +96,22 @@ struct Sink {
     std::int32_t* at = static_cast<std::int32_t*>(out) + row * step + column;
     NNRT_UNROLL for (int r = 0; r < Rows; ++r, at += step) {
       NNRT_UNROLL for (int v = 0; v < Vectors; ++v) store(at + v * lanes, sums[r][v]);
+    }
+  }
+
+ private:
+  /// The end of `put`, for an activation that needs an exponential. Its code is long, so it is compiled for the first
+  /// row only, and the other rows move up in their registers to take its place.
+  template <int Rows, int Vectors>
+  NNRT_INLINE void put_smooth(Index row, Index column, Floats (&sums)[Rows][Vectors], Index rows,
+                              Index last_lanes) const {
+    const Fn fn = *curve;
+    const Index step = pitch;
+    for (float* at = static_cast<float*>(out) + row * step + column; rows > 0; --rows, at += step) {
+      NNRT_UNROLL for (int v = 0; v < Vectors; ++v) {
+        store(at + v * lanes, activate_smoothly(fn, sums[0][v]), v + 1 < Vectors ? lanes : last_lanes);
+        NNRT_UNROLL for (int r = 1; r < Rows; ++r) sums[r - 1][v] = sums[r][v];
+      }
     }
   }
 };

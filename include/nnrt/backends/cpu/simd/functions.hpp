@@ -57,16 +57,20 @@ VectorFunction comparison(Fn fn) {
   }
 }
 
+/// GELU, or one of the activations that share the logistic function: sigmoid, SiLU and GELU's approximation.
+NNRT_INLINE Floats activate_smoothly(Fn activation, Floats a) {
+  if (activation == Fn::gelu) return gaussian_unit(a);
+  const Floats gate = logistic(activation == Fn::gelu_tanh ? 1.59576912F * (a + 0.044715F * a * a * a) : a);
+  return activation == Fn::sigmoid ? gate : a * gate;
+}
+
 /// The activations that a product's output stage has too. Only `prelu` has a slope.
 template <Fn Activation>
 NNRT_INLINE Floats activate(Floats a, [[maybe_unused]] Floats slope = Floats{}) {
   if constexpr (Activation == Fn::prelu) return a < 0.0F ? a * slope : a;
-  if constexpr (Activation == Fn::sigmoid) return logistic(a);
-  if constexpr (Activation == Fn::silu) return a * logistic(a);
   if constexpr (Activation == Fn::hard_swish)
     return a * at_most(at_least(a * (1.0F / 6) + 0.5F, Floats{}), splat(1.0F));
-  if constexpr (Activation == Fn::gelu) return gaussian_unit(a);
-  if constexpr (Activation == Fn::gelu_tanh) return a * logistic(1.59576912F * (a + 0.044715F * a * a * a));
+  return activate_smoothly(Activation, a);
 }
 
 inline VectorFunction real_function(Fn fn) {
