@@ -13,13 +13,13 @@ unoptimised = ['unity=on', 'unity_size=100', 'optimization=0']
 # Two programs, each one translation unit, and their suites. A suite is picked out by the names of its files.
 test_programs = {
   'operator_tests': {
-    'operators': ['operators/elementwise', 'operators/indices', 'operators/movement', 'operators/products',
-      'operators/random', 'operators/recurrent', 'operators/reductions'],
+    'operators': ['operators/byte_steps', 'operators/elementwise', 'operators/indices', 'operators/movement',
+      'operators/products', 'operators/random', 'operators/recurrent', 'operators/reductions'],
     'cpu': ['cpu/cpu_device', 'cpu/numbers', 'cpu/sweep']},
   'library_tests': {
     'layers': ['layers/catalog', 'layers/float', 'layers/quantized', 'layers/quantized_edges'],
-    'runtime': ['passes/meaning', 'passes/passes', 'runtime/executor', 'runtime/faults', 'runtime/handles',
-      'runtime/memory', 'runtime/misuse', 'runtime/stages'],
+    'runtime': ['passes/meaning', 'passes/passes', 'passes/tables', 'runtime/executor', 'runtime/faults',
+      'runtime/handles', 'runtime/memory', 'runtime/misuse', 'runtime/stages'],
     'readers': ['readers/limits', 'readers/onnx', 'readers/onnx_control', 'readers/onnx_dynamic',
       'readers/onnx_operators', 'readers/onnx_qdq', 'readers/onnx_suite', 'readers/paging',
       'readers/tflite', 'readers/tflite_operators'],

@@ -141,15 +141,16 @@ TEST_CASE("a quantised sum in one loop gives what its terms give one by one") {
                                     {{half, 0}, {half, 0}},
                                     {{half, 0}, {1'200'000'000, 1}},
                                     {{1'200'000'000, -2}, {1'500'000'001, -1}}}) {
-    for (const std::int32_t low : {-128, 4}) {
+    for (const auto& [low, rounding] :
+         {std::pair{-128, Fn::requantize}, {4, Fn::requantize}, {-128, Fn::requantize_even}}) {
       for (const bool shared : {false, true}) {
-        check_on_cpu([&, left = left, right = right](Network& net) {
+        check_on_cpu([&, left = left, right = right, low = low, rounding = rounding](Network& net) {
           const auto rescaled = [&](DType dtype, std::int32_t zero, Scale scale) {
             const Value centred = cast(input(net, dtype, {9, 131}), i32) - zero;
             return apply(Fn::requantize, {centred * (1 << 20), scale.multiplier, scale.shift});
           };
           const Value first = rescaled(i8, 5, left);
-          const Value sum = apply(Fn::requantize, {first + rescaled(u8, 120, right), half, -19});
+          const Value sum = apply(rounding, {first + rescaled(u8, 120, right), half, -19});
           return clamp(sum + 4, low, 127) + (shared ? first : net.graph.fill(i32, {}, 0));
         });
       }
@@ -187,7 +188,7 @@ TEST_CASE("sums are rescaled in 64 bits beside a bias of that width") {
   }
 }
 
-TEST_CASE("a table of bytes takes in as much of its epilogue as follows from the index") {
+TEST_CASE("a table of bytes may have any length, index type and epilogue") {
   using Tail = std::function<Value(Network&, Value, Value)>;
   const auto scaled_product = [](Value a, Value b) { return cast(cast(a, i32) * cast(b, i32) / 64, u8); };
   const Tail tails[] = {

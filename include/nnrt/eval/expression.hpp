@@ -99,8 +99,16 @@ inline void narrow(DType type, std::int64_t count, void* values) {
   });
 }
 
-/// Computes the term `index`, which is neither the result nor an operand, on `count` elements. `values[i]` holds
-/// term i in its compute type.
+/// Computes a `look_up` term, whose table has entries of `type`.
+inline void look_up(DType type, const std::byte* table, const void* indices, std::int64_t count, void* out) {
+  for (std::int64_t i = 0; i < count; ++i) {
+    const auto entry = static_cast<std::uint8_t>(table[static_cast<const std::int32_t*>(indices)[i] & 255]);
+    static_cast<std::int32_t*>(out)[i] = type == i8 ? static_cast<std::int8_t>(entry) : entry;
+  }
+}
+
+/// Computes the term `index`, which reads neither the result nor a side operand, on `count` elements. `values[i]`
+/// holds term i in its compute type.
 inline void compute(std::span<const Term> terms, std::size_t index, std::int64_t count, const void* const* values,
                     void* out) {
   const Term& term = terms[index];
@@ -141,7 +149,8 @@ inline Tensor expression(std::span<const Term> terms, const Tensor& result, std:
   std::vector<View> views;
   std::int64_t columns = shape.elements();
   for (const Tensor& side : sides) {
-    views.push_back(View::dense(side.type()).broadcast_to(shape).collapsed());
+    const Shape own = is_table(terms, views.size()) ? Shape{} : side.shape();
+    views.push_back(View::dense({side.dtype(), own}).broadcast_to(shape).collapsed());
     columns = std::min(columns, views.back().columns());
   }
   std::vector<std::int64_t> registers(terms.size() * static_cast<std::size_t>(block));
@@ -157,6 +166,8 @@ inline Tensor expression(std::span<const Term> terms, const Tensor& result, std:
         const View& view = views[terms[i].args[0]];
         load(view.dtype, sides[terms[i].args[0]].data().get() + view.offset_of(done) * size_of(view.dtype),
              view.shape.empty() ? 0 : view.strides[-1], count, out);
+      } else if (terms[i].fn == Fn::look_up) {
+        look_up(terms[i].type, sides[terms[i].args[1]].data().get(), values[terms[i].args[0]], count, out);
       } else {
         compute(terms, i, count, values, out);
       }

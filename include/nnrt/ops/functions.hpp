@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "nnrt/core/dtype.hpp"
@@ -94,12 +95,13 @@
 
 namespace nnrt {
 
-/// What a `Term` does: one of three leaves, a cast, a choice, or a row of the table above.
+/// What a `Term` does: one of three leaves, a cast, a look-up, a choice, or a row of the table above.
 enum class Fn : std::uint8_t {
   result,    ///< what the node's primitive computed
   operand,   ///< the side operand `args[0]`
   constant,  ///< `value`
   cast,      ///< `convert` to the term's type
+  look_up,   ///< the byte a indexes a table, the side operand `args[1]`. Only nnrt's own backends are given this
   select,    ///< a ? b : c
 #define NNRT_ROW(name, ...) name,
   NNRT_FUNCTIONS(NNRT_ROW)
@@ -130,6 +132,7 @@ inline constexpr FunctionInfo functions[] = {{"result", 0, FunctionInfo::number,
                                              {"operand", 0, FunctionInfo::number, "", ""},
                                              {"constant", 0, FunctionInfo::number, "", ""},
                                              {"cast", 1, FunctionInfo::number, "", ""},
+                                             {"look_up", 1, FunctionInfo::integer, "", ""},
                                              {"select", 3, FunctionInfo::number, "", ""},
 #define NNRT_ROW(name, arity, domain, real, integer) {#name, arity, FunctionInfo::domain, #real, #integer},
                                              NNRT_FUNCTIONS(NNRT_ROW)
@@ -154,5 +157,18 @@ struct Term {
 /// Bounds on one expression, which let backends size their registers and kernel arguments.
 inline constexpr int max_terms = 64;
 inline constexpr int max_side_operands = 8;
+
+namespace detail {
+
+/// Whether a side operand is the table of a `look_up`. That is a constant of 256 bytes, in the order of the index's
+/// bits.
+constexpr bool is_table(std::span<const Term> terms, std::size_t side) {
+  for (const Term& term : terms) {
+    if (term.fn == Fn::look_up && term.args[1] == side) return true;
+  }
+  return false;
+}
+
+}  // namespace detail
 
 }  // namespace nnrt

@@ -80,8 +80,8 @@ struct ConvTranspose : Conv {
 
 /// A depthwise convolution of x [N, H, W, C], an expression that gives the type of x again, then a 1 x 1 convolution,
 /// whose zero points are this one's own. The inputs are x and constants: the pointwise filters [O, 1, 1, C], the
-/// depthwise filters [C, window..., 1], and the expression's side operands, [C] or [1]. Only a pass makes it, and only
-/// for a backend that has it.
+/// depthwise filters [C, window..., 1], and the expression's side operands, [C], [1] or a table. Only a pass makes it,
+/// and only for a backend that has it.
 struct Separable : Product {
   static constexpr const char* name = "separable";
   static constexpr int min_inputs = 3;

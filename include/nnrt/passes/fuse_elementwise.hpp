@@ -23,16 +23,25 @@ class Splice {
  public:
   constexpr explicit Splice(std::vector<Value> inputs) : operands_(std::move(inputs)), inputs_(operands_.size()) {}
 
-  /// Appends an expression with its side operands. Where it reads `inner`, it gets the expression so far instead.
+  /// Appends an expression with its side operands. Where it reads `inner`, it gets the expression so far instead. So it
+  /// does for its result, unless it is the first.
   constexpr void append(std::span<const Term> terms, std::span<const Value> sides, Value inner = {}) {
+    const bool first = terms_.empty();
     const std::size_t inner_term = terms_.size() - 1;
     std::uint8_t renamed[max_terms] = {};
     for (std::size_t i = 0; i < terms.size(); ++i) {
       Term term = terms[i];
       for (int arg = 0; arg < function_of(term.fn).arity; ++arg) term.args[arg] = renamed[term.args[arg]];
       const Value side = term.fn == Fn::operand ? sides[term.args[0]] : Value{};
-      renamed[i] = static_cast<std::uint8_t>(!side ? push(term) : side == inner ? inner_term : read(side));
+      if (term.fn == Fn::look_up) term.args[1] = add_side(sides[term.args[1]]);
+      const bool goes_on = side ? side == inner : term.fn == Fn::result && !first;
+      renamed[i] = static_cast<std::uint8_t>(goes_on ? inner_term : side ? read(side) : push(term));
     }
+  }
+
+  /// Appends the step that takes the expression so far as an index into `table`.
+  constexpr void look_up(Value table) {
+    push({Fn::look_up, table.dtype(), {static_cast<std::uint8_t>(terms_.size() - 1), add_side(table)}});
   }
 
   /// The node, with the primitive of `like`; empty if the expression is too large.
@@ -56,8 +65,12 @@ class Splice {
     for (std::size_t i = 0; i < terms_.size(); ++i) {
       if (terms_[i].fn == Fn::operand && operands_[inputs_ + terms_[i].args[0]] == side) return i;
     }
+    return push({Fn::operand, side.dtype(), {add_side(side)}});
+  }
+
+  constexpr std::uint8_t add_side(Value side) {
     operands_.push_back(side);
-    return push({Fn::operand, side.dtype(), {static_cast<std::uint8_t>(operands_.size() - inputs_ - 1)}});
+    return static_cast<std::uint8_t>(operands_.size() - inputs_ - 1);
   }
 
   std::vector<Value> operands_;

@@ -2,6 +2,7 @@
 
 #include "nnrt/passes/fold_pads.hpp"
 #include "nnrt/passes/fold_scales.hpp"
+#include "nnrt/passes/fold_tables.hpp"
 #include "nnrt/passes/merge_projections.hpp"
 #include "nnrt/passes/nest_concats.hpp"
 #include "nnrt/passes/sink_transposes.hpp"
@@ -27,6 +28,7 @@ constexpr void simplify(Graph& graph, const Passes& passes) {
   if (passes.fold_scales) fold_scales(graph);
   if (passes.merge_projections && contains<op::Attention>(graph)) merge_projections(graph);
   if (passes.fuse && contains<op::Normalize>(graph)) unflatten_norms(graph);
+  if (passes.fuse && contains<op::Gather>(graph)) fold_tables(graph);
   if (passes.nest_concats && contains<op::Concat>(graph)) nest_concats(graph);
 }
 

@@ -86,6 +86,13 @@ concept Implements = !requires { typename Workload<B, T>::Missing; };
 
 namespace detail {
 
+/// Appends a side operand to a task that has its epilogue and its output. A table cannot be broadcast, so its view only
+/// repeats the first entry, and a `look_up` reads on from there.
+inline void add_side(Task& task, const View& side) {
+  const bool table = is_table(task.epilogue, task.sides.size());
+  task.sides.push_back((table ? side.narrowed(0, 0, 1) : side).broadcast_to(task.output.shape));
+}
+
 // The optional members of a workload `W`, each with what stands in for it where it is absent.
 
 template <class W, class Device, class T>

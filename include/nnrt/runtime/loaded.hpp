@@ -243,6 +243,8 @@ class Loaded final : Machine {
     with_backend<Backends...>(backend, [&]<class B>() {
       const auto& device = engine_.template on<B>().device;
       reason = with_primitive<B>(any, [&](const auto& op) { return workload_refusal<B>(device, op, task); });
+      if (!IsBuiltin<B, op::Elementwise> && std::ranges::count(task.epilogue, Fn::look_up, &Term::fn) > 0)
+        reason = Message::of("it has no tables in expressions");
     });
     return reason ? reason : late_refusals_.find(backend, any, task);
   }

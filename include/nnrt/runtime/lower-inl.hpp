@@ -15,6 +15,7 @@
 #include "nnrt/passes/fuse_elementwise.hpp"
 #include "nnrt/passes/fuse_prologues.hpp"
 #include "nnrt/passes/fuse_separable.hpp"
+#include "nnrt/passes/fuse_tables.hpp"
 #include "nnrt/passes/passes.hpp"
 #include "nnrt/passes/recognize_activations.hpp"
 #include "nnrt/passes/recognize_attention.hpp"
@@ -111,6 +112,7 @@ NNRT_FUNC Lowered lower(Network network, const LoadOptions& options, const Candi
   if (passes.fuse) {
     const auto own_backend_takes = [&](Value value) { return takes(node_of(value).backend, value); };
     fuse_elementwise(graph, own_backend_takes);
+    fuse_tables(graph, own_backend_takes);
     fuse_separable(graph, own_backend_takes);
     fuse_prologues(graph, own_backend_takes);
   }

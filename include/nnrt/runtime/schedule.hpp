@@ -70,12 +70,11 @@ constexpr Op op_of(const Graph& graph, const Step& step) {
 inline Task task_of(const Graph& graph, NodeId id, std::span<const View> operands, const View& output,
                     Precision precision) {
   Task task{.inputs = {}, .sides = {}, .epilogue = {}, .output = output, .constant = {}, .precision = precision};
+  task.epilogue.assign(graph.terms(id).begin(), graph.terms(id).end());
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    const bool side = i >= graph[id].inputs;
-    (side ? task.sides : task.inputs).push_back(side ? operands[i].broadcast_to(output.shape) : operands[i]);
+    i < graph[id].inputs ? task.inputs.push_back(operands[i]) : add_side(task, operands[i]);
     task.constant.push_back(graph[graph.operands(id)[i]].constant);
   }
-  task.epilogue.assign(graph.terms(id).begin(), graph.terms(id).end());
   return task;
 }
 

@@ -35,7 +35,7 @@ struct SeparableParts {
     pointwise.task.constant = {false, true};
     for (std::size_t i = first_side; i < whole.constant.size(); ++i) {
       SeparablePart& part = i < whole.inputs.size() ? depthwise : pointwise;
-      if (i < whole.inputs.size()) part.task.sides.push_back(whole.inputs[i].broadcast_to(middle.shape));
+      if (i < whole.inputs.size()) add_side(part.task, whole.inputs[i]);
       part.task.constant.push_back(whole.constant[i]);
       part.operands.push_back(i);
     }

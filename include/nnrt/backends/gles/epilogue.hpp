@@ -39,7 +39,7 @@ inline Message refuse_expression(std::span<const Term> expression) {
     if (term.fn <= Fn::operand) continue;
     const DType from = term.fn == Fn::constant ? term.type : expression[term.args[0]].type;
     if (from == i64 || term.type == i64) return Message::of("it has no arithmetic on i64");
-    if (term.fn <= Fn::select) continue;
+    if (term.fn <= Fn::cast || term.fn == Fn::select) continue;
     if (const Message reason = refuse_function(function_of(term.fn).name, from)) return reason;
   }
   return {};

@@ -28,9 +28,18 @@ struct Scaling {
   std::int32_t shift = 0;
 };
 
-/// A run of terms.
+/// What a sum has besides its first operand, the augend. Only that one may be requantised before they are added.
+struct Addition {
+  Scaling addend;
+  bool requantizes_augend = false;
+  std::int32_t multiplier = 0;  ///< of the total
+  std::int32_t shift = 0;
+  Rescaling rescaling;
+};
+
+/// A run of terms. The `Scaling` of a sum is that of its augend.
 struct Conversion : Scaling {
-  /// `in` is the block of `source`, and `added` that of the addend, if the run has one.
+  /// `in` is the block of `source`, and `added` that of the addend, or null.
   using Loop = void (*)(const Conversion&, const std::byte* in, const std::byte* added, std::byte* out, Index vectors);
 
   Loop loop = nullptr;
@@ -38,10 +47,7 @@ struct Conversion : Scaling {
   Scalar zero_point = 0;
   Scalar low = INT32_MIN;
   Scalar high = INT32_MAX;
-  /// Of a sum: the operand that may be requantised, whose source is the run's too, and the one that is not.
-  Scaling augend = {};
-  Scaling addend = {};
-  bool adds = false;
+  std::optional<Addition> addition = {};
 };
 
 namespace conversions {
@@ -84,17 +90,36 @@ void rescale(const Conversion& run, const std::byte* in, const std::byte*, std::
       vectors, [&](Ints x) __attribute__((always_inline)) { return smaller(larger(plus(scale(x), zero), low), high); });
 }
 
-template <class AugendScale, class Scale>
+/// The steps of a sum, up to its zero point.
+template <class Scale>
+class Adder {
+ public:
+  NNRT_INLINE Adder(const Scaling& augend, const Addition& addition)
+      : augend_(augend),
+        addend_(addition.addend),
+        finer_(splat(augend.multiplier), splat(addition.requantizes_augend ? augend.shift : -1)),
+        total_(splat(addition.multiplier), splat(addition.shift)),
+        requantizes_(addition.requantizes_augend) {}
+
+  NNRT_INLINE Ints operator()(Ints a, Ints b) const {
+    return total_(plus(requantizes_ ? finer_(augend_(a)) : augend_(a), addend_(b)));
+  }
+
+ private:
+  Scaler<Unscaled> augend_;
+  Scaler<Unscaled> addend_;
+  Shrinker<Fn::requantize, true> finer_;
+  Scale total_;
+  bool requantizes_;
+};
+
+template <class Scale>
 void sum(const Conversion& run, const std::byte* in, const std::byte* added, std::byte* out, Index vectors) {
-  const Scaler<AugendScale> augend(run.augend);
-  const Scaler<Unscaled> addend(run.addend);
-  const Scale scale(splat(run.multiplier), splat(run.shift));
+  const Adder<Scale> add(run, run.addition.value_or(Addition{}));
   const Ints zero = splat(run.zero_point.as<std::int32_t>());
   const Ints low = splat(run.low.as<std::int32_t>()), high = splat(run.high.as<std::int32_t>());
-  for (Index i = 0; i < vectors * vector_bytes; i += vector_bytes) {
-    const Ints total = plus(augend(load_as<Ints>(in + i)), addend(load_as<Ints>(added + i)));
-    store(out + i, smaller(larger(plus(scale(total), zero), low), high));
-  }
+  for (Index i = 0; i < vectors * vector_bytes; i += vector_bytes)
+    store(out + i, smaller(larger(plus(add(load_as<Ints>(in + i), load_as<Ints>(added + i)), zero), low), high));
 }
 
 /// The bounds lie within i32, so only a NaN needs care.
@@ -118,15 +143,28 @@ inline void dequantize(const Conversion& run, const std::byte* in, const std::by
 
 }  // namespace conversions
 
-/// The bounds on the values of an integer term: those of a clamp between constants, or else those of its type.
+/// How often each term is read by those that the expression needs.
+inline std::vector<int> count_readers(std::span<const Term> terms) {
+  std::vector<int> readers(terms.size());
+  readers.back() = 1;
+  for (std::size_t i = terms.size(); i-- > 0;) {
+    for (int k = 0; readers[i] > 0 && k < function_of(terms[i].fn).arity; ++k) ++readers[terms[i].args[k]];
+  }
+  return readers;
+}
+
+/// The bounds on the values of an integer term: those of a clamp between constants, or else those of its type or of the
+/// type that it was widened from.
 inline Bounds bounds_of(std::span<const Term> terms, const Term& term) {
+  const DType from = term.fn == Fn::cast && term.type == i32 ? terms[term.args[0]].type : term.type;
+  const DType narrowest = compute_type(from) == i32 ? from : term.type;
   const auto bound = [&](const Term& call, Fn fn) {
     const bool found = call.fn == fn && call.type == i32 && terms[call.args[1]].fn == Fn::constant;
     return found ? std::optional<Index>(terms[call.args[1]].value.as<std::int32_t>()) : std::nullopt;
   };
   const std::optional<Index> high = bound(term, Fn::min);
   const std::optional<Index> low = high ? bound(terms[term.args[0]], Fn::max) : std::nullopt;
-  return low ? Bounds{*low, *high} : Bounds{lowest(term.type).integer, highest(term.type).integer};
+  return low ? Bounds{*low, *high} : Bounds{lowest(narrowest).integer, highest(narrowest).integer};
 }
 
 /// Walks back from the last term of a run, for as long as nothing outside the run reads the terms that it passes.
@@ -203,33 +241,33 @@ class ConversionMatcher {
     return Rescaling::of(rounding, {&run_.multiplier, 1}, {&run_.shift, 1}, wanted);
   }
 
-  /// Goes on into both operands of an addition, if the run starts from one and is scaled as quantised sums are.
+  /// Goes on into both operands of an addition, if the run starts from one and they are scaled as in quantised sums.
   bool sum(const Rescaling& total) {
-    const auto is_usual = [](const Rescaling& found) { return found.rounding == Fn::requantize && found.shrinks; };
     const Term& call = source();
     if (call.fn != Fn::add || call.type != i32 || readers_[run_.source] != 1) return false;
-    if (!is_usual(total) || run_.offset != 0 || run_.factor != 1) return false;
-    std::pair<Scaling, std::optional<Rescaling>> operands[2];
-    for (int i = 0; i < 2; ++i) {
-      ConversionMatcher operand(terms_, readers_, call.args[i]);
-      operand.steps_ = steps_;  // so that it passes no term that has another reader
-      operands[i].second = operand.scaling();
-      operands[i].first = operand.run_;
-    }
-    if (operands[1].second) std::swap(operands[0], operands[1]);
-    const auto& [augend, rescaling] = operands[0];
-    if (operands[1].second || (rescaling && !is_usual(*rescaling))) return false;
-    run_.augend = augend;
-    run_.addend = operands[1].first;
-    run_.source = augend.source;
-    run_.adds = true;
+    if (run_.offset != 0 || run_.factor != 1) return false;
+    Operand augend = operand(call.args[0]);
+    Operand addend = operand(call.args[1]);
+    if (addend.rescaling) std::swap(augend, addend);
+    const std::optional<Rescaling>& finer = augend.rescaling;
+    if (addend.rescaling || (finer && (finer->rounding != Fn::requantize || !finer->shrinks))) return false;
+    run_.addition = {addend.steps, finer.has_value(), run_.multiplier, run_.shift, total};
+    static_cast<Scaling&>(run_) = augend.steps;
+    run_.loop = total.choose([]<class Scale>(std::type_identity<Scale>) { return &conversions::sum<Scale>; });
     ++steps_;
-    using Exact = Shrinker<Fn::requantize, true>;
-    using Untied = Shrinker<Fn::requantize, false>;
-    using conversions::Unscaled;
-    run_.loop = rescaling ? (total.ties ? conversions::sum<Exact, Exact> : conversions::sum<Exact, Untied>)
-                          : (total.ties ? conversions::sum<Unscaled, Exact> : conversions::sum<Unscaled, Untied>);
     return true;
+  }
+
+  struct Operand {
+    Scaling steps;
+    std::optional<Rescaling> rescaling;
+  };
+
+  Operand operand(std::size_t last) const {
+    ConversionMatcher matcher(terms_, readers_, last);
+    matcher.steps_ = steps_;  // so that it passes no term that has another reader
+    const std::optional<Rescaling> rescaling = matcher.scaling();
+    return {matcher.run_, rescaling};
   }
 
   /// One operand of a quantised sum is scaled by exactly one half. That rounds nothing, so it can join the factor.

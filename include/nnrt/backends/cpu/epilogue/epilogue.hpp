@@ -124,6 +124,7 @@ class Epilogue {
     const DType type = compute_type(interpreter_.last().type);
     std::byte* direct = whole ? output_.dense(tile, type) : nullptr;
     const void* values = interpreter_.run(count, memory, direct, [&](const Term& term, std::byte* slot) {
+      if (term.fn == Fn::look_up) return sides_[term.args[1]].data;
       const Matrix block(slot, compute_type(term.type), tile.columns);
       if (term.fn == Fn::result) {
         if (whole && results.dtype == block.dtype && results.dense(tile.rows, tile.columns)) return results.data;

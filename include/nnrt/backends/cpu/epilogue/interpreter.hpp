@@ -48,8 +48,9 @@ class Interpreter {
   bool is_copy() const { return is_leaf(last()); }
 
   /// Computes `count` elements, and returns their address. `read(term, slot)` must return the address of a leaf's
-  /// elements, which must be readable up to a whole number of vectors; it may copy them to `slot` for that. If `out` is
-  /// not null, the last instruction writes there, also in whole vectors.
+  /// elements, which must be readable up to a whole number of vectors; it may copy them to `slot` for that. For a
+  /// `look_up` it must return the table. If `out` is not null, the last instruction writes there, also in whole
+  /// vectors.
   template <class Read>
   const void* run(Index count, std::byte* memory, std::byte* out, Read read) const {
     const void* values[max_terms];
@@ -63,7 +64,10 @@ class Interpreter {
         values[instruction.term] = read(term, slot);
       } else if (const Conversion& conversion = instruction.conversion; conversion.loop != nullptr) {
         const auto block = [&](const Scaling& from) { return static_cast<const std::byte*>(values[from.source]); };
-        conversion.loop(conversion, block(conversion), block(conversion.addend), slot, vectors);
+        const std::byte* added = conversion.addition ? block(conversion.addition->addend) : nullptr;
+        conversion.loop(conversion, block(conversion), added, slot, vectors);
+      } else if (term.fn == Fn::look_up) {
+        eval::look_up(term.type, read(term, slot), values[term.args[0]], count, slot);
       } else if (instruction.function == nullptr) {
         eval::compute(terms_, instruction.term, count, values, slot);
       } else {
@@ -113,21 +117,11 @@ class Interpreter {
     if (among_i32(last())) terms_.resize(last().args[0] + 1U);
   }
 
-  /// How often each term is read by those that the expression needs.
-  std::vector<int> count_readers() const {
-    std::vector<int> readers(terms_.size());
-    readers.back() = 1;
-    for (std::size_t i = terms_.size(); i-- > 0;) {
-      for (const std::uint8_t argument : arguments_of(terms_[i])) readers[argument] += readers[i] > 0 ? 1 : 0;
-    }
-    return readers;
-  }
-
   /// For each term, the last term that reads its block. It is 0 for a term that needs no block: one that nothing reads,
   /// a constant that its readers hold themselves, or one inside a conversion. Each of those goes into `conversions`, at
   /// its last term.
   std::vector<std::size_t> last_uses(std::span<std::optional<Conversion>> conversions) const {
-    const std::vector<int> readers = count_readers();
+    const std::vector<int> readers = count_readers(terms_);
     std::vector<std::size_t> uses(terms_.size());
     uses.back() = terms_.size();
     for (std::size_t i = terms_.size(); i-- > 0;) {
@@ -135,7 +129,7 @@ class Interpreter {
       conversions[i] = ConversionMatcher::match(terms_, readers, i);
       if (const std::optional<Conversion>& run = conversions[i]) {
         uses[run->source] = std::max(uses[run->source], i);
-        if (run->adds) uses[run->addend.source] = std::max(uses[run->addend.source], i);
+        if (const auto& sum = run->addition) uses[sum->addend.source] = std::max(uses[sum->addend.source], i);
         continue;
       }
       for (const std::uint8_t argument : arguments_of(terms_[i])) {

@@ -9,7 +9,8 @@
 //     integers, to bytes        kernel -> spare tile -> requantize -------------> output
 //     integers, more to do      kernel -> spare tile -> requantize -> epilogue -> output
 //
-// Integers that become floats go the same two ways, through `dequantize`.
+// Integers that become floats go the same two ways, through `dequantize`. Requantised bytes pass through the steps
+// of byte_steps.hpp on their way.
 //
 // The spare tile is a small buffer on the kernel's stack, so it stays in the first-level cache.
 
@@ -21,40 +22,15 @@
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
-/// Adds the zero point to four vectors at once, and clamps them as one vector of signed bytes. Results above 127 are
-/// moved down by 128 for that, and moved back afterwards.
-struct ByteClamp {
-  std::int16_t zero = 0;
-  Bytes low = {};
-  Bytes high = {};
-  Bytes moved = {};
-
-  /// Nothing unless bytes can hold the results.
-  static std::optional<ByteClamp> of(const StageSteps& steps) {
-    const Bounds bounds{steps.low.integer, steps.high.integer};
-    const bool may_wrap = !steps.requantize || !steps.requantize->shrinks || std::abs(steps.zero_point.integer) > 255;
-    if (may_wrap || !(bounds.fit(i8) || bounds.fit(u8))) return std::nullopt;
-    const Index moved = bounds.fit(i8) ? 0 : -128;
-    const auto each = [](Index value) { return Bytes{} + static_cast<std::int8_t>(value); };
-    return ByteClamp{static_cast<std::int16_t>(steps.zero_point.integer + moved), each(bounds.low + moved),
-                     each(bounds.high + moved), each(moved)};
-  }
-
-  NNRT_INLINE void store_rows(std::uint8_t* to, Index pitch, Ints a, Ints b, Ints c, Ints d) const {
-    const Bytes rows = smaller(larger(saturated(a, b, c, d, zero), low), high) ^ moved;
-    NNRT_UNROLL for (int row = 0; row < 4; ++row)
-        std::memcpy(to + row * pitch, reinterpret_cast<const std::byte*>(&rows) + row * lanes, lanes);
-  }
-};
-
 class OutputStage {
  public:
   explicit OutputStage(const StageSteps& steps) : steps_(steps) {
     if (steps.requantize) {
-      requantize_ = steps.requantize->choose(
-          []<class Scale>(std::type_identity<Scale>) { return &OutputStage::requantize<Scale>; });
+      steps.requantize->choose([this]<class Scale>(std::type_identity<Scale>) {
+        requantize_ = &OutputStage::requantize<Scale>;
+        fill_strip_ = &OutputStage::fill_strip<Scale>;
+      });
     }
-    bytes_ = ByteClamp::of(steps);
   }
 
   /// `memory` as a spare tile. Kernels store integers as whole vectors, so their rows are rounded up.
@@ -104,9 +80,16 @@ class OutputStage {
     }
     if (requantize_ != nullptr) {
       const BoundView& output = epilogue.output();
-      const bool to_bytes = epilogue.is_plain() && (output.dtype == i8 || output.dtype == u8);
-      (this->*requantize_)(epilogue, tile, spare, to_bytes ? output.at(tile.row, tile.column) : spare);
-      if (to_bytes) return;
+      const bool finished = epilogue.is_plain() && (output.dtype == i8 || output.dtype == u8);
+      const Matrix out = finished ? output.at(tile.row, tile.column) : spare;
+      if (!steps_.byte_steps.empty()) {
+        // Bytes that are not finished take the place of their row's first sums.
+        const Matrix bytes = finished ? out : Matrix(spare.data, steps_.byte_type, 4 * spare.pitch);
+        take_byte_steps(epilogue, tile, spare, bytes);
+        return finished ? void() : epilogue(tile, bytes);
+      }
+      (this->*requantize_)(epilogue, tile, spare, out);
+      if (finished) return;
     }
     epilogue(tile, spare);
   }
@@ -129,8 +112,8 @@ class OutputStage {
     const Ints zero = splat(steps_.zero_point.as<std::int32_t>());
     const Ints low = splat(steps_.low.as<std::int32_t>());
     const Ints high = splat(steps_.high.as<std::int32_t>());
-    const bool saturates = bytes_ && out.dtype != i32 && tile.columns >= lanes;
-    const ByteClamp bytes = bytes_.value_or(ByteClamp());
+    const ByteClamp clamp = steps_.clamp.value_or(ByteClamp());
+    const bool saturates = steps_.clamp && out.dtype != i32 && tile.columns >= lanes;
     for (Index next = 0; next < tile.columns; next += lanes) {
       // For bytes, a last vector that is not whole moves back to overlap the one before.
       const Index i = saturates ? std::min(next, tile.columns - lanes) : next;
@@ -151,11 +134,36 @@ class OutputStage {
       }
       std::uint8_t* to = out.row<std::uint8_t>(0) + i;
       Index row = 0;
-      for (; saturates && row + 4 <= rows; row += 4)
-        bytes.store_rows(to + row * out_pitch, out_pitch, scaled(row), scaled(row + 1), scaled(row + 2),
-                         scaled(row + 3));
+      for (; saturates && row + 4 <= rows; row += 4) {
+        std::uint8_t* at = to + row * out_pitch;
+        store_rows(clamp(scaled(row), scaled(row + 1), scaled(row + 2), scaled(row + 3)), at, at + out_pitch,
+                   at + 2 * out_pitch, at + 3 * out_pitch);
+      }
       for (; row < rows; ++row) store(to + row * out_pitch, value(row), count);
     }
+  }
+
+  /// `requantize` for a stage that has steps on bytes.
+  void take_byte_steps(const Epilogue& epilogue, const Tile& tile, const Matrix& sums, const Matrix& out) const {
+    for (Index column = 0; column < tile.columns; column += lanes) {
+      for (Index row = 0; row < tile.rows; row += ByteStrip::max_rows) {
+        ByteStrip strip({tile.row + row, tile.column + column, std::min(ByteStrip::max_rows, tile.rows - row),
+                         lanes_for(tile.columns - column)});
+        (this->*fill_strip_)(epilogue, sums.from(row, column), strip);
+        for (const ByteStep& step : steps_.byte_steps) step(strip, epilogue);
+        strip.store_in(out.from(row, column));
+      }
+    }
+  }
+
+  template <class Scale>
+  void fill_strip(const Epilogue& epilogue, const Matrix& sums, ByteStrip& strip) const {
+    const Scale scale(numbers(steps_.multiplier, epilogue, strip.place.column, strip.place.columns),
+                      numbers(steps_.shift, epilogue, strip.place.column, strip.place.columns));
+    const ByteClamp clamp = steps_.clamp.value_or(ByteClamp());
+    strip.for_each_vector<std::int32_t>(
+        sums, [&](Bytes & vector, auto*... rows)
+                  __attribute__((always_inline)) { vector = clamp(scale(load_as<Ints>(rows))...); });
   }
 
   /// Like `requantize`. An absent bias is -0, which changes no sum.
@@ -176,8 +184,8 @@ class OutputStage {
   }
 
   StageSteps steps_;
-  std::optional<ByteClamp> bytes_;
   void (OutputStage::*requantize_)(const Epilogue&, const Tile&, const Matrix&, const Matrix&) const = nullptr;
+  void (OutputStage::*fill_strip_)(const Epilogue&, const Matrix&, ByteStrip&) const = nullptr;
 };
 
 }  // namespace nnrt::detail::cpu::inline NNRT_CPU_ISA

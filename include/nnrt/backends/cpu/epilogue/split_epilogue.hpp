@@ -5,7 +5,7 @@
 // An epilogue is a general expression, which the CPU interprets. But nearly every layer starts it in one of three ways:
 //
 //     floats    result -> + bias -> + residual -> max -> min -> activation
-//     integers  result -> + bias -> requantize -> + zero point -> max -> min
+//     integers  result -> + bias -> requantize -> + zero point -> max -> min -> the steps of byte_steps.hpp
 //               result -> - offset -> to float -> * scale -> + bias
 //
 // Those steps are the output stage. Any of them may be absent, except `requantize` and the step to float.
@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "nnrt/backends/cpu/epilogue/byte_steps.hpp"
 #include "nnrt/backends/cpu/epilogue/epilogue.hpp"
 #include "nnrt/backends/cpu/epilogue/requantize.hpp"
 #include "nnrt/runtime/preparation.hpp"
@@ -44,6 +45,10 @@ struct StageSteps {
   std::optional<Fn> activation;  ///< one of `stage_activations`
   PerColumn slope;               ///< of `prelu`; a constant is held as the bits of a float
 
+  std::optional<ByteClamp> clamp;  ///< if the requantised sums fit bytes
+  std::vector<ByteStep> byte_steps;
+  DType byte_type = u8;  ///< of what those steps give
+
   bool dequantizes = false;  ///< integer sums become floats, as they do after dynamic quantisation
   PerColumn offset;
   PerColumn scale;
@@ -68,7 +73,7 @@ class StageMatcher {
     StageSteps steps;
     step_over(Fn::add, [&](const Term& term) { return as_per_column(term, steps.bias); });
     step_over(Fn::add, [&](const Term& term) {
-      if (has_dense_rows(term)) steps.residual = term.args[0];
+      if (has_dense_rows(term, f32)) steps.residual = term.args[0];
       return steps.residual >= 0;
     });
     step_over_constant(Fn::max, steps.low);
@@ -101,6 +106,9 @@ class StageMatcher {
         Bounds{steps.low.integer, steps.high.integer}.fit(task_.epilogue[*cast].type)) {
       last_ = *cast;
     }
+    steps.clamp = ByteClamp::of(*steps.requantize, steps.zero_point, steps.low, steps.high);
+    while (steps.clamp && is_byte(last_) && (step_over_table(steps.byte_steps) || step_over_sum(steps.byte_steps)))
+      steps.byte_type = task_.epilogue[last_].type;
     return steps;
   }
 
@@ -171,18 +179,57 @@ class StageMatcher {
     last_ = *reader;
   }
 
-  /// Whether `term` is a side operand that kernels can load: dense rows in the compute type, with one pitch.
-  bool has_dense_rows(const Term& term) const {
+  bool is_byte(std::size_t term) const { return task_.epilogue[term].type == i8 || task_.epilogue[term].type == u8; }
+
+  bool step_over_table(std::vector<ByteStep>& steps) {
+    const std::optional<std::size_t> reader = only_reader();
+    if (!reader || task_.epilogue[*reader].fn != Fn::look_up) return false;
+    const Tensor table = preparation_.constant(task_.inputs.size() + task_.epilogue[*reader].args[1]);
+    steps.push_back(table_step(load_as<ByteEntries>(table.data().get())));
+    last_ = *reader;
+    return true;
+  }
+
+  /// A sum ends in the next cast to bytes, and is matched backwards from there.
+  bool step_over_sum(std::vector<ByteStep>& steps) {
+    const std::span<const Term> terms = task_.epilogue;
+    const std::optional<std::size_t> own = only_reader();
+    if (!own) return false;
+    std::size_t end = *own;
+    while (end < terms.size() && (terms[end].fn != Fn::cast || !is_byte(end))) ++end;
+    const std::vector<int> readers = count_readers(terms);
+    if (end == terms.size() || readers[*own] != 1 || readers[terms[end].args[0]] != 1) return false;
+    const std::optional<Conversion> run = ConversionMatcher::match(terms, readers, terms[end].args[0]);
+    if (!run || !run->addition || !Bounds{run->low.integer, run->high.integer}.fit(terms[end].type)) return false;
+
+    const Term& augend = terms[run->source];
+    const Term& addend = terms[run->addition->addend.source];
+    const auto widens = [&](const Term& term) { return term.fn == Fn::cast && is_byte(term.args[0]); };
+    const bool side_is_addend = run->source == *own;
+    if (!widens(augend) || !widens(addend) || (!side_is_addend && run->addition->addend.source != *own)) return false;
+    const Term& side = terms[(side_is_addend ? addend : augend).args[0]];
+    const auto clamp = ByteClamp::of(run->addition->rescaling, run->zero_point, run->low, run->high);
+    if (!clamp || !has_dense_rows(side, side.type)) return false;
+    const ByteSum sum{*run,           *run->addition,          *clamp,         side.args[0],
+                      side_is_addend, terms[last_].type == i8, side.type == i8};
+    steps.push_back(sum.step());
+    last_ = end;
+    return true;
+  }
+
+  /// Whether `term` is a side operand that kernels can load: dense rows of `stored`, with one pitch.
+  bool has_dense_rows(const Term& term, DType stored) const {
     if (term.fn != Fn::operand) return false;
     const BoundView side(task_.sides[term.args[0]]);
-    return side.dtype == compute_type(term.type) && side.stride == 1 && side.rows.single();
+    return side.dtype == stored && side.stride == 1 && side.rows.single();
   }
 
   /// Fills `found` if `term` is the same in every row.
   bool as_per_column(const Term& term, PerColumn& found) const {
     if (term.fn == Fn::constant && term.type == i32) {
       found.value = term.value.as<std::int32_t>();
-    } else if (has_dense_rows(term) && BoundView(task_.sides[term.args[0]]).rows.stride() == 0) {
+    } else if (has_dense_rows(term, compute_type(term.type)) &&
+               BoundView(task_.sides[term.args[0]]).rows.stride() == 0) {
       found.side = term.args[0];
     } else {
       return false;

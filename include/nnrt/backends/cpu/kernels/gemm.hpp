@@ -254,10 +254,9 @@ class Gemm : public ProductBase {
   }
 
   /// The `MicroTask::ahead` of the tile at `row` of `rows`. The tiles of a panel take turns to prefetch the next. A
-  /// single row of integers only streams through the weights, which is fastest with a short distance if each of their
-  /// lines gets a prefetch.
+  /// single row only streams through the weights.
   Index prefetch_distance(const std::byte* panel, const std::byte* next, Index row, Index rows) const {
-    if (rows == 1 && tile_vectors * vector_bytes <= 64 && !byte_panels_) return 512;
+    if (rows == 1 && streaming_distance(tile_vectors) > 0 && !byte_panels_) return streaming_distance(tile_vectors);
     const Index fetched = row / tile_rows * panels_->column_bytes() * 16;
     if (next == nullptr || fetched >= panels_->width() * panels_->column_bytes()) return 0;
     return reinterpret_cast<std::intptr_t>(next) - reinterpret_cast<std::intptr_t>(panel) + fetched;

@@ -215,6 +215,10 @@ void micro_kernel(const MicroTask& given, const Sink& sink) {
   }
 }
 
+/// How many bytes ahead a single row prefetches its weights. That pays only if each of their lines gets a prefetch,
+/// which is so if a step reads at most one line.
+constexpr Index streaming_distance(Index vectors) { return vectors * vector_bytes <= 64 ? 512 : 0; }
+
 /// A kernel for a product that has only one row of floats, in one segment. That waits for the weights, and memory gives
 /// more when it is read in several places at once. So each quarter of the depth has its own sums.
 template <int Vectors>
@@ -227,7 +231,7 @@ void single_row_kernel(const MicroTask& task, const Sink& sink) {
   const Index quarter = task.steps / streams;
   Floats sums[streams][Vectors] = {};
   const auto add = [&](int stream, Index step) __attribute__((always_inline)) {
-    if constexpr (step_bytes <= 64) prefetch(panel + step * step_bytes, 512);
+    if constexpr (streaming_distance(Vectors) > 0) prefetch(panel + step * step_bytes, streaming_distance(Vectors));
     NNRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[stream][v] =
         multiply_add(splat(row[step]), load_as<Floats>(panel + step * step_bytes + v * vector_bytes), sums[stream][v]);
   };

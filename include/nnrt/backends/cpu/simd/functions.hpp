@@ -200,7 +200,7 @@ inline VectorFunction rounding_to_half() {
 /// The loop that computes one term, but does not wrap its result; null if there is none.
 inline VectorFunction vector_function(std::span<const Term> terms, const Term& term) {
   const DType from = terms[term.args[0]].type;
-  if (term.fn == Fn::constant) return nullptr;
+  if (term.fn == Fn::constant || term.fn == Fn::look_up) return nullptr;
   if (compute_type(term.type) == i64 || compute_type(from) == i64) {
     if (term.fn != Fn::cast) return term.type == i64 && from == i64 ? wide_function(term.fn) : nullptr;
     if (terms[term.args[0]].fn == Fn::constant || is_float(from) || is_float(term.type) || term.type == boolean)

@@ -76,6 +76,7 @@ struct TermSpelling {
   int& formulas;           ///< counts those helpers, to give each a name of its own
   std::string_view owner;  ///< the start of their names
   bool quick;              ///< the activations of ptx.cl are there, and accurate enough
+  std::size_t first_side;  ///< as in `EpilogueSpec`
 
   std::string constant(const Term& term) const { return launch.parameter(term.type, term.value); }
 
@@ -91,6 +92,10 @@ struct TermSpelling {
   /// A formula in ops/functions.hpp calls its arguments a, b and c, so it is wrapped in a function with those
   /// parameters.
   std::string call(const Term& term, DType from, std::span<const std::string> arguments) const {
+    if (term.fn == Fn::look_up) {
+      const Pointer table = Pointer::to_operand(first_side + term.args[1]);
+      return text(launch.parameter(table, term.type, false, false), "[", arguments[0], " & 255]");
+    }
     const FunctionInfo& function = function_of(term.fn);
     if (quick && (term.fn == Fn::sigmoid || term.fn == Fn::silu || term.fn == Fn::gelu || term.fn == Fn::gelu_tanh))
       return text("quick_", function.name, "(", arguments[0], ")");
@@ -154,6 +159,15 @@ class EpilogueWriter {
   /// The type of the expression's value.
   DType outcome() const { return epilogue_.expression.empty() ? result_ : epilogue_.expression.back().type; }
 
+  /// The side operands that are loaded for each element, which is all but the tables.
+  std::vector<std::size_t> loaded_sides() const {
+    std::vector<std::size_t> found;
+    for (std::size_t i = 0; i < epilogue_.sides.size(); ++i) {
+      if (!is_table(epilogue_.expression, i)) found.push_back(i);
+    }
+    return found;
+  }
+
   /// Passes a tensor as a generated argument, and works out how to address it.
   Access access(const View& view, const Pointer& pointer, bool writes, bool aliased) {
     Access found{launch_.parameter(pointer, view.dtype, writes, aliased),
@@ -190,11 +204,10 @@ class EpilogueWriter {
 #undef NNRT_HELPER
     code_ += "#endif\n";
     const bool quick = launch_.has_ptx() && epilogue_.output.dtype == f16;
-    const std::string body =
-        expression_text(epilogue_.expression, TermSpelling{launch_, code_, formulas_, owner, quick});
+    const std::string body = expression_text(
+        epilogue_.expression, TermSpelling{launch_, code_, formulas_, owner, quick, epilogue_.first_side});
     code_ += text("INLINE ", number_type(outcome()), " ", owner, "_expression(", number_type(result_), " result");
-    for (std::size_t i = 0; i < epilogue_.sides.size(); ++i)
-      code_ += text(", ", number_type(epilogue_.sides[i].dtype), " side", i);
+    for (const std::size_t i : loaded_sides()) code_ += text(", ", number_type(epilogue_.sides[i].dtype), " side", i);
     code_ += text(" GENERATED_PARAMS) {\n", body, "}\n");
   }
 
@@ -211,7 +224,7 @@ class EpilogueWriter {
   void write_function(std::string_view name, bool aliased) {
     if (!epilogue_.expression.empty()) write_expression(name);
     std::string body;
-    for (std::size_t i = 0; i < epilogue_.sides.size(); ++i) {
+    for (const std::size_t i : loaded_sides()) {
       const DType dtype = epilogue_.sides[i].dtype;
       const Access side = access(epilogue_.sides[i], Pointer::to_operand(epilogue_.first_side + i), false, aliased);
       const std::string at = text(name, "_side", i);
@@ -229,8 +242,7 @@ class EpilogueWriter {
     }
     const auto call = [&](int lane) {
       std::string arguments = lane_of("result", lanes_, lane);
-      for (std::size_t i = 0; i < epilogue_.sides.size(); ++i)
-        arguments += ", " + lane_of(text("side", i), lanes_, lane);
+      for (const std::size_t i : loaded_sides()) arguments += ", " + lane_of(text("side", i), lanes_, lane);
       return text(name, "_expression(", arguments, " GENERATED_ARGS)");
     };
     const std::string vector = number_type(outcome(), lanes_);

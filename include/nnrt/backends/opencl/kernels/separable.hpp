@@ -80,7 +80,7 @@ class Separable {
   /// `between`, which evaluates the expression between the convolutions.
   void add_filter(Launch& launch, int lanes) const {
     const op::Conv& conv = op_.depthwise;
-    Preparation<OpenCl> filters = preparation_.on_operands({0, 2});
+    Preparation<OpenCl> filters = preparation_.on_operands(parts_.depthwise.operands);
     // The filters are constant, so packing them adds no launch.
     Recipe unused;
     const auto [pointer, dtype] = pack_depthwise(filters, parts_.depthwise.task, conv.weight_zero, unused);
