@@ -28,7 +28,7 @@ test_programs = {
     'static': ['static/static']}
     + (with_opencl ? {'opencl': ['opencl/arguments', 'opencl/opencl_device'],
       'devices': ['opencl/devices', 'opencl/released_tuning'],
-      'kernels': ['opencl/single_token', 'opencl/tensor_cores', 'opencl/variants']} : {})
+      'kernels': ['opencl/group_norm', 'opencl/single_token', 'opencl/tensor_cores', 'opencl/variants']} : {})
     + (with_gles ? {'gles': ['gles/gles_device']} : {}),
 }
 slow_suites = ['operators', 'kernels', 'layers', 'runtime']

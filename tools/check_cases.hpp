@@ -108,6 +108,7 @@ inline std::vector<CheckCase> check_cases() {
     return lstm(x, {weights_for(net, x, {128, 32}) * 0.2F, weights_for(net, x, {128, 32}) * 0.2F}).sequence;
   });
   add("softmax", {f32}, tokens, [](Network&, Value x) { return softmax(x); });
+  add("group norm", {f16}, {1, 16, 16, 64}, [](Network&, Value x) { return group_norm(x, 16); });
   add("layer norm", {f32, f16}, tokens, [](Network&, Value x) { return layer_norm(x); });
   add("sum", {f32}, tokens, [](Network&, Value x) { return sum(x, {2}); });
   add("cumulative sum", {f32}, tokens, [](Network&, Value x) { return cumulative_sum(x, 2); });

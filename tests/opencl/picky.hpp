@@ -64,6 +64,15 @@ struct Picky {
   }
 };
 
+/// The primitives of a network's steps, as "gather row_product".
+inline std::string primitives_of(const tools::AnyRuntime& runtime, const Build& build) {
+  Network net;
+  net.graph.output("y", build(net));
+  std::string names;
+  for (const StepInfo& step : runtime.load(net).steps()) names += (names.empty() ? "" : " ") + step.op;
+  return names;
+}
+
 inline Case float_conv(const Shape& x, const Shape& filter, const ConvOptions& options,
                        Precision precision = Precision::fp32) {
   const auto build = [=](Network& net) {

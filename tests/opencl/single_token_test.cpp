@@ -18,15 +18,6 @@ Value packed_product(Network& net, Value x, std::int64_t columns, int bits, bool
                                    zeros ? constant(net, f32, blocks) * 8 : Value{}});
 }
 
-/// The primitives of a network's steps, as "gather row_product".
-std::string primitives_of(const tools::AnyRuntime& runtime, const Build& build) {
-  Network net;
-  net.graph.output("y", build(net));
-  std::string names;
-  for (const StepInfo& step : runtime.load(net).steps()) names += (names.empty() ? "" : " ") + step.op;
-  return names;
-}
-
 TEST_CASE("every product of a few rows agrees with the plain loops", "[kernels]") {
   Picky(DeviceFamily::nvidia, "row-")
       .check_all({float_conv({1, 1, 1, 2312}, {45, 1, 1, 2312}, {}),

@@ -33,6 +33,7 @@ struct PackedMatMul;
 struct CachedAttention;
 struct RowProduct;
 struct TokenAttention;
+struct GroupNorm;
 
 }  // namespace nnrt::op
 
@@ -43,6 +44,6 @@ using Op =
     std::variant<op::Elementwise, op::Conv, op::ConvTranspose, op::Separable, op::MatMul, op::Attention, op::Pool,
                  op::Resample, op::Suppress, op::Reduce, op::Softmax, op::Normalize, op::CumSum, op::TopK, op::Pad,
                  op::Gather, op::Scatter, op::Custom, op::Reshape, op::Copy, op::Concat, op::Source, op::Recurrent,
-                 op::PackedMatMul, op::CachedAttention, op::RowProduct, op::TokenAttention>;
+                 op::PackedMatMul, op::CachedAttention, op::RowProduct, op::TokenAttention, op::GroupNorm>;
 
 }  // namespace nnrt

@@ -59,6 +59,21 @@ struct Normalize : detail::Primitive {
   }
 };
 
+/// `Normalize` for each image and each group of [images, pixels, groups, channels of a group]. Only a pass makes it,
+/// and only for a backend that has it.
+struct GroupNorm : detail::Primitive {
+  static constexpr const char* name = "group_norm";
+  static constexpr bool has_epilogue = true;
+
+  float epsilon = 0;
+
+  static constexpr detail::Inferred infer(detail::Types in) {
+    if (in[0].shape.rank() != 4 || !is_float(in[0].dtype))
+      return Message::of(in[0], " is not a float tensor of rank 4");
+    return in[0];
+  }
+};
+
 /// Running sums along one axis, each up to and including its own entry.
 struct CumSum : detail::Primitive {
   static constexpr const char* name = "cumsum";

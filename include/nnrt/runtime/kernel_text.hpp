@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "nnrt/core/view.hpp"
 #include "nnrt/ops/functions.hpp"
@@ -71,7 +72,9 @@ std::string term_text(std::span<const Term> expression, const Term& term, Spelli
   if (term.fn == Fn::result) return "result";
   if (term.fn == Fn::operand) return text("side", term.args[0]);
   if (term.fn == Fn::constant) return spelling.constant(term);
-  const std::string arguments[] = {text("t", term.args[0]), text("t", term.args[1]), text("t", term.args[2])};
+  std::string arguments[] = {text("t", term.args[0]), text("t", term.args[1]), text("t", term.args[2])};
+  // a + b and b + a get the same text, and so share a program.
+  if ((term.fn == Fn::add || term.fn == Fn::mul) && term.args[0] > term.args[1]) std::swap(arguments[0], arguments[1]);
   if (term.fn == Fn::select) return text(arguments[0], " != 0 ? ", arguments[1], " : ", arguments[2]);
   const DType from = expression[term.args[0]].type;
   if (term.fn == Fn::cast) return spelling.cast(term, from, arguments[0]);

@@ -19,6 +19,7 @@
 #include "nnrt/passes/passes.hpp"
 #include "nnrt/passes/recognize_activations.hpp"
 #include "nnrt/passes/recognize_attention.hpp"
+#include "nnrt/passes/recognize_group_norms.hpp"
 #include "nnrt/passes/recognize_norms.hpp"
 #include "nnrt/passes/recognize_rotations.hpp"
 #include "nnrt/passes/share_heads.hpp"
@@ -107,6 +108,7 @@ NNRT_FUNC Lowered lower(Network network, const LoadOptions& options, const Candi
   decompose_packed(graph, best_takes);
   decompose_recurrent(graph, best_takes);
   simplify(graph, passes);
+  if (passes.sink_transposes && contains<op::Normalize>(graph)) recognize_group_norms(graph, best_takes);
   decompose_attention(graph, best_takes);
   assign_backends(graph, candidates, options.precision);
   if (passes.fuse) {

@@ -141,7 +141,8 @@ constexpr bool may_narrow(const Graph& graph, NodeId id, const std::vector<Resid
            narrowed(graph.operands(id)[0]);
   }
   if (const auto* pool = std::get_if<op::Pool>(&node.op); pool != nullptr && pool->kind == op::Pool::sum) return false;
-  if (is_product(node) || std::holds_alternative<op::Normalize>(node.op)) return true;
+  if (is_product(node) || node.op.index() == op_index<op::Normalize> || node.op.index() == op_index<op::GroupNorm>)
+    return true;
   if (std::holds_alternative<op::Scatter>(node.op)) {  // Like a concat, it must not narrow either source.
     return narrowed(graph.operands(id)[0]) && narrowed(graph.operands(id)[2]);
   }

@@ -126,7 +126,7 @@ struct detail::Builtin<OpenCl> {
       PrimitiveList<op::Elementwise, op::Conv, op::ConvTranspose, op::Separable, op::MatMul, op::Attention, op::Pool,
                     op::Resample, op::Suppress, op::Reduce, op::Softmax, op::Normalize, op::CumSum, op::TopK, op::Pad,
                     op::Gather, op::Scatter, op::Recurrent, op::PackedMatMul, op::CachedAttention, op::RowProduct,
-                    op::TokenAttention, op::Custom>;
+                    op::TokenAttention, op::GroupNorm, op::Custom>;
 
   static Location locate(const Address<OpenCl>& at) {
     return {reinterpret_cast<std::uintptr_t>(at.buffer()), at.offset};

@@ -11,6 +11,7 @@
 #include "nnrt/backends/opencl/kernels/convolution.hpp"
 #include "nnrt/backends/opencl/kernels/custom.hpp"
 #include "nnrt/backends/opencl/kernels/elementwise.hpp"
+#include "nnrt/backends/opencl/kernels/group_norm.hpp"
 #include "nnrt/backends/opencl/kernels/image.hpp"
 #include "nnrt/backends/opencl/kernels/lines.hpp"
 #include "nnrt/backends/opencl/kernels/movement.hpp"

@@ -132,7 +132,7 @@ class Panels {
         steps_(ceil_div(length, arithmetic.group())),
         columns_(right.columns.count()),
         column_bytes_((segments * steps_ + (arithmetic.real() ? 0 : 1)) * arithmetic.word_bytes()),
-        width_(choose_width(columns_, column_bytes_)) {}
+        width_(panel_width(columns_, column_bytes_ * tile_columns > cache_bytes ? 2 * lanes : tile_columns)) {}
 
   /// How much of the second-level cache one operand may count on.
   static constexpr Index cache_bytes = 600 * 1024;
@@ -175,16 +175,6 @@ class Panels {
   }
 
  private:
-  /// A panel must fit the cache. Threads share a single row by whole panels, so a large matrix avoids a small odd
-  /// number of them if it can.
-  static Index choose_width(Index columns, Index column_bytes) {
-    if (column_bytes * tile_columns > cache_bytes) return panel_width(columns, 2 * lanes);
-    const Index widest = panel_width(columns);
-    const Index count = ceil_div(columns, std::max(widest, lanes));
-    const bool uneven = count % 2 == 1 && count < 16 && columns * column_bytes > 2 * cache_bytes;
-    return uneven && widest == 4 * lanes && columns % (6 * lanes) == 0 ? 3 * lanes : widest;
-  }
-
   void pack_ones(std::byte* panel) const {
     std::fill_n(panel, lanes * column_bytes_, std::byte{});
     pack_column<DotWeight, std::int32_t>(panel, lanes, [](Index) { return 1; });

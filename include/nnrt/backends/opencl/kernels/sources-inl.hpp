@@ -84,6 +84,9 @@ NNRT_FUNC constexpr std::string_view attention_wgmma = "#if 1\n"
 NNRT_FUNC constexpr std::string_view lines = "#if 1\n"
 #include "nnrt/cl/lines.cl"
     "#endif\n";
+NNRT_FUNC constexpr std::string_view group_norm = "#if 1\n"
+#include "nnrt/cl/group_norm.cl"
+    "#endif\n";
 NNRT_FUNC constexpr std::string_view image = "#if 1\n"
 #include "nnrt/cl/image.cl"
     "#endif\n";

@@ -9,8 +9,8 @@ namespace nnrt::detail::opencl::source {
 
 extern const std::string_view common, ptx, elementwise, pack, product, product_blocked, product_tiled, nvidia,
     product_mma, hopper, product_wgmma, depthwise, winograd, attention, attention_single, attention_tiled,
-    attention_cached, attention_token, attention_mma, attention_wgmma, lines, image, movement, product_packed, ranking,
-    recurrent_cells, recurrent, recurrent_resident, delay;
+    attention_cached, attention_token, attention_mma, attention_wgmma, lines, group_norm, image, movement,
+    product_packed, ranking, recurrent_cells, recurrent, recurrent_resident, delay;
 // These need an extension, or use one where the device has it.
 extern const std::string_view dot, sub_groups, product_row;
 
