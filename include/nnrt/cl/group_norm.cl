@@ -90,11 +90,11 @@ kernel GROUP(ITEMS, 1) void normalize_groups(TENSOR(x), TENSOR(partials), int pi
   for (int group = id; group < SLAB_GROUPS; group += ITEMS) {
     local const float* const means = (local const float*)shared.means + group * GROUP_SIZE;
     local const float* const squares = (local const float*)shared.squares + group * GROUP_SIZE;
-    float mean = 0, variance = 0;
-    for (int i = 0; i < GROUP_SIZE; ++i) mean += means[i] - means[0];
+    float mean = 0, within = 0, between = 0;
+    for (int i = 0; i < GROUP_SIZE; ++i) mean += means[i] - means[0], within += squares[i];
     mean = means[0] + mean / GROUP_SIZE;
-    for (int i = 0; i < GROUP_SIZE; ++i) variance += squares[i] / pixels + (means[i] - mean) * (means[i] - mean);
-    groups[group] = (float2)(mean, 1 / sqrt(variance / GROUP_SIZE + epsilon));
+    for (int i = 0; i < GROUP_SIZE; ++i) between += (means[i] - mean) * (means[i] - mean);
+    groups[group] = (float2)(mean, 1 / sqrt((within / pixels + between) / GROUP_SIZE + epsilon));
   }
   barrier(CLK_LOCAL_MEM_FENCE);
 

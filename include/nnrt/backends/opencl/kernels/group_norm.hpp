@@ -41,7 +41,7 @@ inline Recipe make_recipe(Preparation<OpenCl>& preparation, const op::GroupNorm&
   const std::int64_t images = x.shape[0], pixels = x.shape[1], channels = x.shape[2] * x.shape[3];
   const std::int64_t slabs = channels / (4 * slab.across);
   // There are enough parts to fill the device, and to keep each work-item's running mean accurate.
-  constexpr std::int64_t groups_per_unit = 4, least_steps = 2, most_steps = 1024;
+  constexpr std::int64_t groups_per_unit = 4, least_steps = 4, most_steps = 1024;
   const std::int64_t bands = ceil_div(pixels, slab.down);
   const std::int64_t parts = std::clamp(groups_per_unit * device.compute_units / (images * slabs),
                                         ceil_div(bands, most_steps), ceil_div(bands, least_steps));
