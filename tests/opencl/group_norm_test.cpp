@@ -20,6 +20,7 @@ Build group_norm_of(DType dtype, const Shape& shape, std::int64_t groups) {
 TEST_CASE("a group norm and its activation are one step on a GPU, whatever the size of its groups", "[kernels]") {
   CHECK(checked_primitives(DeviceFamily::nvidia, group_norm_of(f32, {2, 19, 23, 32}, 16)) == "group_norm");
   CHECK(checked_primitives(DeviceFamily::nvidia, group_norm_of(f16, {1, 301, 80}, 8)) == "group_norm");
+  CHECK(checked_primitives(DeviceFamily::nvidia, group_norm_of(f32, {1, 9, 1036}, 37)) == "group_norm");
   CHECK(checked_primitives(DeviceFamily::adreno, group_norm_of(f32, {3, 2, 3, 2, 12}, 4)) == "group_norm");
 }
 
@@ -37,11 +38,12 @@ TEST_CASE("a group norm is accurate with a mean far from zero, and with a first 
 }
 
 TEST_CASE("a group norm as PyTorch exports it needs no copy between two convolutions", "[kernels]") {
-  const Build build = [](Network& net) {
+  const std::int64_t groups = GENERATE(4, 1);
+  const Build build = [=](Network& net) {
     const auto conv = [&](Value x) { return conv2d(x, constant(net, f32, {16, 1, 1, x.dim(-1)})); };
     const Value planes = to_channels_first(conv(input(net, f32, {2, 5, 6, 4})));
-    const Value lines =
-        layer_norm(reshape(planes, {2, 4, -1})) * constant(net, f32, {4, 1}) + constant(net, f32, {4, 1});
+    const Value lines = layer_norm(reshape(planes, {2, groups, -1})) * constant(net, f32, {groups, 1}) +
+                        constant(net, f32, {groups, 1});
     return conv(to_channels_last(silu(reshape(lines, planes.shape()) * constant(net, f32, {16, 1, 1}))));
   };
   CHECK(checked_primitives(DeviceFamily::nvidia, build) == "conv group_norm conv");

@@ -50,12 +50,11 @@ INLINE void merge_down(Moments own, local Shared* shared) {
 }
 
 #define COLUMN (4 * ((int)get_group_id(1) * ACROSS + (int)get_local_id(0) % ACROSS))
-#define EACH_PIXEL(row)                                                                                  \
+#define EACH_PIXEL(row)                                                                                            \
   _Pragma("unroll 4") for (int row = get_group_id(2) * pixels + get_group_id(0) * DOWN + get_local_id(0) / ACROSS; \
                            row < ((int)get_group_id(2) + 1) * pixels; row += get_num_groups(0) * DOWN)
 // The moments of a part lie in scratch memory as three vectors for each four channels.
-#define PARTIAL(part) \
-  (partials + 3 * (((get_group_id(2) * get_num_groups(0) + (part)) * channels + COLUMN) / 4))
+#define PARTIAL(part) (partials + 3 * (((get_group_id(2) * get_num_groups(0) + (part)) * channels + COLUMN) / 4))
 
 #ifdef FIND_MOMENTS
 kernel GROUP(ITEMS, 1) void find_moments(TENSOR(x), TARGET(partials), int pixels, int channels) {

@@ -101,7 +101,7 @@ enum class Fn : std::uint8_t {
   operand,   ///< the side operand `args[0]`
   constant,  ///< `value`
   cast,      ///< `convert` to the term's type
-  look_up,   ///< the byte a indexes a table, the side operand `args[1]`. Only nnrt's own backends are given this
+  look_up,   ///< `table[a]` for a byte `a`, where the table is the side operand `args[1]`; CPU and OpenCL only
   select,    ///< a ? b : c
 #define NNRT_ROW(name, ...) name,
   NNRT_FUNCTIONS(NNRT_ROW)

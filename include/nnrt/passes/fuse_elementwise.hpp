@@ -23,8 +23,8 @@ class Splice {
  public:
   constexpr explicit Splice(std::vector<Value> inputs) : operands_(std::move(inputs)), inputs_(operands_.size()) {}
 
-  /// Appends an expression with its side operands. Where it reads `inner`, it gets the expression so far instead. So it
-  /// does for its result, unless it is the first.
+  /// Appends an expression with its side operands. Where it reads `inner`, it gets the expression so far instead. In
+  /// any expression but the first, `Fn::result` means the expression so far too.
   constexpr void append(std::span<const Term> terms, std::span<const Value> sides, Value inner = {}) {
     const bool first = terms_.empty();
     const std::size_t inner_term = terms_.size() - 1;

@@ -14,7 +14,7 @@ namespace nnrt::detail {
 
 inline Value as_group_norm(Value value) {
   const auto norm = value.made_by<op::Normalize>();
-  if (!norm || !norm->center || norm->first != 2 || norm->last != value.rank() || value.shape().elements() == 0)
+  if (!norm || !norm->center || value.shape().elements() == 0 || value.shape().product(norm->last, value.rank()) != 1)
     return {};
   const Value planes = is<op::Reshape>(value.operand(0)) ? value.operand(0).operand(0) : value.operand(0);
   const auto order = pending_order(planes);
@@ -23,8 +23,9 @@ inline Value as_group_norm(Value value) {
   // The lines must be the groups of an image whose pixels lie `channels` apart.
   const Value image = permute(planes, *order);
   const View view = View::dense(image.type()).permuted(*order);
-  const std::int64_t images = value.dim(0), groups = value.dim(1), channels = view.strides[-1];
-  if (channels % groups != 0 || value.shape().elements() % (images * channels) != 0) return {};
+  const std::int64_t lines = value.shape().product(0, norm->first);
+  const std::int64_t images = planes.dim(0), groups = lines / images, channels = view.strides[-1];
+  if (lines % images != 0 || channels % groups != 0 || value.shape().elements() % (images * channels) != 0) return {};
   const Shape shape{images, value.shape().elements() / (images * channels), groups, channels / groups};
   const View wanted = View::dense({value.dtype(), shape}).permuted({0, 2, 3, 1});
   if (view.collapsed() != wanted.collapsed()) return {};

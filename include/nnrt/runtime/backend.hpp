@@ -36,7 +36,7 @@ enum class Precision : std::uint8_t { fp32, fp16 };
 /// from the type of its term. Its offset counts from an aligned block, and so tells how the first element is aligned.
 struct Task {
   std::vector<View> inputs;    ///< the primitive's
-  std::vector<View> sides;     ///< the epilogue's side operands, broadcast to the output's shape
+  std::vector<View> sides;     ///< the epilogue's side operands, broadcast to the output's shape; see `add_side`
   std::vector<Term> epilogue;  ///< empty if the primitive's result is stored as it is
   View output;
   std::vector<bool> constant;  ///< for each operand: the inputs, then the sides

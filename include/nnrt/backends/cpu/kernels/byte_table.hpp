@@ -1,7 +1,7 @@
 #pragma once
 
 // A gather of bytes from a constant table, by indices that are bytes too. That is how a quantised network applies an
-// activation that does not follow a product.
+// activation, where the table could not join the product before it.
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 // Generates a kernel's epilogue as OpenCL C. The epilogue is the elementwise work that is fused after a primitive, such
 // as a bias, an activation or a residual addition. It is an expression (a list of `Term`s) of the primitive's result
-// and of side operands, which are further tensors broadcast to the output's shape.
+// and of side operands, which are further tensors broadcast to the output's shape, or tables of bytes.
 //
 // A kernel knows nothing of the expression, the side operands or the output's strides. It sees its output as a matrix,
 // and hands over LANES adjacent columns of one row at a time:

@@ -14,16 +14,19 @@ namespace nnrt::detail::opencl {
 
 /// The size of a work-group, in vectors of four channels and in pixels.
 struct Slab {
-  std::int64_t across, down;
+  std::int64_t across, down = 0;
 
-  /// A slab is the fewest groups that fill 64 bytes of a pixel, so that no line of the cache is read for a few bytes.
-  Slab(const OpenClDeviceInfo& device, const View& x) {
-    const std::int64_t vectors = x.shape[2] * x.shape[3] / 4;
-    const std::int64_t unit = std::lcm<std::int64_t>(x.shape[3], 4) / 4;
-    for (across = unit; across < vectors && (vectors % across != 0 || across * 4 * size_of(x.dtype) < 64);)
-      across += unit;
+  /// A slab is the fewest groups that have 32 channels, so that whole lines of the cache are read. If a work-group is
+  /// too small for those, it has fewer.
+  Slab(const OpenClDeviceInfo& device, const View& x) : across(std::lcm<std::int64_t>(x.shape[3], 4) / 4) {
     constexpr std::int64_t item_bytes = 80;  // of local memory, at most
-    down = std::min({std::int64_t{256}, max_barrier_group(device), device.local_bytes / item_bytes}) / across;
+    const std::int64_t items =
+        std::min({std::int64_t{256}, max_barrier_group(device), device.local_bytes / item_bytes});
+    const std::int64_t vectors = x.shape[2] * x.shape[3] / 4, least = across;
+    for (std::int64_t wider = least; 4 * across < 32 && wider <= std::min(vectors, items); wider += least) {
+      if (vectors % wider == 0) across = wider;
+    }
+    down = items / across;
   }
 };
 
