@@ -89,6 +89,10 @@ TEST_CASE("a kernel that does not build gives way to the next variant, and then 
   CHECK(steps(Tune::none, {"opencl"}).starts_with("opencl blocked"));
   CHECK(steps(Tune::rapid, {"opencl"}).starts_with("opencl blocked"));
 
+  // The program builds, but the driver gives no kernel of that name.
+  driver.rewrite = [](const std::string& source) { return "#define product_tiled renamed\n" + source; };
+  CHECK(steps(Tune::none, {"opencl"}).starts_with("opencl blocked"));
+
   driver.rewrite = rejecting("Origin origin_of(");
   const std::string fallen = steps(Tune::none, {"opencl", "cpu"});
   CHECK((mentions(fallen, "cpu ") && mentions(fallen, "(opencl: the OpenCL driver cannot build a kernel")));

@@ -52,14 +52,14 @@ Value random_byte_steps(Network& net, unsigned seed) {
   }
 }
 
-TEST_CASE("tables and quantised sums follow a product in any order", "[integers]") {
+TEST_CASE("tables and quantised sums follow a product in any order") {
   for (unsigned seed = 0; seed < 300; ++seed) {
     INFO("seed " << seed);
     check([=](Network& net) { return random_byte_steps(net, seed); }, {.only = seed < 8 ? "" : "cpu"});
   }
 }
 
-TEST_CASE("a table may lie between the convolutions of a separable block", "[integers]") {
+TEST_CASE("a table may lie between the convolutions of a separable block") {
   const Build build = [](Network& net) {
     const auto activated = [&](Value sums) {
       return gather(constant(net, i8, {256}), requantized(net, sums, i8, Fn::requantize, true));

@@ -21,7 +21,7 @@ inline std::atomic<int> allocations_of_all_threads = 0;
 /// Where this thread's allocations are counted, if anywhere. The driver's own are not.
 inline thread_local Calls* allocations = nullptr;
 inline std::atomic<Calls*> opencl_calls = nullptr;
-/// The programs that the driver's compiler has rejected. A test of a variant must not pass because the next stood in.
+/// The programs and kernels that the driver has rejected. A test of a variant must not pass because the next stood in.
 inline std::atomic<int> rejected_programs = 0;
 /// What was last wrong with the arguments that this thread gave a kernel.
 inline thread_local std::string last_argument_mistake;

@@ -228,6 +228,7 @@ cl_int clGetProgramInfo(cl_program program, cl_program_info what, size_t size, v
 cl_kernel clCreateKernel(cl_program program, const char* name, cl_int* status) {
   const nnrt::test::Uncounted uncounted;
   cl_kernel kernel = MAY_FAIL(clCreateKernel, 1, program, name, status);
+  if (kernel == nullptr && status != nullptr && *status != CL_OUT_OF_RESOURCES) ++nnrt::test::rejected_programs;
   if (kernel != nullptr)
     nnrt::test::kernel_arguments().add_kernel(program, kernel, name, nnrt::test::is_checked(program));
   return kernel;

@@ -36,6 +36,7 @@ inline std::string_view meaning(cl_int status) {
     case CL_OUT_OF_HOST_MEMORY: return "the host is out of memory";
     case CL_INVALID_BUFFER_SIZE: return "the device cannot allocate that much at once";
     case CL_INVALID_WORK_GROUP_SIZE: return "the work-group is too large for the kernel";
+    case CL_INVALID_PROGRAM_EXECUTABLE: return "the program has no code for the device";
     case CL_INVALID_KERNEL_NAME: return "the source has no such kernel";
     case CL_INVALID_CONTEXT: return "the objects belong to different contexts";
     default: return "see CL/cl.h";

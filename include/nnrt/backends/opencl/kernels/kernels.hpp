@@ -91,7 +91,12 @@ class Kernels {
       if (error.code() != ErrorCode::unsupported) throw;
       return Misfit{error.what()};
     }
-    auto kernel = create<cl::Kernel>("clCreateKernel", clCreateKernel, program(), step.name.c_str());
+    cl_int status = CL_SUCCESS;
+    cl::Kernel kernel(clCreateKernel(program(), step.name.c_str(), &status));
+    // Some drivers finish compiling only here, so a program that was built may still yield no kernel.
+    if (status == CL_INVALID_KERNEL_NAME || status == CL_INVALID_PROGRAM_EXECUTABLE)
+      return Misfit{text("the OpenCL driver cannot create the kernel ", step.name, ": ", meaning(status))};
+    check(status, "clCreateKernel");
     if (context.features.reports_kernel_limits) {
       if (std::optional<Misfit> misfit = fit_to_limits(context, kernel, step)) return misfit;
     }
