@@ -39,5 +39,23 @@ TEST_CASE("a tuning file of the first release is obeyed", "[slow]") {
         "winograd-tiled-64x64x16-8x4 depthwise-1x7x4-items64 tiled-64x64x16-8x4 tiled-16x1 blocked-64x32x4-4x8 ");
 }
 
+TEST_CASE("a product keeps its name in tuning files when a table is fused into it") {
+  const auto name = [](bool with_table) {
+    Network net;
+    Value y = cast(matmul(net.graph.input("x", i8, {9, 32}), constant(net, i8, {32, 8})) / 4096, i8);
+    if (with_table) y = cast(gather(constant(net, u8, {256}), y), f32) * 0.5F;
+    net.graph.output("y", y);
+    std::string found;
+    const auto choose = [&](std::string_view problem, auto) {
+      found = problem;
+      return std::size_t{0};
+    };
+    CHECK(runtime_with<OpenCl>({.choose = choose}).load(net).steps().size() == 1);
+    return found;
+  };
+  CHECK(name(true) == name(false));
+  CHECK(name(true).ends_with(" to i8 div cast"));
+}
+
 }  // namespace
 }  // namespace nnrt::test

@@ -85,8 +85,10 @@ inline void tune(Preparation<OpenCl>& preparation, const Task& task, const std::
 NNRT_FUNC Recipe choose(Preparation<OpenCl>& preparation, const Task& task, std::string problem,
                         std::vector<Variant> variants) {
   Context& context = preparation.device().shared();
-  problem += text(" to ", task.output.dtype);
-  for (const Term& term : task.epilogue) {
+  // The name ends before any table. Users' tuning files have results from when a table was always a step of its own.
+  const auto table = std::ranges::find(task.epilogue, Fn::look_up, &Term::fn);
+  problem += text(" to ", table == task.epilogue.end() ? task.output.dtype : task.epilogue[table->args[0]].type);
+  for (const Term& term : std::span(task.epilogue.begin(), table)) {
     if (term.fn > Fn::constant) problem += text(" ", function_of(term.fn).name);
   }
   std::ranges::stable_sort(variants, {}, &Variant::cost);
