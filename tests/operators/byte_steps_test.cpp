@@ -1,5 +1,8 @@
 // The tables and quantised sums that follow a product.
 
+#include <numeric>
+#include <vector>
+
 #include "operators/operands.hpp"
 
 namespace nnrt::test {
@@ -7,7 +10,7 @@ namespace {
 
 /// A product with results of `dtype`, of each kind that has its own way to the output stage.
 Value random_byte_product(Network& net, Dice& dice, DType dtype) {
-  const std::int64_t channels = dice.of<std::int64_t>({3, 16, 17, 40, 70});
+  const std::int64_t channels = dice.of<std::int64_t>({3, 16, 17, 32, 40, 48, 64, 70});
   const Shape image{1, dice(1, 14), dice(1, 23), dice.of<std::int64_t>({8, 36})};
   const auto conv = [&](const Shape& input, const Shape& filter, const ConvOptions& options) {
     return ConvCase{input, filter, options, dtype, i8, 3}.add_to(net);
@@ -57,6 +60,51 @@ TEST_CASE("tables and quantised sums follow a product in any order") {
     INFO("seed " << seed);
     check([=](Network& net) { return random_byte_steps(net, seed); }, {.only = seed < 8 ? "" : "cpu"});
   }
+}
+
+Tensor all_bytes(const Shape& shape) {
+  std::vector<std::int8_t> bytes(256);
+  std::iota(bytes.begin(), bytes.end(), std::int8_t{-128});
+  return {shape, bytes};
+}
+
+/// The quantised sums of every two bytes. The first comes out of a product, so that the sum is in its epilogue.
+Value sum_of_all_pairs(Network& net, unsigned seed) {
+  Dice dice(seed);
+  const DType type = dice.of({i8, u8});
+  const Value fours = net.constant(Tensor({1, 256}, std::vector<std::int8_t>(256, 4)));
+  const Value sums = product(net.graph.input("bytes", i8, {256, 1}), fours, 0, 0);
+  const Value quarters = apply(Fn::requantize, {sums, integers(net, {}, 1 << 30, 1 << 30), integers(net, {}, -1, -1)});
+  const Value own = cast(type == i8 ? clamp(quarters, -128, 127) : clamp(quarters + 128, 0, 255), type);
+  const Value other = cast(net.constant(all_bytes({256})), type);
+
+  // Scales in simple ratios give ties, which a single rounding gets wrong.
+  const auto scale = [&] { return seed % 3 == 0 ? dice.of({0.25F, 0.5F}) : static_cast<float>(dice(200, 999)) / 997; };
+  const auto zero = [&] { return static_cast<std::int32_t>(dice(0, 127)); };
+  const quantized::Operand a{own, {{scale()}, {zero()}}}, b{other, {{scale()}, {zero()}}};
+  const auto rounding = dice.of({quantized::Rounding::tflite, quantized::Rounding::even});
+  return quantized::add(a, b, {type, 2 * scale(), zero(), -1e9F, 1e9F, rounding}).value;
+}
+
+TEST_CASE("a quantised sum is exact for every pair of bytes") {
+  for (unsigned seed = 0; seed < 18; ++seed) {
+    INFO("seed " << seed);
+    check([=](Network& net) { return sum_of_all_pairs(net, seed); },
+          {.only = "cpu", .inputs = {{"bytes", all_bytes({256, 1})}}});
+  }
+}
+
+TEST_CASE("the first of two products that are added stores bytes") {
+  const Build build = [](Network& net) {
+    const auto branch = [&](float scale) {
+      const Value sums = ConvCase{{1, 5, 5, 8}, {16, 1, 1, 8}, {}, i8, i8}.add_to(net);
+      return quantized::Operand{requantized(net, sums, i8, Fn::requantize, true), {{scale}, {3}}};
+    };
+    const quantized::Operand first = branch(0.3F);
+    return quantized::add(first, branch(0.4F), {i8, 0.7F, 5}).value;
+  };
+  check(build);
+  CHECK(steps_of(build).starts_with("conv+add+requantize+add+max+min+cast conv+"));
 }
 
 TEST_CASE("a table may lie between the convolutions of a separable block") {

@@ -104,6 +104,7 @@ TEST_CASE("depthwise convolutions") {
   check_each({
       {{2, 11, 18, 19}, {19, 3, 3, 1}, {.stride = 2, .padding = Padding::same(), .groups = 19}},
       {{1, 8, 9, 32}, {32, 5, 5, 1}, {.padding = 2, .groups = 32}},
+      {{2, 4, 9, 19}, {19, 3, 3, 1}, {.padding = 1, .groups = 19}},
       {{1, 9, 9, 4}, {4, 3, 3, 1}, {.padding = 6, .dilation = 6, .groups = 4}},
       {{1, 6, 6, 5}, {15, 3, 3, 1}, {.groups = 5}},
       {{1, 3, 4, 5, 6}, {6, 2, 2, 3, 1}, {.padding = 1, .groups = 6}},
@@ -126,6 +127,8 @@ TEST_CASE("quantised convolutions") {
     const std::int32_t zero = per_channel ? 0 : 131;
     check_each({{{1, 6, 7, 24}, {40, 1, 1, 24}, {}, dtype, dtype, 17, zero},
                 {{1, 9, 9, 8}, {17, 3, 3, 8}, {.padding = 1}, dtype, dtype, 100, zero},
+                {{2, 4, 9, 80}, {80, 3, 3, 1}, {.padding = 1, .groups = 80}, dtype, dtype, 3, zero},
+                {{2, 7, 9, 40}, {96, 1, 1, 20}, {.stride = 2, .groups = 2}, dtype, dtype, 17, zero},
                 {{1, 9, 19, 20},
                  {20, 3, 3, 1},
                  {.stride = per_channel ? 1 : 2, .padding = 1, .groups = 20},

@@ -133,6 +133,14 @@ constexpr Value fuse_once(Value value, Takes& takes) {
   return {};
 }
 
+/// Whether a primitive's epilogue narrows its result to bytes, only to store it as i32 again. That is the first part of
+/// a quantised sum, and is better left to the step that adds, which then reads a quarter as much.
+constexpr bool widens_its_bytes(Value fused) {
+  const auto narrows = [](const Term& term) { return term.fn == Fn::cast && (term.type == i8 || term.type == u8); };
+  return !is<op::Elementwise>(fused) && fused.dtype() == i32 &&
+         std::ranges::any_of(fused.graph->terms(fused.id), narrows);
+}
+
 template <class Takes>
 constexpr void fuse_elementwise(Graph& graph, Takes takes) {
   GraphEditor(graph).rewrite([&](Value value) { return fuse_once(value, takes); }, true);

@@ -113,7 +113,11 @@ NNRT_FUNC Lowered lower(Network network, const LoadOptions& options, const Candi
   assign_backends(graph, candidates, options.precision);
   if (passes.fuse) {
     const auto own_backend_takes = [&](Value value) { return takes(node_of(value).backend, value); };
-    fuse_elementwise(graph, own_backend_takes);
+    // Only the CPU avoids these steps: on OpenCL, an epilogue is part of a layer's name in users' tuning files.
+    const auto wasteful = [&](Value value) {
+      return candidates.names[node_of(value).backend] == "cpu" && widens_its_bytes(value);
+    };
+    fuse_elementwise(graph, [&](Value value) { return !wasteful(value) && own_backend_takes(value); });
     fuse_tables(graph, own_backend_takes);
     fuse_separable(graph, own_backend_takes);
     fuse_prologues(graph, own_backend_takes);

@@ -10,7 +10,8 @@
 //     integers, more to do      kernel -> spare tile -> requantize -> epilogue -> output
 //
 // Integers that become floats go the same two ways, through `dequantize`. Requantised bytes pass through the steps
-// of byte_steps.hpp on their way.
+// of byte_steps.hpp on their way. Where a `Narrowing` applies, the kernel requantises and stores bytes, straight to
+// the output if nothing is left to do.
 //
 // The spare tile is a small buffer on the kernel's stack, so it stays in the first-level cache.
 
@@ -70,6 +71,27 @@ class OutputStage {
     return sink;
   }
 
+  /// Has the kernel of `sink` requantise its sums itself, if `tile` allows that.
+  NNRT_INLINE void narrow(const Epilogue& epilogue, const Tile& tile, Sink& sink) const {
+    if (!steps_.narrowing || tile.column % lanes != 0 || tile.columns % lanes != 0) return;
+    sink.narrowing = &*steps_.narrowing;
+    sink.first_column = tile.column;
+    if (!ends_in_bytes(epilogue) || !steps_.byte_steps.empty()) return;
+    const Matrix out = epilogue.output().at(tile.row, tile.column);
+    sink.out = out.data;
+    sink.pitch = out.pitch;
+  }
+
+  /// `finish` for a sink that narrows.
+  NNRT_INLINE void finish_bytes(const Epilogue& epilogue, const Tile& tile, const Matrix& spare) const {
+    const bool finished = ends_in_bytes(epilogue);
+    if (steps_.byte_steps.empty())
+      return finished ? void() : epilogue(tile, {spare.data, steps_.narrowing->type(), spare.pitch});
+    const Matrix bytes(spare.data, steps_.byte_type, spare.pitch);
+    take_byte_steps(epilogue, tile, bytes, finished ? epilogue.output().at(tile.row, tile.column) : bytes);
+    if (!finished) epilogue(tile, bytes);
+  }
+
   /// Does all that is left once a kernel has filled the sink of `tile`.
   NNRT_INLINE void finish(const Epilogue& epilogue, const Tile& tile, const Matrix& spare) const {
     if (spare.dtype == f32 && finishes(epilogue)) return;
@@ -79,9 +101,8 @@ class OutputStage {
       return finishes(epilogue) ? void() : epilogue(tile, floats);
     }
     if (requantize_ != nullptr) {
-      const BoundView& output = epilogue.output();
-      const bool finished = epilogue.is_plain() && (output.dtype == i8 || output.dtype == u8);
-      const Matrix out = finished ? output.at(tile.row, tile.column) : spare;
+      const bool finished = ends_in_bytes(epilogue);
+      const Matrix out = finished ? epilogue.output().at(tile.row, tile.column) : spare;
       if (!steps_.byte_steps.empty()) {
         // Bytes that are not finished take the place of their row's first sums.
         const Matrix bytes = finished ? out : Matrix(spare.data, steps_.byte_type, 4 * spare.pitch);
@@ -97,6 +118,11 @@ class OutputStage {
  private:
   /// Whether float sums are final once the sink has stored them.
   static bool finishes(const Epilogue& epilogue) { return epilogue.is_plain() && epilogue.output().dtype == f32; }
+
+  /// Whether the stage's bytes are the output's.
+  static bool ends_in_bytes(const Epilogue& epilogue) {
+    return epilogue.is_plain() && (epilogue.output().dtype == i8 || epilogue.output().dtype == u8);
+  }
 
   NNRT_INLINE static Ints numbers(const PerColumn& source, const Epilogue& epilogue, Index column, Index count) {
     if (source.side < 0) return splat(source.value);
@@ -135,21 +161,24 @@ class OutputStage {
       std::uint8_t* to = out.row<std::uint8_t>(0) + i;
       Index row = 0;
       for (; saturates && row + 4 <= rows; row += 4) {
-        std::uint8_t* at = to + row * out_pitch;
-        store_rows(clamp(scaled(row), scaled(row + 1), scaled(row + 2), scaled(row + 3)), at, at + out_pitch,
-                   at + 2 * out_pitch, at + 3 * out_pitch);
+        store_rows<1>(clamp(scaled(row), scaled(row + 1), scaled(row + 2), scaled(row + 3)), to + row * out_pitch,
+                      out_pitch, 4);
       }
       for (; row < rows; ++row) store(to + row * out_pitch, value(row), count);
     }
   }
 
-  /// `requantize` for a stage that has steps on bytes.
+  /// `requantize` for a stage that has steps on bytes. `sums` may be bytes already.
   void take_byte_steps(const Epilogue& epilogue, const Tile& tile, const Matrix& sums, const Matrix& out) const {
     for (Index column = 0; column < tile.columns; column += lanes) {
       for (Index row = 0; row < tile.rows; row += ByteStrip::max_rows) {
         ByteStrip strip({tile.row + row, tile.column + column, std::min(ByteStrip::max_rows, tile.rows - row),
                          lanes_for(tile.columns - column)});
-        (this->*fill_strip_)(epilogue, sums.from(row, column), strip);
+        if (sums.dtype == i32) {
+          (this->*fill_strip_)(epilogue, sums.from(row, column), strip);
+        } else {
+          strip.load_from(sums.from(row, column));
+        }
         for (const ByteStep& step : steps_.byte_steps) step(strip, epilogue);
         strip.store_in(out.from(row, column));
       }

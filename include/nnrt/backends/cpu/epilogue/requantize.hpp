@@ -73,35 +73,37 @@ class Requantizer {
   Ints right_ = {};
 };
 
-/// One of the `requantize` functions, for a scale from 0 up to one half. The product is then shifted by 32 bits or
-/// more, so one addition does all the rounding, and only the high half of the sum is needed. TFLite's two roundings
+/// The constants of a `requantize` function, for a scale from 0 up to one half. The product is then shifted by 32 bits
+/// or more, so one addition does all the rounding, and only the high half of the sum is needed. TFLite's two roundings
 /// are one addition too, since an integer may be added before a shift as well as after it.
 ///
-/// Without `Ties`, it sends every tie upwards, which saves the operations that tell ties apart.
-template <Fn Rounding, bool Ties>
-class Shrinker {
+/// Without `Ties`, every tie goes upwards, which saves the operations that tell ties apart.
+class SmallScale {
  public:
-  NNRT_INLINE Shrinker(Ints multiplier, Ints shift)
+  NNRT_INLINE SmallScale(Ints multiplier, Ints shift, Fn rounding, bool ties)
       : even_(multiplier), odd_(odd_lanes(multiplier)), right_(larger(~shift, Ints{})) {
-    constexpr std::int64_t more = Rounding == Fn::requantize                ? 1 << 30
-                                  : Rounding == Fn::requantize_even && Ties ? -1
-                                                                            : 0;
+    const std::int64_t more = rounding == Fn::requantize ? 1 << 30 : rounding == Fn::requantize_even && ties ? -1 : 0;
     even_nudge_ = half_of(even_bits()) + more;
     odd_nudge_ = half_of(odd_bits()) + more;
   }
 
-  NNRT_INLINE Ints operator()(Ints x) const {
+  /// `Ties` must be as in the constructor, and if it is set, so must `Rounding`.
+  template <Fn Rounding, bool Ties>
+  NNRT_INLINE Ints apply(Ints x) const {
     // x86 can do this shuffle of floats as part of a load. The even lanes of its result are all that count.
     const Ints odd = [x]<int... I>(std::integer_sequence<int, I...>) {
       return Ints(__builtin_shufflevector(Floats(x), Floats(x), (I | 1)...));
     }(std::make_integer_sequence<int, lanes>{});
-    return halves<1>(nudged(x, even_, even_nudge_, even_bits()), nudged(odd, odd_, odd_nudge_, odd_bits())) >> right_;
+    return halves<1>(nudged<Rounding, Ties>(x, even_, even_nudge_, even_bits()),
+                     nudged<Rounding, Ties>(odd, odd_, odd_nudge_, odd_bits())) >>
+           right_;
   }
 
  private:
   NNRT_INLINE Longs even_bits() const { return (Longs(right_) & 31) + 32; }
   NNRT_INLINE Longs odd_bits() const { return Longs(odd_lanes(right_)) + 32; }
 
+  template <Fn Rounding, bool Ties>
   static NNRT_INLINE Longs nudged(Ints x, Ints multiplier, Longs nudge, [[maybe_unused]] Longs bits) {
     const Longs product = multiply_even(x, multiplier);
     // Taking one unit of the first rounding from a negative number sends its ties away from zero. That unit is 2^31,
@@ -116,6 +118,17 @@ class Shrinker {
   Ints right_;  ///< the shift that is left once the low halves are dropped
   Longs even_nudge_;
   Longs odd_nudge_;
+};
+
+/// A `SmallScale` with the interface of `Requantizer`.
+template <Fn Rounding, bool Ties>
+class Shrinker {
+ public:
+  NNRT_INLINE Shrinker(Ints multiplier, Ints shift) : scale_(multiplier, shift, Rounding, Ties) {}
+  NNRT_INLINE Ints operator()(Ints x) const { return scale_.apply<Rounding, Ties>(x); }
+
+ private:
+  SmallScale scale_;
 };
 
 /// The least and the greatest value that an i32 can have.

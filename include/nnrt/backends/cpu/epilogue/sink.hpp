@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "nnrt/backends/cpu/epilogue/narrowing.hpp"
 #include "nnrt/backends/cpu/kernels/matrix.hpp"
 #include "nnrt/backends/cpu/simd/functions.hpp"
 
@@ -15,7 +16,7 @@ namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 ///
 /// A float kernel starts its sums from `bias`. As it stores them, it adds `residual`, clamps to [`low`, `high`] and
 /// applies an activation, so those steps cost no further pass over memory. An integer kernel starts from
-/// `integer_bias`, and stores its raw sums a whole vector at a time.
+/// `integer_bias`, and stores a whole vector at a time: as bytes if there is a `narrowing`, and otherwise as raw sums.
 struct Sink {
   // An aggregate would be cleared first, with an instruction that is slow to start.
   Sink(void* first, Index row_stride, const float* added = nullptr)
@@ -33,10 +34,12 @@ struct Sink {
   std::optional<Fn> curve;        ///< an activation other than PReLU
   std::int32_t integer_bias = 0;
   const std::int32_t* integer_biases = nullptr;  ///< one for each column, in place of `integer_bias`; may be null
+  const Narrowing* narrowing = nullptr;
+  Index first_column = 0;  ///< of the tile in the output, for `narrowing`
 
   /// Moves the corner down.
   void skip(Index rows, Index element_bytes) {
-    out = static_cast<std::byte*>(out) + rows * pitch * element_bytes;
+    out = static_cast<std::byte*>(out) + rows * pitch * (narrowing != nullptr ? 1 : element_bytes);
     if (residual != nullptr) residual += rows * residual_pitch;
   }
 
@@ -89,10 +92,13 @@ struct Sink {
     for_each_place(static_cast<float*>(out), pitch, [](Floats sum, float* at, Index count) { store(at, sum, count); });
   }
 
-  /// Integers go to memory that has room for all the rows and lanes.
+  /// Raw sums go to memory that has room for all the rows and lanes.
   template <int Rows, int Vectors>
-  NNRT_INLINE void put(Index row, Index column, Ints (&sums)[Rows][Vectors], Index, Index) const {
+  NNRT_INLINE void put(Index row, Index column, Ints (&sums)[Rows][Vectors], Index rows, Index) const {
     const Index step = pitch;
+    if (Narrowing::pays && narrowing != nullptr)
+      return narrowing->put(sums, first_column + column, static_cast<std::uint8_t*>(out) + row * step + column, step,
+                            rows);
     std::int32_t* at = static_cast<std::int32_t*>(out) + row * step + column;
     NNRT_UNROLL for (int r = 0; r < Rows; ++r, at += step) {
       NNRT_UNROLL for (int v = 0; v < Vectors; ++v) store(at + v * lanes, sums[r][v]);

@@ -17,7 +17,7 @@
 #include <utility>
 #include <vector>
 
-#include "nnrt/backends/cpu/epilogue/byte_steps.hpp"
+#include "nnrt/backends/cpu/epilogue/byte_sum.hpp"
 #include "nnrt/backends/cpu/epilogue/epilogue.hpp"
 #include "nnrt/backends/cpu/epilogue/requantize.hpp"
 #include "nnrt/runtime/preparation.hpp"
@@ -45,7 +45,8 @@ struct StageSteps {
   std::optional<Fn> activation;  ///< one of `stage_activations`
   PerColumn slope;               ///< of `prelu`; a constant is held as the bits of a float
 
-  std::optional<ByteClamp> clamp;  ///< if the requantised sums fit bytes
+  std::optional<ByteClamp> clamp;      ///< if the requantised sums fit bytes
+  std::optional<Narrowing> narrowing;  ///< and if kernels can then make the bytes themselves
   std::vector<ByteStep> byte_steps;
   DType byte_type = u8;  ///< of what those steps give
 
@@ -107,6 +108,10 @@ class StageMatcher {
       last_ = *cast;
     }
     steps.clamp = ByteClamp::of(*steps.requantize, steps.zero_point, steps.low, steps.high);
+    if (steps.clamp) {
+      steps.narrowing = Narrowing::of(*steps.requantize, *steps.clamp, task_.output.columns(), known(steps.multiplier),
+                                      known(steps.shift));
+    }
     while (steps.clamp && is_byte(last_) && (step_over_table(steps.byte_steps) || step_over_sum(steps.byte_steps)))
       steps.byte_type = task_.epilogue[last_].type;
     return steps;

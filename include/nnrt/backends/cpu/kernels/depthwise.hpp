@@ -2,7 +2,7 @@
 
 // Depthwise convolution, in which each channel has one filter of its own.
 //
-// A vector holds neighbouring channels of one pixel. The kernel keeps the sums of a strip of 8 output pixels in
+// A vector holds neighbouring channels of one pixel. The kernel keeps the sums of a strip of 5 or 8 output pixels in
 // registers, and goes through the window one run of neighbouring taps at a time. Neighbouring windows overlap, so for a
 // run of 3 each input pixel is loaded once and added to up to three sums:
 //
@@ -17,7 +17,6 @@
 
 #include <algorithm>
 #include <string>
-#include <vector>
 
 #include "nnrt/backends/cpu/kernels/packing.hpp"
 #include "nnrt/backends/cpu/kernels/product_base.hpp"
@@ -37,19 +36,20 @@ class Depthwise : public ProductBase {
       : ProductBase(split_epilogue(preparation, task)),
         sliding_(op.window, task.inputs[0], task.output.shape),
         type_(task.inputs[0].dtype),
-        method_(type_ == f32  ? method_for<float>(op.window)
-                : type_ == i8 ? method_for<std::int8_t>(op.window)
-                              : method_for<std::uint8_t>(op.window)),
+        method_(type_ == f32  ? method_for<float>(sliding_)
+                : type_ == i8 ? method_for<std::int8_t>(sliding_)
+                              : method_for<std::uint8_t>(sliding_)),
         filters_{task.inputs[1].dtype, op.groups, op.window.taps(), method_.run, op.input_zero, op.weight_zero},
-        blank_(op.groups * size_of(type_), static_cast<std::byte>(op.input_zero)),
-        depth_(panel_width(op.groups, spare_elements / std::min<Index>(round_up(sliding_.out[2], strip), 4 * strip))),
-        span_(std::min({spare_elements / depth_ / strip, max_strips, ceil_div(sliding_.out[2], strip)}) * strip),
+        blank_(blank_pixel(op.groups * size_of(type_), op.input_zero)),
+        depth_(
+            panel_width(op.groups, spare_elements / std::min<Index>(round_up(sliding_.out[2], strip()), 4 * strip()))),
+        span_(std::min({spare_elements / depth_ / strip(), max_strips, ceil_div(sliding_.out[2], strip())}) * strip()),
         table_size_(filters_.steps() * filters_.group() * method_.loads),
-        tables_(reserve(span_ / strip * table_size_ * Index{sizeof(Pixel)}, preparation.device().threads())) {
+        tables_(reserve(span_ / strip() * table_size_ * Index{sizeof(Pixel)}, preparation.device().threads())) {
     prepare_weights(preparation, task, op.name, filters_);
   }
 
-  KernelInfo describe() const { return {text("depthwise ", filters_.dtype, " ", strip, "x", lanes)}; }
+  KernelInfo describe() const { return {text("depthwise ", filters_.dtype, " ", strip(), "x", lanes)}; }
 
   void enqueue(Cpu::Device& device) const {
     pack_varying_weights(device.team(), filters_);
@@ -78,15 +78,15 @@ class Depthwise : public ProductBase {
         for (Index channel = 0; channel < channels; channel += depth_) {
           const Tile tile{row + x, channel, pixels, std::min(depth_, channels - channel)};
           const Matrix spare = OutputStage::spare(sums, compute_type(type_), tile.columns);
-          (this->*method_.kernel)(strips, steps, tile, weights(), sink(tile.row, channel, spare));
-          finish(tile, spare);
+          const Sink out = narrowing_sink(tile, spare);
+          (this->*method_.kernel)(strips, steps, tile, weights(), out);
+          finish(tile, spare, out);
         }
       }
     }
   }
 
  private:
-  static constexpr int strip = 8;
   static constexpr Index max_strips = 32;
   static constexpr Index spare_elements = 4096;
 
@@ -142,26 +142,40 @@ class Depthwise : public ProductBase {
     }
   };
 
-  /// A kernel, what fills its tables, the length of its runs, and how many pixels it loads for each.
+  /// A kernel, what fills its tables, the length of its runs, how many pixels it loads for each, and the pixels of a
+  /// strip.
   struct Method {
     void (Depthwise::*kernel)(const Strip*, Steps, const Tile&, const std::byte*, const Sink&) const;
     void (Depthwise::*fill_table)(const Sliding::Line&, Index, Pixel*) const;
     Index run;
     Index loads;
+    Index strip;
   };
 
-  template <class T, int Run, int Stride>
+  Index strip() const { return method_.strip; }
+
+  template <class T, int Run, int Stride, int Pixels = 8>
   static constexpr Method method() {
-    constexpr int loads = (strip - 1) * Stride + Run;
-    return {&Depthwise::convolve<T, Run, Stride>, &Depthwise::fill_table<Run, loads>, Run, loads};
+    constexpr int loads = (Pixels - 1) * Stride + Run;
+    return {&Depthwise::convolve<T, Run, Stride, Pixels>, &Depthwise::fill_table<Run, loads>, Run, loads, Pixels};
   }
 
-  /// Runs of one tap work for any window.
+  /// A tensor is aligned, so that no load of a whole vector from it spans two cache lines.
+  static Cpu::Buffer blank_pixel(Index bytes, Index zero_point) {
+    Cpu::Buffer pixel = Tensor::uninitialized({u8, {bytes}}).data();
+    std::fill_n(pixel.get(), bytes, static_cast<std::byte>(zero_point));
+    return pixel;
+  }
+
+  /// Runs of one tap work for any window. The commonest window also has short strips, for lines that need no more of
+  /// those than of long ones.
   template <class T>
-  static Method method_for(const op::Window& window) {
+  static Method method_for(const Sliding& sliding) {
+    const op::Window& window = sliding.window;
     const auto is = [&](Index size, Index stride) {
       return window.size[2] == size && window.stride[2] == stride && window.dilation[2] == 1;
     };
+    if (is(3, 1) && ceil_div(sliding.out[2], 5) == ceil_div(sliding.out[2], 8)) return method<T, 3, 1, 5>();
     return is(3, 1)   ? method<T, 3, 1>()
            : is(3, 2) ? method<T, 3, 2>()
            : is(5, 1) ? method<T, 5, 1>()
@@ -181,19 +195,19 @@ class Depthwise : public ProductBase {
   /// Fills `strips` for `count` output pixels of `line` from `first_x` on, with their tables in `memory`.
   void locate(const Sliding::Line& line, Steps steps, Index first_x, Index count, Pixel* memory, Strip* strips) const {
     const op::Window& window = sliding_.window;
-    const Index advance = strip * window.stride[2];
+    const Index advance = strip() * window.stride[2];
     const Index reach = advance - window.stride[2] + window.reach(2);
     const Index lines = (line.z.last - line.z.first) * (line.y.last - line.y.first);
     const bool blank_lines =
         lines * window.size[2] < (type_ == f32 ? (steps.last - steps.first) * method_.run : filters_.taps);
     bool shareable = false;
     Index origin = first_x * window.stride[2] - window.before[2];
-    for (Index i = 0; i * strip < count; ++i, origin += advance) {
+    for (Index i = 0; i * strip() < count; ++i, origin += advance) {
       const bool inside = !blank_lines && origin >= 0 && origin + reach <= sliding_.in[2];
       if (inside && shareable) {
         strips[i] = {strips[i - 1].pixels, strips[i - 1].shift + advance * sliding_.pitch * size_of(type_)};
       } else {
-        if (blank_lines) std::fill_n(memory, table_size_, blank_.data());
+        if (blank_lines) std::fill_n(memory, table_size_, blank_.get());
         (this->*method_.fill_table)(line, origin, memory);
         strips[i] = {memory, 0};
         memory += table_size_;
@@ -211,7 +225,7 @@ class Depthwise : public ProductBase {
     const Index pixel_bytes = sliding_.pitch * size;
     const auto width = static_cast<std::uint64_t>(sliding_.in[2]);
     const Pixel image = input(0);
-    const Pixel blank = blank_.data();
+    const Pixel blank = blank_.get();
     sliding_.for_each_input_line(
         line, [&](Index offset, Index first_tap) __attribute__((always_inline)) {
           Pixel* entries = table + first_tap / Run * Loads;
@@ -228,22 +242,22 @@ class Depthwise : public ProductBase {
   }
 
   /// Sums one tile, which is part of an output line. With a `Run` of 1 the table holds the stride, and `Stride` is 1.
-  template <class T, int Run, int Stride>
+  template <class T, int Run, int Stride, int Pixels>
   void convolve(const Strip* strips, Steps steps, const Tile& tile, const std::byte* filters, const Sink& sink) const {
     const Index channel_bytes = filters_.channel_bytes();
     const Index whole = tile.columns / lanes * lanes;
     [[maybe_unused]] const bool ends_alone = filters_.ends_alone();
     const auto [row, column, rows, columns] = tile;
     filters += column * channel_bytes;
-    for (Index x = 0; x < rows; x += strip, ++strips) {
+    for (Index x = 0; x < rows; x += Pixels, ++strips) {
       const auto sum = [&, column = column, rows = rows ](Index c, Index count) __attribute__((always_inline)) {
-        VectorOf<T> sums[strip][1];
+        VectorOf<T> sums[Pixels][1];
         if constexpr (std::same_as<T, float>) {
           sums[0][0] = sink.start(c, count);
         } else {
           sums[0][0] = plus(load_as<Ints>(filters + c * channel_bytes), sink.integer_start(c, count));
         }
-        NNRT_UNROLL for (int pixel = 1; pixel < strip; ++pixel) sums[pixel][0] = sums[0][0];
+        NNRT_UNROLL for (int pixel = 1; pixel < Pixels; ++pixel) sums[pixel][0] = sums[0][0];
         const Index at = strips->shift / Index{sizeof(T)} + column + c;
         const std::byte* filter = filters + c * channel_bytes + vector_bytes;
         add_window<T, Run, Stride>(sums, strips->pixels, at, count, steps, filter);
@@ -258,12 +272,12 @@ class Depthwise : public ProductBase {
   }
 
   /// Adds the products for `count` channels, which lie `at` elements past each pointer.
-  template <class T, int Run, int Stride, class V>
-  static NNRT_INLINE void add_window(V (&sums)[strip][1], const Pixel* pixels, Index at, Index count, Steps steps,
+  template <class T, int Run, int Stride, int Pixels, class V>
+  static NNRT_INLINE void add_window(V (&sums)[Pixels][1], const Pixel* pixels, Index at, Index count, Steps steps,
                                      const std::byte* filter) {
     constexpr bool real = std::same_as<T, float>;
     constexpr int group = real ? 1 : short_group;
-    constexpr int loads = (strip - 1) * Stride + Run;
+    constexpr int loads = (Pixels - 1) * Stride + Run;
     for (Index step = steps.first; step < steps.last; ++step) {
       V taps[Run];
       NNRT_UNROLL for (int k = 0; k < Run; ++k) taps[k] = load_as<V>(filter + (step * Run + k) * vector_bytes);
@@ -279,7 +293,7 @@ class Depthwise : public ProductBase {
         }
         NNRT_UNROLL for (int k = 0; k < Run; ++k) {
           const int pixel = (i - k) / Stride;
-          if (i >= k && (i - k) % Stride == 0 && pixel < strip)
+          if (i >= k && (i - k) % Stride == 0 && pixel < Pixels)
             sums[pixel][0] = accumulate(sums[pixel][0], value, taps[k]);
         }
       }
@@ -287,10 +301,10 @@ class Depthwise : public ProductBase {
   }
 
   /// The same for a `step` that is a single run of bytes. Its last tap is paired with a weight of zero.
-  template <class T, int Run, int Stride>
-  static NNRT_INLINE void add_lone_run(Ints (&sums)[strip][1], const Pixel* pixels, Index at, Index count, Index step,
+  template <class T, int Run, int Stride, int Pixels>
+  static NNRT_INLINE void add_lone_run(Ints (&sums)[Pixels][1], const Pixel* pixels, Index at, Index count, Index step,
                                        const std::byte* filter) {
-    constexpr int loads = (strip - 1) * Stride + Run;
+    constexpr int loads = (Pixels - 1) * Stride + Run;
     pixels += step * short_group * loads;
     filter += step * Run * vector_bytes;
     NNRT_UNROLL for (int i = 0; i < loads; i += Stride) {
@@ -300,7 +314,7 @@ class Depthwise : public ProductBase {
       const Ints value = load_shorts(from, at, count);
       NNRT_UNROLL for (int k = 0; k < Run; k += 2) {
         const int pixel = (i - k) / Stride;
-        if (i >= k && pixel < strip)
+        if (i >= k && pixel < Pixels)
           sums[pixel][0] = dot_shorts(sums[pixel][0], value, load_as<Ints>(filter + k / 2 * vector_bytes));
       }
     }
@@ -313,10 +327,10 @@ class Depthwise : public ProductBase {
   DType type_;
   Method method_;
   Filters filters_;
-  std::vector<std::byte> blank_;  ///< one pixel of padding
-  Index depth_;                   ///< channels in a tile
-  Index span_;                    ///< pixels in a tile
-  Index table_size_;              ///< pointers for one strip
+  Cpu::Buffer blank_;  ///< one pixel of padding
+  Index depth_;        ///< channels in a tile
+  Index span_;         ///< pixels in a tile
+  Index table_size_;   ///< pointers for one strip
   ScratchRegion tables_;
 };
 

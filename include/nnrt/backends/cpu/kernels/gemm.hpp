@@ -46,7 +46,7 @@ class Gemm : public ProductBase {
     const int batch_axes = right.shape.rank() - 2;
     const Shape& shape = task.output.shape;
     length_ = right.shape[-2];
-    const View left = stage(op, task.inputs[0], {}).broadcast_to(shape.with(-1, length_));
+    const View left = stage(task.inputs[0], {}).broadcast_to(shape.with(-1, length_));
     rows_ = Runs(left, batch_axes, shape.rank() - 1);
     left_batches_ = Runs(left, 0, batch_axes);
     right_batches_ =
@@ -67,7 +67,7 @@ class Gemm : public ProductBase {
     const bool touching = op.groups == 1 && window.dilation[2] == 1 && (window.padded() || given.pitch() == filter[-1]);
     const Index merged = touching ? window.size[2] : 1;  // taps in one segment
     length_ = merged * filter[-1];
-    const View image = stage(op, given, window);
+    const View image = stage(given, window);
     View pixels{image.dtype, task.output.shape, image.strides};
     View taps{image.dtype, filter.with(-2, filter[-2] / merged), image.strides};
     for (int axis = 1; axis < rank - 1; ++axis) {
@@ -86,7 +86,7 @@ class Gemm : public ProductBase {
       : Gemm(preparation, Arithmetic(op, task), task) {
     const Shape& filter = task.inputs[1].shape;
     length_ = filter[-1];
-    rows_ = Runs(stage(op, task.inputs[0], {}), 0, filter.rank() - 1);
+    rows_ = Runs(stage(task.inputs[0], {}), 0, filter.rank() - 1);
     prepare_groups(preparation, task, op, {op.window.taps(), filter[0] / op.groups},
                    {length_, op.window.taps() * length_});
   }
@@ -98,7 +98,7 @@ class Gemm : public ProductBase {
 
   void enqueue(Cpu::Device& device) const {
     Team& team = device.team();
-    if (staging_) stage_image(team);
+    if (staging_) (*staging_)(team, input(0), scratch(staged_));
     pack_varying_weights(team, *panels_);
     const Index panels = panels_->count();
     team.split(left_batches_.count() * blocks_ * panels, block_rows_ * row_cycles() / std::max<Index>(panels, 1),
@@ -139,30 +139,22 @@ class Gemm : public ProductBase {
       : ProductBase(split_epilogue(preparation, task)), arithmetic_(arithmetic), read_type_(task.inputs[0].dtype) {}
 
   /// Arranges a copy of the input if kernels cannot read it as it is, and gives the view that they will read.
-  View stage(const op::Product& op, const View& input, const op::Window& window) {
+  View stage(const View& input, const op::Window& window) {
     // A segment that ends inside a word would be read past the end of the input.
     const bool readable = input.dtype == arithmetic_.input && !arithmetic_.flips && length_ % arithmetic_.group() == 0;
     if (readable && !window.padded()) return input;
     stages_blocks_ = !window.padded() && window.taps() == 1;
     if (stages_blocks_) return input;
-    read_type_ = arithmetic_.input;
+    read_type_ = arithmetic_.flips ? dtype_of<DotInput> : arithmetic_.input;
     const int rank = input.shape.rank();
-    op::Pad pad{{}, op::Pad::constant, Dims::filled(rank, 0), Dims::filled(rank, 0), op.input_zero};
+    op::Pad pad{{}, op::Pad::constant, Dims::filled(rank, 0), Dims::filled(rank, 0), arithmetic_.input_zero};
     for (int axis = 1; window.padded() && axis < rank - 1; ++axis) {
       pad.before[axis] = window.before[axis + 4 - rank];
       pad.after[axis] = window.after[axis + 4 - rank];
     }
-    staging_.emplace(pad, input, arithmetic_.input);
+    staging_.emplace(pad, input, read_type_, arithmetic_.flips);
     staged_ = reserve(staging_->output().bytes() + arithmetic_.word_bytes());
     return View::dense(staging_->output());
-  }
-
-  void stage_image(Team& team) const {
-    (*staging_)(team, input(0), scratch(staged_));
-    constexpr Index unit = 64;  // a region is a whole number of these
-    team.split(arithmetic_.flips ? staged_.part_bytes / unit : 0, 2, [&](Index first, Index last, int) {
-      arithmetic_.flip(scratch(staged_) + first * unit, (last - first) * unit);
-    });
   }
 
   /// Makes each group of a convolution a batch. `columns` and `strides` place one group's filters in the weights.
@@ -229,7 +221,7 @@ class Gemm : public ProductBase {
       for (Index first = 0; first < rows; first += span_) {
         const Tile tile{output_row + first, batch * batch_columns_ + column, std::min(span_, rows - first),
                         task.columns};
-        Sink out = sink(tile.row, tile.column, spare);
+        Sink out = arithmetic_.wide() ? sink(tile.row, tile.column, spare) : narrowing_sink(tile, spare);
         // Whole tiles take one call, and any rows that are left take a smaller kernel.
         for (Index row = first, end = first + tile.rows; row < end; row += task.row_count) {
           task.rows = pointers + row;
@@ -239,7 +231,7 @@ class Gemm : public ProductBase {
           kernel_for(task)(task, out);
           out.skip(task.row_count, size_of(spare.dtype));
         }
-        finish(tile, spare);
+        finish(tile, spare, out);
       }
     }
   }
@@ -266,16 +258,16 @@ class Gemm : public ProductBase {
   void locate_rows(Index batch, Index first, Index count, const std::byte** pointers, int thread) const {
     const Matrix left =
         Matrix(staging_ ? scratch(staged_) : input(0), read_type_, rows_.stride()).from(0, left_batches_.offset(batch));
-    for (Index done = 0, run = 0; done < count; done += run) {
-      run = rows_.length(first + done, count - done);
-      Matrix part = left.from(0, rows_.offset(first + done));
-      if (stages_blocks_) {
-        const Matrix staged = Matrix(scratch(staged_, thread), arithmetic_.input, length_).from(done, 0);
-        copy(std::exchange(part, staged), staged, run, length_);
-        arithmetic_.flip(staged.data, run * length_);
-      }
-      point_to_rows(pointers + done, part.data, part.pitch * size_of(part.dtype), run);
-    }
+    rows_.for_each(
+        first, count, [&](Index done, Index run, Index offset) __attribute__((always_inline)) {
+          Matrix part = left.from(0, offset);
+          if (stages_blocks_) {
+            const Matrix staged = Matrix(scratch(staged_, thread), arithmetic_.input, length_).from(done, 0);
+            arithmetic_.flips ? copy_flipped(part, staged, run, length_) : copy(part, staged, run, length_);
+            part = staged;
+          }
+          point_to_rows(pointers + done, part.data, part.pitch * size_of(part.dtype), run);
+        });
     complete_tile(pointers, count);
   }
 

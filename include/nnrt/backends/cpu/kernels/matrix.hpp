@@ -66,6 +66,22 @@ class Runs {
     return single() ? most : std::min(most, view_.shape[-1] - index % view_.shape[-1]);
   }
 
+  /// Calls `f(done, length, offset)` for each run of the `count` elements from `first` on, of which `done` came before.
+  template <class F>
+  NNRT_INLINE void for_each(Index first, Index count, F f) const {
+    if (single()) return f(Index{0}, count, offset(first));
+    // The next run is usually one step along the last axis but one, which needs no division.
+    const Index width = view_.shape[-1], height = view_.shape[-2];
+    Index x = first % width, y = first / width % height, start = offset(first - x);
+    for (Index done = 0; done < count; x = 0) {
+      const Index length = std::min(count - done, width - x);
+      f(done, length, start + x * stride());
+      done += length;
+      y = y + 1 < height ? y + 1 : 0;
+      start = y > 0 ? start + view_.strides[-2] : offset(first + done);
+    }
+  }
+
  private:
   View view_{f32, {1}, {0}};
 };
@@ -341,7 +357,30 @@ inline void in_two_steps(Matrix from, Matrix to, Index rows, Index columns) {
   }
 }
 
+/// Copies `count` bytes, and flips the highest bit of each. It takes the first type of piece that is no longer than
+/// that, and the last piece moves back to overlap the one before.
+template <class Piece, class... Shorter>
+NNRT_INLINE void flipping(const std::byte* from, std::byte* to, Index count) {
+  constexpr Index size = sizeof(Piece);
+  if constexpr (sizeof...(Shorter) > 0) {
+    if (count < size) return flipping<Shorter...>(from, to, count);
+  }
+  for (Index next = 0; next < count; next += size) {
+    const Index i = std::min(next, count - size);
+    store(to + i, load_as<Piece>(from + i) ^ 0x80);
+  }
+}
+
 }  // namespace copying
+
+/// Copies signed bytes as unsigned ones that are 128 greater, or the reverse. The rows of both are dense.
+NNRT_INLINE void copy_flipped(const Matrix& from, const Matrix& to, Index rows, Index columns) {
+  if (from.dense(rows, columns) && to.dense(rows, columns)) columns *= std::exchange(rows, 1);
+  using Sixteen = std::uint8_t __attribute__((vector_size(16)));
+  using One = std::uint8_t __attribute__((vector_size(1)));
+  for (Index row = 0; row < rows; ++row)
+    copying::flipping<UnsignedBytes, Sixteen, One>(from.row<std::byte>(row), to.row<std::byte>(row), columns);
+}
 
 inline void copy(Matrix from, Matrix to, Index rows, Index columns) {
   if (rows <= 0 || columns <= 0) return;

@@ -14,7 +14,9 @@ namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 /// axes at a time: it copies the plane's interior, then extends its rows sideways, and then its columns up and down.
 class Padder {
  public:
-  Padder(const op::Pad& op, const View& input, DType result) : op_(op), input_(input), value_(op.value, result) {
+  /// With `flips`, the interior goes through `copy_flipped`.
+  Padder(const op::Pad& op, const View& input, DType result, bool flips = false)
+      : op_(op), input_(input), value_(op.value, result), flips_(flips) {
     while (input_.shape.rank() < 2) {
       input_ = {input_.dtype, Shape{1} + input_.shape, Dims{0} + input_.strides};
       op_.before = Dims{0} + op_.before;
@@ -45,7 +47,7 @@ class Padder {
   bool are_planes_small() const {
     const int rank = shape_.rank();
     return rank > 2 && op_.mode == op::Pad::constant && shape_[-1] == input_.shape[-1] && op_.before[-1] == 0 &&
-           input_.strides[-2] == input_.shape[-1] * input_.strides[-1] &&
+           input_.strides[-1] == 1 && input_.strides[-2] == input_.shape[-1] &&
            shape_.product(rank - 3, rank) * size_of(output_.dtype) <= 256 * 1024;
   }
 
@@ -67,8 +69,9 @@ class Padder {
       from += entry * input_.strides[axis] * size_of(input_.dtype);
     }
     const Index rows = input_.shape[-2];
-    copy({from, input_.dtype, input_.strides[-2], input_.strides[-1]}, out.from(op_.before[-2], op_.before[-1]), rows,
-         input_.shape[-1]);
+    const Matrix plane(from, input_.dtype, input_.strides[-2], input_.strides[-1]);
+    const Matrix interior = out.from(op_.before[-2], op_.before[-1]);
+    flips_ ? copy_flipped(plane, interior, rows, input_.shape[-1]) : copy(plane, interior, rows, input_.shape[-1]);
     extend(out.from(op_.before[-2], 0), rows, -1);
     extend(out.transposed(), shape[-1], -2);
   }
@@ -93,6 +96,7 @@ class Padder {
   op::Pad op_;
   View input_;
   Repeated value_;
+  bool flips_;
   TensorType output_;
   Shape shape_;  ///< the output's, on the axes of `input_`
 };

@@ -53,6 +53,16 @@ class ProductBase : public WorkloadBase {
   }
   NNRT_INLINE void finish(const Tile& tile, const Matrix& spare) const { stage_.finish(epilogue(), tile, spare); }
 
+  /// The same pair for a kernel that stores its integer sums with `Sink::put`, which may make bytes of them.
+  NNRT_INLINE Sink narrowing_sink(const Tile& tile, const Matrix& spare) const {
+    Sink found = sink(tile.row, tile.column, spare);
+    stage_.narrow(epilogue(), tile, found);
+    return found;
+  }
+  NNRT_INLINE void finish(const Tile& tile, const Matrix& spare, const Sink& filled) const {
+    filled.narrowing != nullptr ? stage_.finish_bytes(epilogue(), tile, spare) : finish(tile, spare);
+  }
+
  private:
   OutputStage stage_;
   Cpu::Buffer packed_;  ///< null unless the weights are constant
