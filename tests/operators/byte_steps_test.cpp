@@ -1,6 +1,5 @@
 // The tables and quantised sums that follow a product.
 
-#include <numeric>
 #include <vector>
 
 #include "operators/operands.hpp"
@@ -62,21 +61,21 @@ TEST_CASE("tables and quantised sums follow a product in any order") {
   }
 }
 
-Tensor all_bytes(const Shape& shape) {
-  std::vector<std::int8_t> bytes(256);
-  std::iota(bytes.begin(), bytes.end(), std::int8_t{-128});
-  return {shape, bytes};
+/// The 256 bytes, over and over.
+Tensor all_bytes(DType type, const Shape& shape) {
+  Tensor bytes(type, shape);
+  for (std::int64_t i = 0; i < shape.elements(); ++i) bytes.data().get()[i] = static_cast<std::byte>(i);
+  return bytes;
 }
 
 /// The quantised sums of every two bytes. The first comes out of a product, so that the sum is in its epilogue.
-Value sum_of_all_pairs(Network& net, unsigned seed) {
+Value sum_of_all_pairs(Network& net, DType type, unsigned seed) {
   Dice dice(seed);
-  const DType type = dice.of({i8, u8});
   const Value fours = net.constant(Tensor({1, 256}, std::vector<std::int8_t>(256, 4)));
-  const Value sums = product(net.graph.input("bytes", i8, {256, 1}), fours, 0, 0);
+  const Value sums = product(net.graph.input("rows", i8, {256, 1}), fours, 0, 0);
   const Value quarters = apply(Fn::requantize, {sums, integers(net, {}, 1 << 30, 1 << 30), integers(net, {}, -1, -1)});
   const Value own = cast(type == i8 ? clamp(quarters, -128, 127) : clamp(quarters + 128, 0, 255), type);
-  const Value other = cast(net.constant(all_bytes({256})), type);
+  const Value other = net.graph.input("columns", type, {256, 256});
 
   // Scales in simple ratios give ties, which a single rounding gets wrong.
   const auto scale = [&] { return seed % 3 == 0 ? dice.of({0.25F, 0.5F}) : static_cast<float>(dice(200, 999)) / 997; };
@@ -89,8 +88,9 @@ Value sum_of_all_pairs(Network& net, unsigned seed) {
 TEST_CASE("a quantised sum is exact for every pair of bytes") {
   for (unsigned seed = 0; seed < 18; ++seed) {
     INFO("seed " << seed);
-    check([=](Network& net) { return sum_of_all_pairs(net, seed); },
-          {.only = "cpu", .inputs = {{"bytes", all_bytes({256, 1})}}});
+    const DType type = seed % 2 == 0 ? i8 : u8;
+    check([=](Network& net) { return sum_of_all_pairs(net, type, seed); },
+          {.only = "cpu", .inputs = {{"rows", all_bytes(i8, {256, 1})}, {"columns", all_bytes(type, {256, 256})}}});
   }
 }
 
