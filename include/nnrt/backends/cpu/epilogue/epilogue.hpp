@@ -9,7 +9,7 @@
 #include "nnrt/backends/cpu/device.hpp"
 #include "nnrt/backends/cpu/device/threads.hpp"
 #include "nnrt/backends/cpu/epilogue/interpreter.hpp"
-#include "nnrt/backends/cpu/kernels/matrix.hpp"
+#include "nnrt/backends/cpu/kernels/copy.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 
@@ -23,17 +23,16 @@ struct BoundView {
   explicit BoundView(const View& view)
       : dtype(view.dtype), rows(view, 0, view.shape.rank() - 1), stride(view.columns() == 1 ? 1 : view.strides[-1]) {}
 
-  Matrix at(Index row, Index column) const {
-    return {data + (rows.offset(row) + column * stride) * size_of(dtype), dtype, rows.stride(), stride};
+  Matrix at(Index row, Index column) const { return from(rows.offset(row), column); }
+  Matrix from(Index row_offset, Index column) const {
+    return {data + (row_offset + column * stride) * size_of(dtype), dtype, rows.stride(), stride};
   }
 
   /// Calls `f(matrix, first row, count)` on the rows of `tile`, in the fewest groups whose rows are evenly spaced.
   template <class F>
   void for_each_part(const Tile& tile, F f) const {
-    for (Index first = 0, count = 0; first < tile.rows; first += count) {
-      count = rows.length(tile.row + first, tile.rows - first);
-      f(at(tile.row + first, tile.column), first, count);
-    }
+    rows.for_each(tile.row, tile.rows,
+                  [&](Index first, Index count, Index offset) { f(from(offset, tile.column), first, count); });
   }
 
   /// The address of `tile` if it is one dense run of `type`; otherwise null.

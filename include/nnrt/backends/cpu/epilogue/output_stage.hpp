@@ -84,12 +84,9 @@ class OutputStage {
 
   /// `finish` for a sink that narrows.
   NNRT_INLINE void finish_bytes(const Epilogue& epilogue, const Tile& tile, const Matrix& spare) const {
-    const bool finished = ends_in_bytes(epilogue);
-    if (steps_.byte_steps.empty())
-      return finished ? void() : epilogue(tile, {spare.data, steps_.narrowing->type(), spare.pitch});
-    const Matrix bytes(spare.data, steps_.byte_type, spare.pitch);
-    take_byte_steps(epilogue, tile, bytes, finished ? epilogue.output().at(tile.row, tile.column) : bytes);
-    if (!finished) epilogue(tile, bytes);
+    const Matrix bytes(spare.data, steps_.narrowing->type(), spare.pitch);
+    if (!steps_.byte_steps.empty()) return finish_with_byte_steps(epilogue, tile, bytes);
+    if (!ends_in_bytes(epilogue)) epilogue(tile, bytes);
   }
 
   /// Does all that is left once a kernel has filled the sink of `tile`.
@@ -101,15 +98,9 @@ class OutputStage {
       return finishes(epilogue) ? void() : epilogue(tile, floats);
     }
     if (requantize_ != nullptr) {
+      if (!steps_.byte_steps.empty()) return finish_with_byte_steps(epilogue, tile, spare);
       const bool finished = ends_in_bytes(epilogue);
-      const Matrix out = finished ? epilogue.output().at(tile.row, tile.column) : spare;
-      if (!steps_.byte_steps.empty()) {
-        // Bytes that are not finished take the place of their row's first sums.
-        const Matrix bytes = finished ? out : Matrix(spare.data, steps_.byte_type, 4 * spare.pitch);
-        take_byte_steps(epilogue, tile, spare, bytes);
-        return finished ? void() : epilogue(tile, bytes);
-      }
-      (this->*requantize_)(epilogue, tile, spare, out);
+      (this->*requantize_)(epilogue, tile, spare, finished ? epilogue.output().at(tile.row, tile.column) : spare);
       if (finished) return;
     }
     epilogue(tile, spare);
@@ -168,8 +159,12 @@ class OutputStage {
     }
   }
 
-  /// `requantize` for a stage that has steps on bytes. `sums` may be bytes already.
-  void take_byte_steps(const Epilogue& epilogue, const Tile& tile, const Matrix& sums, const Matrix& out) const {
+  /// `finish` for a stage that has steps on bytes. `sums` may be bytes already.
+  void finish_with_byte_steps(const Epilogue& epilogue, const Tile& tile, const Matrix& sums) const {
+    const bool finished = ends_in_bytes(epilogue);
+    // Bytes that are not finished take the place of their row's first sums.
+    const Matrix out = finished ? epilogue.output().at(tile.row, tile.column)
+                                : Matrix(sums.data, steps_.byte_type, sums.pitch * size_of(sums.dtype));
     for (Index column = 0; column < tile.columns; column += lanes) {
       for (Index row = 0; row < tile.rows; row += ByteStrip::max_rows) {
         ByteStrip strip({tile.row + row, tile.column + column, std::min(ByteStrip::max_rows, tile.rows - row),
@@ -183,6 +178,7 @@ class OutputStage {
         strip.store_in(out.from(row, column));
       }
     }
+    if (!finished) epilogue(tile, out);
   }
 
   template <class Scale>

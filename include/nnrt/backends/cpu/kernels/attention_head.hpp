@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "nnrt/backends/cpu/kernels/copy.hpp"
 #include "nnrt/backends/cpu/kernels/micro_kernel.hpp"
 #include "nnrt/backends/cpu/simd/math.hpp"
 #include "nnrt/ops/products.hpp"

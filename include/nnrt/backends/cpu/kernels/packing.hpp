@@ -16,7 +16,7 @@
 #include <string>
 
 #include "nnrt/backends/cpu/device/threads.hpp"
-#include "nnrt/backends/cpu/kernels/matrix.hpp"
+#include "nnrt/backends/cpu/kernels/copy.hpp"
 #include "nnrt/backends/cpu/kernels/micro_kernel.hpp"
 #include "nnrt/runtime/preparation.hpp"
 
@@ -81,19 +81,18 @@ struct Arithmetic {
     return micro_kernel_for<Ints>(rows, columns);
   }
 
-  /// Moves `count` bytes of the input by 128, if the kernel needs that. Doing it twice restores them.
+  /// Moves `count` bytes of the input by 128 in place, if the kernel needs that. They must be whole vectors. Doing it
+  /// twice restores them.
   void flip(std::byte* bytes, Index count) const {
     if (!flips) return;
-    Index i = 0;
-    for (; i + vector_bytes <= count; i += vector_bytes) store(bytes + i, load_as<Words>(bytes + i) ^ 0x8080'8080U);
-    for (; i < count; ++i) bytes[i] ^= std::byte{0x80};
+    for (Index i = 0; i < count; i += vector_bytes) store(bytes + i, load_as<Words>(bytes + i) ^ 0x8080'8080U);
   }
 
   static constexpr bool has_pairs = sizeof(DotInput) == 2 && lanes < 16;
 
   DType sum;
   DType input = f32;    ///< what the kernel reads
-  bool flips = false;   ///< whether the input has the other signedness, and must go through `flip`
+  bool flips = false;   ///< whether the input has the other signedness, and must be moved by 128
   bool paired = false;  ///< whether the kernel uses Winograd's inner product
   Index input_zero;
   Index weight_shift;  ///< subtracted while packing
@@ -113,11 +112,9 @@ inline void pack_floats(const RightMatrices& right, const std::byte* matrix, Ind
                         std::byte* to) {
   const Matrix panel(to, f32, round_up(count, lanes));
   copy(Repeated(0, f32), panel.from(0, count), depth, panel.pitch - count);
-  for (Index done = 0, run = 0; done < count; done += run) {
-    run = right.columns.length(first + done, count - done);
-    copy({matrix + right.columns.offset(first + done) * 4, f32, right.depth_stride, right.columns.stride()},
-         panel.from(0, done), depth, run);
-  }
+  right.columns.for_each(first, count, [&](Index done, Index run, Index offset) {
+    copy({matrix + offset * 4, f32, right.depth_stride, right.columns.stride()}, panel.from(0, done), depth, run);
+  });
 }
 
 /// The packed layout of the right-hand matrices. Each is a series of panels of `width` columns, of which the last may

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "nnrt/backends/cpu/device/threads.hpp"
-#include "nnrt/backends/cpu/kernels/matrix.hpp"
+#include "nnrt/backends/cpu/kernels/copy.hpp"
 #include "nnrt/ops/movement.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {

@@ -5,7 +5,7 @@
 // Such a kernel is a template on a reader, which loads and stores `width` neighbouring elements as one `Value`. That is
 // a vector for floats and bytes, and a single i64 for other integers.
 
-#include "nnrt/backends/cpu/kernels/matrix.hpp"
+#include "nnrt/backends/cpu/kernels/copy.hpp"
 
 namespace nnrt::detail::cpu::inline NNRT_CPU_ISA {
 

@@ -10,7 +10,7 @@
 #include <numeric>
 #include <type_traits>
 
-#include "nnrt/backends/cpu/kernels/matrix.hpp"
+#include "nnrt/backends/cpu/kernels/copy.hpp"
 #include "nnrt/backends/cpu/simd/math.hpp"
 #include "nnrt/ops/recurrent.hpp"
 
